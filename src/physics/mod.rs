@@ -1,0 +1,1 @@
+//! Geometries, models, schedules and the vector kernels that simulate them.

@@ -1,0 +1,1 @@
+//! Autocorrelation, resampling and finite-size scaling.
