@@ -1,5 +1,9 @@
 //! Experiments as code for the study of phase transitions.
 
+pub mod nodes;
+pub mod store;
+pub mod table;
+
 pub mod figure;
 
 pub mod formats;
@@ -7,3 +11,10 @@ pub mod formats;
 pub mod physics;
 
 pub mod stats;
+
+/// Property tests try the same cases on every run.
+#[cfg(test)]
+fn seeded_cases(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
+}

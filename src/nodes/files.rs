@@ -1,0 +1,85 @@
+//! The user's data files, which enter keys by their content.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use bytes::Bytes;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize, Serializer};
+
+use super::Invalid;
+use crate::store::Digest;
+
+/// Finds files from the experiment's folder, and reads each once for a whole plan.
+#[derive(Debug)]
+pub struct Files {
+    folder: PathBuf,
+    opened: RefCell<HashMap<PathBuf, (Digest, Bytes)>>,
+}
+
+impl Files {
+    /// The files of an experiment in this folder.
+    pub fn new(folder: impl Into<PathBuf>) -> Self {
+        Self { folder: folder.into(), opened: RefCell::default() }
+    }
+
+    /// The folder that relative paths start from.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+}
+
+/// The path of a file, from the experiment's folder.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(from = "String")]
+#[schemars(with = "String")]
+pub struct DataFile {
+    written: String,
+    opened: Option<(PathBuf, Digest)>,
+}
+
+impl From<String> for DataFile {
+    fn from(written: String) -> Self {
+        Self { written, opened: None }
+    }
+}
+
+impl DataFile {
+    /// The path as the user wrote it, for messages. Nothing of it may reach a method's output.
+    pub fn written(&self) -> &str {
+        &self.written
+    }
+
+    /// Fixes the file's content for the key, and returns it. A method calls this as it prepares.
+    pub fn open(&mut self, setting: &str, files: &Files) -> Result<Bytes, Invalid> {
+        let path = files.folder.join(&self.written);
+        let mut opened = files.opened.borrow_mut();
+        if !opened.contains_key(&path) {
+            let bytes = std::fs::read(&path).map_err(|cause| {
+                let help = format!("a relative path starts from {}", files.folder.display());
+                Invalid::new(setting, format!("cannot read `{}`: {cause}", self.written), help)
+            })?;
+            opened.insert(path.clone(), (Digest::of(&bytes), bytes.into()));
+        }
+        let (digest, bytes) = opened[&path].clone();
+        self.opened = Some((path, digest));
+        Ok(bytes)
+    }
+
+    /// The content that is in the key. It is an error if the file has changed since.
+    pub fn read(&self) -> Result<Bytes> {
+        let (path, digest) = self.opened.as_ref().context("the method did not open its file as it prepared")?;
+        let bytes = std::fs::read(path).with_context(|| format!("cannot read `{}`", self.written))?;
+        ensure!(Digest::of(&bytes) == *digest, "`{}` changed during the run; run again", self.written);
+        Ok(bytes.into())
+    }
+}
+
+impl Serialize for DataFile {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let unopened = || serde::ser::Error::custom("the method did not open its file as it prepared");
+        self.opened.as_ref().ok_or_else(unopened)?.1.serialize(serializer)
+    }
+}

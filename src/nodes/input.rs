@@ -1,0 +1,80 @@
+//! How a task's input is put together from what other tasks stored.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, ensure};
+use rayon::prelude::*;
+
+use crate::store::{Digest, Record, Store};
+use crate::table::{Coordinates, Derived, Selection, Table};
+
+/// One finished task that another reads.
+#[derive(Clone, Copy)]
+pub(crate) struct Part<'a> {
+    pub coordinates: &'a Coordinates,
+    pub key: Digest,
+    pub record: &'a Record,
+}
+
+/// The tasks of one node that another task reads, and which of their tables.
+pub(crate) struct Source<'a> {
+    pub output: &'a str,
+    pub parts: Vec<Part<'a>>,
+}
+
+impl Source<'_> {
+    /// Each part's table, with its axes as constants.
+    pub fn tables(&self, store: &Store, wide: &(dyn Fn(&str) -> bool + Sync)) -> Result<Vec<Table>> {
+        let read = |part: &Part| {
+            let stored = part.record.tables.get(self.output).with_context(|| format!("no table `{}`", self.output))?;
+            Ok(store.or_forget(part.key, store.table(stored.digest, wide))?.with_constants(part.coordinates.clone()))
+        };
+        // Every part is read before an error is passed on, so that one pass finds all the damage.
+        self.parts.par_iter().map(read).collect::<Vec<Result<Table>>>().into_iter().collect()
+    }
+}
+
+/// What is done to the tables of `from` before a method sees them. All of it is in the key.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, serde::Serialize)]
+pub(crate) struct Input {
+    /// The axes that the task gathers.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub over: Vec<String>,
+    /// The columns that tell rows apart.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub keys: Vec<String>,
+    /// For each source after the first, the columns that pair its rows with those before it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub on: Vec<Vec<String>>,
+    /// For each source of a join, the new names of the columns that another source has too.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub rename: Vec<BTreeMap<String, String>>,
+    /// The part of `where` that the axes do not settle.
+    #[serde(rename = "where", skip_serializing_if = "Selection::keeps_all")]
+    pub selection: Selection,
+}
+
+impl Input {
+    /// Joins, derives and selects.
+    pub fn assemble(&self, sources: Vec<Table>, derived: &Derived) -> Result<Table> {
+        let mut joined: Option<Table> = None;
+        for (position, mut table) in sources.into_iter().enumerate() {
+            if let Some(rename) = self.rename.get(position) {
+                table = rename.iter().fold(table, |table, (old, new)| table.rename(old, new));
+                // Rows that `where` leaves out need no partner.
+                table = table.select(&self.selection.within(|name| table.has(name)))?;
+            }
+            joined = Some(match joined {
+                Some(joined) => joined.join(&table, &self.on[position - 1])?,
+                None => table,
+            });
+        }
+        let table = joined.context("the node has no `from`")?.derive(derived)?.select(&self.selection)?;
+        ensure!(
+            table.rows() > 0 || self.selection.keeps_all(),
+            "no row has {}; widen `where`, or leave this point out by one of its axes",
+            self.selection
+        );
+        Ok(table)
+    }
+}

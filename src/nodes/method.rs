@@ -1,0 +1,222 @@
+//! What a method tells the planner, and how it runs.
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{Files, Outputs, Reference, Task};
+use crate::table::{Coordinates, Scalar, error_of};
+
+/// The name of the table that `from: NODE` reads. Any other is read as `from: NODE.NAME`.
+pub const MAIN: &str = "table";
+
+/// A method is its settings. Their fields, defaults, ranges and doc comments are the only source of its parsing, its
+/// schema and its messages, and their serialised form is part of each task's key.
+///
+/// The planner refuses unknown keys, checks `#[schemars(range(..))]` and `length(..)`, and takes a lone value for a
+/// list of one. Flatten only structs.
+pub trait Method: DeserializeOwned + Serialize + JsonSchema + Send + Sync + Sized + 'static {
+    /// The key that names the method in a node.
+    const KIND: Kind;
+    /// The value of that key.
+    const NAME: &'static str;
+    /// Rises whenever the output changes for the same settings and input.
+    const VERSION: u32;
+    /// Whether the output depends on the user's seeds, which are then part of the key.
+    const SEEDED: bool = false;
+    /// Whether the method itself adds [`Task::derived`] to its main table, each with an error from its resampling.
+    const RESAMPLES: bool = false;
+
+    /// Turns one set of settings into several, along axes that only the method can know, such as those in file names.
+    fn expand(self, _files: &Files) -> Result<Vec<(Coordinates, Self)>, Invalid> {
+        Ok(vec![(Coordinates::new(), self)])
+    }
+
+    /// Checks what the schema cannot, opens data files, and gives equivalent settings one form, and so one key.
+    fn prepare(&mut self, _files: &Files) -> Result<(), Invalid> {
+        Ok(())
+    }
+
+    /// The input columns that it needs, each after the setting that names it. A wide column, such as `state`, is
+    /// loaded only if it is named here.
+    fn reads(&self) -> Vec<(&'static str, &str)> {
+        Vec::new()
+    }
+
+    /// The names whose values all go to one task, where they are axes.
+    fn gathers(&self) -> Vec<&str> {
+        Vec::new()
+    }
+
+    /// The other nodes that its settings name, each after its setting, in an order that depends on no node's name.
+    fn references(&self) -> Vec<(&'static str, &Reference)> {
+        Vec::new()
+    }
+
+    /// The tables that it gives for an input of this shape. One is named [`MAIN`].
+    fn outputs(&self, input: &Shape) -> Vec<Output>;
+
+    /// About what a task costs, for the order of work and the time left.
+    fn cost(&self, input_rows: f64) -> Cost {
+        Cost { seconds: 5e-4 + 2e-8 * input_rows, rows: 1.0, bytes: 2e3 }
+    }
+
+    /// The settings that pick a simulation's random streams. They enter [`Task::seed`], and two nodes may not share
+    /// them under one seed.
+    fn stream(&self) -> Option<serde_json::Value> {
+        None
+    }
+
+    /// How the task fills vector lanes, if it can share a call to [`Method::run_together`].
+    fn lanes(&self) -> Option<Lanes> {
+        None
+    }
+
+    /// Runs one task. It may use rayon, as long as its output does not depend on the number of threads.
+    fn run(&self, task: &Task) -> Result<Outputs>;
+
+    /// Runs tasks of one [`Lanes::group`] and the same user's seeds. Each gives what it would give alone.
+    fn run_together(tasks: &[(&Self, &Task)]) -> Result<Vec<Outputs>> {
+        tasks.iter().map(|(method, task)| method.run(task)).collect()
+    }
+}
+
+/// The kinds of node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    /// Runs a model.
+    Simulate,
+    /// Reads the user's data.
+    Load,
+    /// Makes a smaller table.
+    Reduce,
+    /// Estimates parameters.
+    Fit,
+    /// Draws a figure.
+    Plot,
+}
+
+impl Kind {
+    /// Its key in a node.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Simulate => "simulate",
+            Self::Load => "load",
+            Self::Reduce => "reduce",
+            Self::Fit => "fit",
+            Self::Plot => "plot",
+        }
+    }
+
+    /// Whether its nodes start a pipeline, and so have no `from`.
+    pub fn is_source(self) -> bool {
+        matches!(self, Self::Simulate | Self::Load)
+    }
+}
+
+/// The names in a table, as known before it exists.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Shape {
+    /// The columns.
+    pub columns: Vec<String>,
+    /// Those of the columns that tell rows apart, such as gathered axes, `chain` and `t`. Inputs are joined on them.
+    pub keys: Vec<String>,
+    /// The constants. An input's include the axes that are not gathered, and its outputs inherit them unasked.
+    pub constants: Vec<String>,
+}
+
+impl Shape {
+    /// Adds columns that tell rows apart.
+    pub fn keys<S: Into<String>>(mut self, names: impl IntoIterator<Item = S>) -> Self {
+        let names: Vec<String> = names.into_iter().map(Into::into).collect();
+        self.keys.extend(names.clone());
+        self.columns(names)
+    }
+
+    /// Adds columns.
+    pub fn columns<S: Into<String>>(mut self, names: impl IntoIterator<Item = S>) -> Self {
+        self.columns.extend(names.into_iter().map(Into::into));
+        self
+    }
+
+    /// Adds columns, each followed by its error.
+    pub fn estimates<S: AsRef<str>>(self, names: impl IntoIterator<Item = S>) -> Self {
+        self.columns(names.into_iter().flat_map(|name| [name.as_ref().to_owned(), error_of(name.as_ref())]))
+    }
+
+    /// Adds constants.
+    pub fn constants<S: Into<String>>(mut self, names: impl IntoIterator<Item = S>) -> Self {
+        self.constants.extend(names.into_iter().map(Into::into));
+        self
+    }
+
+    /// The names of the columns, then those of the constants.
+    pub fn names(&self) -> impl Iterator<Item = &str> + Clone {
+        self.columns.iter().chain(&self.constants).map(String::as_str)
+    }
+
+    /// Whether a column or a constant has this name.
+    pub fn has(&self, name: &str) -> bool {
+        self.names().any(|known| known == name)
+    }
+
+    /// The outputs of a method that gives this table and no other.
+    pub fn main(self) -> Vec<Output> {
+        vec![(MAIN, self)]
+    }
+}
+
+/// The name and the shape of a table that a method gives.
+pub type Output = (&'static str, Shape);
+
+/// An estimate of a task's needs.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Cost {
+    /// Time on one core.
+    pub seconds: f64,
+    /// Rows of the main table.
+    pub rows: f64,
+    /// Room in the cache.
+    pub bytes: f64,
+}
+
+/// A task's place in a vector.
+#[derive(Clone, Debug)]
+pub struct Lanes {
+    /// Tasks with the same group can share vectors.
+    pub group: String,
+    /// The lanes that this task fills.
+    pub used: usize,
+    /// The lanes of a vector.
+    pub width: usize,
+}
+
+/// A mistake in a method's settings. The planner shows it at the setting's line.
+#[derive(Clone, Debug)]
+pub struct Invalid {
+    /// The setting at fault, which the node need not spell out. A dot reaches into a map.
+    pub setting: String,
+    /// The cause.
+    pub message: String,
+    /// The fix.
+    pub help: String,
+}
+
+impl Invalid {
+    /// A mistake in a setting, with its cause and its fix.
+    pub fn new(setting: impl Into<String>, message: impl Into<String>, help: impl Into<String>) -> Self {
+        Self { setting: setting.into(), message: message.into(), help: help.into() }
+    }
+}
+
+/// The settings that are single numbers or words, to travel with a table as its constants.
+pub fn scalar_settings(settings: &impl Serialize) -> Coordinates {
+    let Ok(serde_json::Value::Object(settings)) = serde_json::to_value(settings) else { return Coordinates::new() };
+    let scalar = |value| match value {
+        serde_json::Value::Number(number) => number.as_f64().map(Scalar::Number),
+        serde_json::Value::String(text) => Some(Scalar::Text(text)),
+        _ => None,
+    };
+    settings.into_iter().filter_map(|(name, value)| Some((name, scalar(value)?))).collect()
+}

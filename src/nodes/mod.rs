@@ -1,0 +1,18 @@
+//! The methods that nodes run: the [`Method`] trait, the registry, and one small file for each method.
+
+mod files;
+mod input;
+mod method;
+mod reference;
+mod registry;
+mod task;
+
+pub mod reduce;
+
+pub use files::{DataFile, Files};
+pub(crate) use input::{Input, Part, Source};
+pub use method::{Cost, Invalid, Kind, Lanes, MAIN, Method, Output, Shape, scalar_settings};
+pub use reference::Reference;
+pub use registry::Registry;
+pub(crate) use registry::{AnyMethod, Entry};
+pub use task::{Outputs, Task};

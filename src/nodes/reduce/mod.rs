@@ -1,0 +1,5 @@
+//! `reduce`: smaller tables, with errors.
+
+mod rows;
+
+pub use rows::Rows;

@@ -1,0 +1,44 @@
+//! `reduce: table`.
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::nodes::{Cost, Kind, Method, Output, Outputs, Shape, Task};
+
+/// The input's rows as they are, for a node that only joins, gathers, selects or derives.
+#[derive(Debug, Deserialize, Serialize, JsonSchema)]
+pub struct Rows {
+    /// The columns to keep, after those that tell rows apart. By default, all but configurations and codes.
+    #[serde(default)]
+    columns: Vec<String>,
+}
+
+impl Method for Rows {
+    const KIND: Kind = Kind::Reduce;
+    const NAME: &'static str = "table";
+    const VERSION: u32 = 1;
+
+    fn reads(&self) -> Vec<(&'static str, &str)> {
+        self.columns.iter().map(|name| ("columns", name.as_str())).collect()
+    }
+
+    fn outputs(&self, input: &Shape) -> Vec<Output> {
+        let values = if self.columns.is_empty() { &input.columns } else { &self.columns };
+        Shape::default().keys(&input.keys).columns(values.iter().filter(|name| !input.keys.contains(name))).main()
+    }
+
+    fn cost(&self, input_rows: f64) -> Cost {
+        Cost { seconds: 5e-4 + 1e-7 * input_rows, rows: input_rows, bytes: 2e3 + 24.0 * input_rows }
+    }
+
+    fn run(&self, task: &Task) -> Result<Outputs> {
+        let input = task.input();
+        let mut names: Vec<&str> = task.keys().iter().map(String::as_str).filter(|name| input.has(name)).collect();
+        match &self.columns[..] {
+            [] => names.extend(input.columns().map(|(name, _)| name)),
+            chosen => names.extend(chosen.iter().map(String::as_str)),
+        }
+        Ok(Outputs::new(input.project(names)?))
+    }
+}

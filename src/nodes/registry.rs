@@ -1,0 +1,145 @@
+//! The list of methods, and the form in which the planner and the runner hold any of them.
+
+use std::any::Any;
+use std::sync::OnceLock;
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use super::{Cost, Files, Invalid, Kind, Lanes, Method, Output, Outputs, Reference, Shape, Task};
+use crate::table::Coordinates;
+
+/// The methods that experiments can name.
+pub struct Registry {
+    entries: Vec<Entry>,
+}
+
+impl Default for Registry {
+    /// The built-in methods.
+    fn default() -> Self {
+        let entries = vec![
+            // Simulate
+
+            // Load
+
+            // Reduce
+            Entry::of::<super::reduce::Rows>(),
+            // Fit
+
+            // Plot
+        ];
+        Self { entries }
+    }
+}
+
+impl Registry {
+    /// Adds a method of the caller's own.
+    pub fn with<M: Method>(mut self) -> Self {
+        self.entries.push(Entry::of::<M>());
+        self
+    }
+
+    pub(crate) fn entries(&self) -> &[Entry] {
+        &self.entries
+    }
+}
+
+type Built = Vec<(Coordinates, Box<dyn AnyMethod>)>;
+
+/// What is known of a method before it has settings.
+pub(crate) struct Entry {
+    pub kind: Kind,
+    pub name: &'static str,
+    pub version: u32,
+    pub seeded: bool,
+    pub resamples: bool,
+    pub build: fn(Value, &Files) -> Result<Built, Invalid>,
+    make_schema: fn() -> Value,
+    schema: OnceLock<Value>,
+}
+
+impl Entry {
+    fn of<M: Method>() -> Self {
+        let make_schema = || {
+            let settings = schemars::generate::SchemaSettings::draft2020_12().with(|all| all.inline_subschemas = true);
+            settings.into_generator().into_root_schema_for::<M>().to_value()
+        };
+        Self {
+            kind: M::KIND,
+            name: M::NAME,
+            version: M::VERSION,
+            seeded: M::SEEDED,
+            resamples: M::RESAMPLES,
+            build: build::<M>,
+            make_schema,
+            schema: OnceLock::new(),
+        }
+    }
+
+    /// The JSON Schema of its settings.
+    pub fn schema(&self) -> &Value {
+        self.schema.get_or_init(self.make_schema)
+    }
+}
+
+fn build<M: Method>(settings: Value, files: &Files) -> Result<Built, Invalid> {
+    let method: M = serde_json::from_value(settings).map_err(|error| Invalid::new("", error.to_string(), ""))?;
+    let prepare = |(coordinates, mut method): (Coordinates, M)| {
+        method.prepare(files)?;
+        Ok((coordinates, Box::new(method) as Box<dyn AnyMethod>))
+    };
+    method.expand(files)?.into_iter().map(prepare).collect()
+}
+
+/// [`Method`] as a trait object.
+pub(crate) trait AnyMethod: Any + Send + Sync {
+    fn settings(&self) -> serde_json::Result<Value>;
+    fn reads(&self) -> Vec<(&'static str, &str)>;
+    fn gathers(&self) -> Vec<&str>;
+    fn references(&self) -> Vec<(&'static str, &Reference)>;
+    fn outputs(&self, input: &Shape) -> Vec<Output>;
+    fn cost(&self, input_rows: f64) -> Cost;
+    fn stream(&self) -> Option<Value>;
+    fn lanes(&self) -> Option<Lanes>;
+    /// Runs tasks whose methods are all of this one's type.
+    fn run(&self, tasks: &[(&dyn AnyMethod, &Task)]) -> Result<Vec<Outputs>>;
+}
+
+impl<M: Method> AnyMethod for M {
+    fn settings(&self) -> serde_json::Result<Value> {
+        serde_json::to_value(self)
+    }
+
+    fn reads(&self) -> Vec<(&'static str, &str)> {
+        Method::reads(self)
+    }
+
+    fn gathers(&self) -> Vec<&str> {
+        Method::gathers(self)
+    }
+
+    fn references(&self) -> Vec<(&'static str, &Reference)> {
+        Method::references(self)
+    }
+
+    fn outputs(&self, input: &Shape) -> Vec<Output> {
+        Method::outputs(self, input)
+    }
+
+    fn cost(&self, input_rows: f64) -> Cost {
+        Method::cost(self, input_rows)
+    }
+
+    fn stream(&self) -> Option<Value> {
+        Method::stream(self)
+    }
+
+    fn lanes(&self) -> Option<Lanes> {
+        Method::lanes(self)
+    }
+
+    fn run(&self, tasks: &[(&dyn AnyMethod, &Task)]) -> Result<Vec<Outputs>> {
+        let typed = tasks.iter().map(|&(method, task)| Some(((method as &dyn Any).downcast_ref::<M>()?, task)));
+        M::run_together(&typed.collect::<Option<Vec<_>>>().context("tasks of different methods shared a call")?)
+    }
+}

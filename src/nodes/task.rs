@@ -1,0 +1,129 @@
+//! What a running method is given, and what it gives back.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use anyhow::{Context, Result, bail, ensure};
+use arrow_array::Array;
+use bytes::Bytes;
+
+use super::{Input, MAIN, Part, Reference, Source};
+use crate::store::{Digest, Store};
+use crate::table::{Derived, Table, error_of};
+
+/// The context of one running task.
+pub struct Task<'a> {
+    pub(crate) store: &'a Store,
+    pub(crate) input: Table,
+    pub(crate) recipe: &'a Input,
+    pub(crate) references: Vec<(&'a Reference, &'a Source<'a>)>,
+    pub(crate) derived: &'a Derived,
+    pub(crate) seeds: Option<[u64; 2]>,
+    pub(crate) stream: Option<Digest>,
+    pub(crate) progress: &'a (dyn Fn(f64) + Sync),
+    pub(crate) warnings: Mutex<Vec<String>>,
+}
+
+impl Task<'_> {
+    /// The tables of `from`: gathered, joined, derived and selected. Axes read as columns. The gathered tasks follow
+    /// each other in the order of their axis values, and each keeps the order of its rows.
+    pub fn input(&self) -> &Table {
+        &self.input
+    }
+
+    /// The axes that this task gathers, whose values tell apart the points in its input.
+    pub fn gathered(&self) -> &[String] {
+        &self.recipe.over
+    }
+
+    /// The columns that tell the input's rows apart: the gathered axes, then such as `chain` and `t`.
+    pub fn keys(&self) -> &[String] {
+        &self.recipe.keys
+    }
+
+    /// The columns that a method which resamples must add to its main table, each with its error. Their expressions
+    /// use the method's own columns and the input's constants.
+    pub fn derived(&self) -> &Derived {
+        self.derived
+    }
+
+    /// A seed from the file's seed, the node's seed and the method's stream. It is fixed for an unseeded method.
+    pub fn seed(&self) -> [u8; 32] {
+        self.stream.map_or_else(|| self.shared_seed(), Digest::bytes)
+    }
+
+    /// A seed from the file's seed and the node's alone, which tasks that run together have in common.
+    pub fn shared_seed(&self) -> [u8; 32] {
+        Digest::of_json(&self.seeds).bytes()
+    }
+
+    /// The main table of a node that the settings name, for the axis values of this task.
+    pub fn referenced(&self, reference: &Reference) -> Result<Table> {
+        Table::concat(&self.source(reference)?.tables(self.store, &|_| true)?)
+    }
+
+    /// The one number that a setting such as `half.x_c` names, and its error if it has one.
+    pub fn referenced_value(&self, reference: &Reference) -> Result<(f64, Option<f64>)> {
+        let Some(name) = &reference.column else { bail!("`{reference}` names no column; write `{reference}.COLUMN`") };
+        let table = self.referenced(reference)?;
+        ensure!(
+            table.rows() == 1,
+            "`{reference}` has {} values, where one is needed; reduce them to one",
+            table.rows()
+        );
+        let value = table.nullable_numbers(name)?;
+        ensure!(value.is_valid(0), "`{reference}` has no value; see the warning of `{}`", reference.node);
+        let error = table.has(&error_of(name)).then(|| table.nullable_numbers(&error_of(name))).transpose()?;
+        Ok((value.value(0), error.and_then(|error| error.iter().next()?)))
+    }
+
+    /// A file of the one task that a setting such as `encoder` names.
+    pub fn referenced_file(&self, reference: &Reference, extension: &str) -> Result<Bytes> {
+        let [Part { key, record, .. }] = self.source(reference)?.parts[..] else {
+            bail!("`{reference}` stands for several tasks, where one is needed; do not gather its axes");
+        };
+        let digest = record.files.get(extension).with_context(|| format!("`{reference}` gives no {extension} file"))?;
+        Ok(self.store.or_forget(key, self.store.file(*digest))?)
+    }
+
+    /// Says what share of the call is done, from 0 to 1. Tasks that run together have one share, so tell any of them.
+    pub fn progress(&self, share: f64) {
+        (self.progress)(share);
+    }
+
+    /// Tells the user of a doubt, with its cause and its fix. The runner adds the node and the axis values.
+    pub fn warn(&self, message: impl Into<String>) {
+        self.warnings.lock().unwrap_or_else(|poisoned| poisoned.into_inner()).push(message.into());
+    }
+
+    fn source(&self, reference: &Reference) -> Result<&Source<'_>> {
+        let found = self.references.iter().find(|(declared, _)| *declared == reference);
+        found.map(|(_, source)| *source).with_context(|| format!("the method did not declare `{reference}`"))
+    }
+}
+
+/// What a task gives. Its tables inherit the constants of its input.
+#[derive(Debug)]
+pub struct Outputs {
+    pub(crate) tables: BTreeMap<&'static str, Table>,
+    pub(crate) files: BTreeMap<&'static str, Vec<u8>>,
+}
+
+impl Outputs {
+    /// The main table alone.
+    pub fn new(main: Table) -> Self {
+        Self { tables: [(MAIN, main)].into(), files: BTreeMap::new() }
+    }
+
+    /// Adds a named table.
+    pub fn with_table(mut self, name: &'static str, table: Table) -> Self {
+        self.tables.insert(name, table);
+        self
+    }
+
+    /// Adds a file. Those of a plot are copied to the results, under the node's name and this extension.
+    pub fn with_file(mut self, extension: &'static str, bytes: Vec<u8>) -> Self {
+        self.files.insert(extension, bytes);
+        self
+    }
+}

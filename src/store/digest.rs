@@ -1,0 +1,115 @@
+//! Digests of bytes, and of a table's values whatever Parquet writer stored them.
+
+use std::fmt;
+
+use anyhow::{Result, bail};
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef, BooleanArray};
+use arrow_schema::DataType;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::table::{Coordinates, Table};
+
+/// A BLAKE3 hash: a task's key, or the digest of some content.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Digest(blake3::Hash);
+
+impl Digest {
+    /// The hash of these bytes.
+    pub fn of(bytes: &[u8]) -> Self {
+        Self(blake3::hash(bytes))
+    }
+
+    /// The hash of a value's JSON.
+    pub fn of_json(value: &impl Serialize) -> Self {
+        Self::of(&serde_json::to_vec(value).expect("only maps with keys other than text fail to be JSON"))
+    }
+
+    /// The hash itself.
+    pub fn bytes(self) -> [u8; 32] {
+        self.0.into()
+    }
+}
+
+impl fmt::Display for Digest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl Serialize for Digest {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.0.to_hex())
+    }
+}
+
+impl<'de> Deserialize<'de> for Digest {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        blake3::Hash::from_hex(<&str>::deserialize(deserializer)?).map(Self).map_err(serde::de::Error::custom)
+    }
+}
+
+/// What a table's digest covers. Each column has a digest of its own, so that one can be read and checked alone.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Contents {
+    pub rows: usize,
+    pub constants: Coordinates,
+    pub columns: Vec<(String, Digest)>,
+}
+
+impl Contents {
+    pub fn of(table: &Table) -> Result<Self> {
+        let columns = table.columns().map(|(name, column)| Ok((name.to_owned(), of_column(column)?)));
+        Ok(Self { rows: table.rows(), constants: table.constants().clone(), columns: columns.collect::<Result<_>>()? })
+    }
+
+    pub fn digest(&self) -> Digest {
+        Digest::of_json(self)
+    }
+}
+
+impl Table {
+    /// The digest of the names, types and values of the columns, and of the constants.
+    pub fn digest(&self) -> Result<Digest> {
+        Ok(Contents::of(self)?.digest())
+    }
+}
+
+/// Hashes the type, the positions of the nulls and the other values. What lies under a null is left out.
+pub(super) fn of_column(column: &ArrayRef) -> Result<Digest> {
+    let mut hasher = blake3::Hasher::new();
+    hasher.update(&(column.null_count() as u64).to_le_bytes());
+    let mut column = column.clone();
+    if let Some(nulls) = column.nulls().filter(|nulls| nulls.null_count() > 0) {
+        for row in (0..nulls.len()).filter(|&row| nulls.is_null(row)) {
+            hasher.update(&(row as u64).to_le_bytes());
+        }
+        column = arrow_select::filter::filter(&column, &BooleanArray::new(nulls.inner().clone(), None))?;
+    }
+    match (column.data_type(), column.data_type().primitive_width()) {
+        (DataType::FixedSizeList(_, width), _) => {
+            hasher.update(b"list").update(&width.to_le_bytes());
+            hasher.update(&of_column(column.as_fixed_size_list().values())?.bytes());
+        }
+        (DataType::Utf8, _) => {
+            hasher.update(b"text");
+            for text in column.as_string::<i32>().iter().flatten() {
+                hasher.update(&(text.len() as u64).to_le_bytes()).update(text.as_bytes());
+            }
+        }
+        (kind, Some(width)) if kind.is_integer() || kind.is_floating() => {
+            let class = if kind.is_floating() {
+                b'f'
+            } else if kind.is_signed_integer() {
+                b'i'
+            } else {
+                b'u'
+            };
+            let data = column.to_data();
+            hasher.update(&[class, width as u8]);
+            hasher.update(&data.buffers()[0][data.offset() * width..][..data.len() * width]);
+        }
+        (kind, _) => bail!("a table holds numbers, text and fixed-size lists, and cannot hold {kind}"),
+    }
+    Ok(Digest(hasher.finalize()))
+}

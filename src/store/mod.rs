@@ -1,0 +1,180 @@
+//! The cache: records from keys to digests, and the tables and files that the digests name.
+//!
+//! Every entry appears by an atomic rename and is checked when it is read, so nothing rests on locks or clocks.
+
+mod digest;
+mod parquet;
+mod record;
+mod runs;
+
+use std::fs;
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+
+use crate::table::Table;
+pub use digest::Digest;
+pub use parquet::write_parquet;
+pub use record::{Record, StoredTable};
+pub use runs::RunRecord;
+
+/// The version of the layout that this release reads and writes.
+const FORMAT: u32 = 1;
+
+/// What can go wrong with the cache.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The cache belongs to a later release.
+    #[error("the cache at {} has format {found}, and this spinodal knows format {FORMAT}; upgrade spinodal, or choose another cache with --cache", root.display())]
+    Format {
+        /// The cache's folder.
+        root: PathBuf,
+        /// What its version file says.
+        found: String,
+    },
+    /// An entry is missing or does not match its digest.
+    #[error("the cached file {} is missing or damaged; `spinodal run` computes it again", .0.display())]
+    Damaged(PathBuf),
+    /// The file system refused.
+    #[error("cannot use {}: {cause}; make room or grant access there, or choose another cache with --cache", path.display())]
+    Io {
+        /// The file or folder.
+        path: PathBuf,
+        /// The system's answer.
+        cause: io::Error,
+    },
+}
+
+/// A cache folder.
+#[derive(Debug)]
+pub struct Store {
+    root: PathBuf,
+}
+
+impl Store {
+    /// The cache of an experiment in `folder`: at the root of its git repository, or else beside it.
+    pub fn default_root(folder: &Path) -> PathBuf {
+        folder.ancestors().find(|ancestor| ancestor.join(".git").exists()).unwrap_or(folder).join("cache")
+    }
+
+    /// Opens a cache, which need not exist yet. Writes nothing.
+    pub fn open(root: PathBuf) -> Result<Self, Error> {
+        match read(&root.join("FORMAT"))?.map(|bytes| String::from_utf8_lossy(&bytes).trim().to_owned()) {
+            // A power cut can leave the file empty.
+            Some(found) if !found.is_empty() && found != FORMAT.to_string() => Err(Error::Format { root, found }),
+            _ => Ok(Self { root }),
+        }
+    }
+
+    /// Makes the cache ready for writing.
+    pub fn create(&self) -> Result<(), Error> {
+        if self.root.join("FORMAT").exists() {
+            return Ok(());
+        }
+        // Only what is ours is ignored, in case the user points the cache at a folder with other files in it.
+        self.put(&self.root.join(".gitignore"), b"/.gitignore\n/FORMAT\n/data/\n/records/\n/runs/\n/tmp/\n")?;
+        self.put(&self.root.join("FORMAT"), format!("{FORMAT}\n").as_bytes())
+    }
+
+    /// Stores a table under the digest of its values.
+    pub fn put_table(&self, table: &Table) -> anyhow::Result<StoredTable> {
+        let contents = digest::Contents::of(table)?;
+        let stored = StoredTable { digest: contents.digest(), rows: table.rows() };
+        let path = self.path("data", stored.digest, ".parquet");
+        // A sound copy saves the writing, and a damaged one is removed by the reading.
+        if self.table(stored.digest, |_| true).is_err() {
+            self.publish(&path, false, |file| parquet::write_checked(table, &contents, file))?;
+        }
+        Ok(stored)
+    }
+
+    /// Reads a table, with only those of its wide columns that are `wanted`. A damaged file is removed.
+    pub fn table(&self, digest: Digest, wanted: impl Fn(&str) -> bool) -> Result<Table, Error> {
+        let path = self.path("data", digest, ".parquet");
+        let table = match fs::File::open(&path) {
+            Ok(file) => parquet::read_checked(file, digest, wanted),
+            Err(cause) if cause.kind() == ErrorKind::NotFound => return Err(Error::Damaged(path)),
+            Err(cause) => return Err(Error::Io { path, cause }),
+        };
+        table.ok_or_else(|| discard(path))
+    }
+
+    /// Stores a file under the digest of its bytes.
+    pub fn put_file(&self, bytes: &[u8]) -> Result<Digest, Error> {
+        let digest = Digest::of(bytes);
+        if self.file(digest).is_err() {
+            self.put(&self.path("data", digest, ""), bytes)?;
+        }
+        Ok(digest)
+    }
+
+    /// Reads a file. A damaged one is removed.
+    pub fn file(&self, digest: Digest) -> Result<Bytes, Error> {
+        let path = self.path("data", digest, "");
+        read(&path)?.filter(|bytes| Digest::of(bytes) == digest).map(Bytes::from).ok_or_else(|| discard(path))
+    }
+
+    /// Two hex digits of fan-out keep folders small enough for any file system.
+    fn path(&self, area: &str, digest: Digest, extension: &str) -> PathBuf {
+        let hex = digest.to_string();
+        self.root.join(format!("{area}/{}/{}{extension}", &hex[..2], &hex[2..]))
+    }
+
+    fn put(&self, path: &Path, bytes: &[u8]) -> Result<(), Error> {
+        self.publish(path, false, |file| file.write_all(bytes)).map(drop)
+    }
+
+    /// Writes aside and then renames. Says whether this writer won: unless told to replace, the first one does.
+    fn publish(
+        &self,
+        path: &Path,
+        replace: bool,
+        write: impl FnOnce(&mut fs::File) -> io::Result<()>,
+    ) -> Result<bool, Error> {
+        let attempt = || {
+            let scratch = self.root.join("tmp");
+            let mut file = match scratch_file(&scratch) {
+                Err(_) => fs::create_dir_all(&scratch).and_then(|()| scratch_file(&scratch))?,
+                Ok(file) => file,
+            };
+            write(file.as_file_mut())?;
+            let rename =
+                |file: tempfile::NamedTempFile| if replace { file.persist(path) } else { file.persist_noclobber(path) };
+            let renamed = match rename(file) {
+                Err(failure) if failure.error.kind() == ErrorKind::NotFound => {
+                    fs::create_dir_all(path.parent().unwrap_or(path))?;
+                    rename(failure.file)
+                }
+                other => other,
+            };
+            match renamed {
+                Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => Ok(false),
+                other => other.map(|_| true).map_err(|failure| failure.error),
+            }
+        };
+        attempt().map_err(|cause| Error::Io { path: path.to_owned(), cause })
+    }
+}
+
+/// A temporary file with the permissions of any new file, so that a group can share what it becomes.
+pub fn scratch_file(folder: &Path) -> io::Result<tempfile::NamedTempFile> {
+    tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))
+}
+
+fn read(path: &Path) -> Result<Option<Vec<u8>>, Error> {
+    match fs::read(path) {
+        Ok(bytes) => Ok(Some(bytes)),
+        Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
+        Err(cause) => Err(Error::Io { path: path.to_owned(), cause }),
+    }
+}
+
+fn discard(path: PathBuf) -> Error {
+    // If it cannot be removed, the next reading finds it damaged again.
+    fs::remove_file(&path).ok();
+    Error::Damaged(path)
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,119 @@
+//! Tables as Parquet files.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use arrow_array::{RecordBatch, RecordBatchReader};
+use arrow_schema::DataType;
+use bytes::Bytes;
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use parquet::arrow::{ArrowWriter, ProjectionMask};
+use parquet::basic::{Compression, Encoding};
+use parquet::errors::ParquetError;
+use parquet::file::metadata::KeyValue;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use parquet::file::reader::ChunkReader;
+
+use super::digest::{Contents, Digest, of_column};
+use crate::table::{Table, is_wide};
+
+/// The key of the file's metadata under which the constants and digests stand, as JSON.
+const METADATA: &str = "spinodal";
+
+/// A file up to this size is read in one call, and a larger one column by column.
+const SMALL_FILE: u64 = 1 << 20;
+
+/// About how much of a table is encoded or decoded at a time.
+const GROUP_BYTES: usize = 16 << 20;
+
+/// Writes a table as a Parquet file, with its constants in the metadata.
+pub fn write_parquet(table: &Table, out: impl Write + Send) -> io::Result<()> {
+    write_checked(table, &Contents::of(table).map_err(io::Error::other)?, out)
+}
+
+pub(super) fn write_checked(table: &Table, contents: &Contents, out: impl Write + Send) -> io::Result<()> {
+    let batch = table.to_batch().map_err(io::Error::other)?;
+    let metadata = KeyValue::new(METADATA.to_owned(), serde_json::to_string(contents)?);
+    let mut properties = WriterProperties::builder()
+        .set_key_value_metadata(Some(vec![metadata]))
+        .set_statistics_enabled(EnabledStatistics::None)
+        .set_offset_index_disabled(true)
+        .set_dictionary_enabled(false)
+        .set_compression(Compression::UNCOMPRESSED)
+        .set_write_batch_size(16_384);
+    // Measured numbers hardly compress. Counters, words and discrete states shrink many times over at little cost.
+    for (name, column) in table.columns() {
+        properties = match column.data_type() {
+            kind if kind.is_integer() => properties.set_column_encoding(name.into(), Encoding::DELTA_BINARY_PACKED),
+            DataType::Utf8 => properties.set_column_dictionary_enabled(name.into(), true),
+            DataType::FixedSizeList(item, _) if item.data_type().is_integer() => {
+                let path = vec![name.to_owned(), "list".to_owned(), item.name().clone()];
+                properties.set_column_dictionary_enabled(path.into(), true)
+            }
+            _ => properties,
+        };
+    }
+    let write = || {
+        let mut writer = ArrowWriter::try_new(out, batch.schema(), Some(properties.build()))?;
+        let step = rows_per_group(&batch);
+        for start in (0..batch.num_rows()).step_by(step) {
+            writer.write(&batch.slice(start, step.min(batch.num_rows() - start)))?;
+            writer.flush()?;
+        }
+        writer.close().map(drop)
+    };
+    write().map_err(|error| match error {
+        ParquetError::External(cause) => cause.downcast().map_or_else(io::Error::other, |cause| *cause),
+        other => io::Error::other(other),
+    })
+}
+
+fn rows_per_group(batch: &RecordBatch) -> usize {
+    let values = batch.columns().iter().map(|column| match column.data_type() {
+        DataType::FixedSizeList(_, width) => *width as usize,
+        _ => 1,
+    });
+    (GROUP_BYTES / (4 * values.sum::<usize>().max(1))).max(1)
+}
+
+/// Reads a table, or nothing if the file does not hold the values that the digest names.
+pub(super) fn read_checked(mut file: File, digest: Digest, wanted: impl Fn(&str) -> bool) -> Option<Table> {
+    let length = file.metadata().ok()?.len();
+    // The Parquet reader may panic on a damaged file.
+    catch_unwind(AssertUnwindSafe(|| {
+        if length > SMALL_FILE {
+            return decode(file, digest, wanted);
+        }
+        let mut bytes = vec![0; length as usize];
+        file.read_exact(&mut bytes).ok()?;
+        decode(Bytes::from(bytes), digest, wanted)
+    }))
+    .ok()?
+}
+
+fn decode(source: impl ChunkReader + 'static, digest: Digest, wanted: impl Fn(&str) -> bool) -> Option<Table> {
+    let builder = ParquetRecordBatchReaderBuilder::try_new(source).ok()?;
+    let metadata = builder.metadata().file_metadata().key_value_metadata()?;
+    let contents: Contents =
+        serde_json::from_str(metadata.iter().find(|entry| entry.key == METADATA)?.value.as_ref()?).ok()?;
+    let fields = builder.schema().fields();
+    if contents.digest() != digest
+        || !fields.iter().map(|field| field.name()).eq(contents.columns.iter().map(|column| &column.0))
+    {
+        return None;
+    }
+    let kept: Vec<usize> =
+        (0..fields.len()).filter(|&i| !is_wide(fields[i].data_type()) || wanted(fields[i].name())).collect();
+    let mask = ProjectionMask::roots(builder.parquet_schema(), kept.iter().copied());
+    let batch_rows = builder.metadata().row_groups().first().map_or(1, |group| group.num_rows() as usize);
+    let reader =
+        builder.with_projection(mask).with_batch_size(batch_rows.clamp(1, contents.rows.max(1))).build().ok()?;
+    let schema = reader.schema();
+    let batch = arrow_select::concat::concat_batches(&schema, &reader.collect::<Result<Vec<_>, _>>().ok()?).ok()?;
+
+    let sound = std::iter::zip(&kept, batch.columns())
+        .all(|(&i, column)| of_column(column).ok() == Some(contents.columns[i].1));
+    (sound && batch.num_rows() == contents.rows)
+        .then_some(Table::from_batch(&batch).ok()?.with_constants(contents.constants))
+}

@@ -1,0 +1,94 @@
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, FixedSizeListArray, StringArray, UInt8Array, UInt32Array};
+use arrow_schema::{DataType, Field};
+
+use super::*;
+use crate::table::table_of;
+
+fn store() -> (tempfile::TempDir, Store) {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::open(folder.path().join("cache")).unwrap();
+    store.create().unwrap();
+    (folder, store)
+}
+
+fn sample() -> Table {
+    let item = Arc::new(Field::new_list_field(DataType::UInt8, false));
+    let state = FixedSizeListArray::new(item, 2, Arc::new(UInt8Array::from(vec![0, 1, 2, 0, 1, 1])), None);
+    let others: [(_, ArrayRef); 3] = [
+        ("chain", Arc::new(UInt32Array::from(vec![0, 0, 1]))),
+        ("word", Arc::new(StringArray::from(vec![Some("a"), None, Some("é")]))),
+        ("state", Arc::new(state)),
+    ];
+    let table =
+        table_of(&[("m", &[0.5, f64::NAN, 0.25])]).with_constants([("q", 0.1.into()), ("start", "random".into())]);
+    others.into_iter().fold(table, |table, (name, column)| table.with_column(name, column).unwrap())
+}
+
+#[test]
+fn a_table_comes_back_as_it_went_in_and_wide_columns_only_when_wanted() {
+    let (_folder, store) = store();
+    for table in [sample(), sample().take(&[1, 2]).unwrap(), sample().take(&[]).unwrap()] {
+        let digest = store.put_table(&table).unwrap().digest;
+        assert_eq!(store.table(digest, |_| true).unwrap(), table);
+        assert_eq!(store.table(digest, |_| false).unwrap(), table.project(["m", "chain", "word"]).unwrap());
+    }
+}
+
+#[test]
+fn a_digest_follows_values_and_not_their_layout() {
+    let table = sample();
+    let pieces = Table::concat(&[table.take(&[0]).unwrap(), table.take(&[1, 2]).unwrap()]).unwrap();
+    assert_eq!(pieces.digest().unwrap(), table.digest().unwrap());
+    let others = [
+        table.take(&[0, 2, 1]).unwrap(),
+        table.clone().rename("m", "M"),
+        table.clone().with_constants([("q", 0.2.into())]),
+    ];
+    for other in others {
+        assert_ne!(other.digest().unwrap(), table.digest().unwrap());
+    }
+}
+
+#[test]
+fn no_flipped_bit_changes_what_is_read() {
+    let (_folder, store) = store();
+    let table = sample();
+    let digest = store.put_table(&table).unwrap().digest;
+    let path = store.path("data", digest, ".parquet");
+    let sound = fs::read(&path).unwrap();
+    let mut noticed = 0;
+    for position in 0..sound.len() {
+        let mut bytes = sound.clone();
+        bytes[position] ^= 1 << (position % 8);
+        fs::write(&path, bytes).unwrap();
+        match store.table(digest, |_| true) {
+            Ok(read) => assert_eq!(read.digest().unwrap(), digest, "byte {position}"),
+            Err(error) => noticed += usize::from(matches!(error, Error::Damaged(_)) && !path.exists()),
+        }
+    }
+    assert!(noticed > sound.len() / 3);
+}
+
+#[test]
+fn the_first_record_stands_unless_it_is_damaged() {
+    let (_folder, store) = store();
+    let saying = |text: &str| Record { warnings: vec![text.to_owned()], ..Record::default() };
+    store.put_record("{}", saying("first")).unwrap();
+    assert_eq!(store.put_record("{}", saying("second")).unwrap(), saying("first"));
+
+    let key = Digest::of(b"{}");
+    let path = store.path("records", key, "");
+    fs::write(&path, fs::read_to_string(&path).unwrap().replace("first", "worst")).unwrap();
+    assert_eq!(store.record(key).unwrap(), None);
+    store.put_record("{}", saying("third")).unwrap();
+    assert_eq!(store.record(key).unwrap(), Some(saying("third")));
+}
+
+#[test]
+fn a_later_format_is_refused() {
+    let (_folder, store) = store();
+    fs::write(store.root.join("FORMAT"), "2\n").unwrap();
+    assert!(Store::open(store.root).unwrap_err().to_string().contains("has format 2"));
+}

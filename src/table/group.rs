@@ -1,0 +1,72 @@
+//! Grouping rows by the values of columns.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, anyhow};
+use arrow_array::{ArrayRef, UInt64Array};
+
+use super::{Scalar, Table};
+
+/// The rows that have each combination of values, in the order of the values.
+pub(super) type Groups = BTreeMap<Vec<Option<Scalar>>, Vec<usize>>;
+
+impl Table {
+    /// Splits the rows by the named columns, in the order of their values. Each group keeps the order of its rows.
+    pub fn group_by<S: AsRef<str>>(&self, names: &[S]) -> Result<Vec<(Vec<Scalar>, Self)>> {
+        let group = |(values, rows): (Vec<Option<Scalar>>, Vec<usize>)| {
+            let values = std::iter::zip(values, names).map(|(value, name)| {
+                value.ok_or_else(|| anyhow!("some rows have no `{}`; leave them out with `where`", name.as_ref()))
+            });
+            Ok((values.collect::<Result<_>>()?, self.take(&rows)?))
+        };
+        self.groups(names)?.into_iter().map(group).collect()
+    }
+
+    pub(super) fn groups<S: AsRef<str>>(&self, names: &[S]) -> Result<Groups> {
+        let stored: Vec<ArrayRef> = names.iter().filter_map(|name| self.stored(name.as_ref()).cloned()).collect();
+        // Equal values mostly come in long runs, so only the first row of each run is looked at.
+        let mut runs = if stored.is_empty() { Vec::new() } else { arrow_ord::partition::partition(&stored)?.ranges() };
+        if stored.is_empty() && self.rows > 0 {
+            runs.push(0..self.rows);
+        }
+        let firsts = UInt64Array::from_iter_values(runs.iter().map(|run| run.start as u64));
+        let cells = |name: &S| match self.stored(name.as_ref()) {
+            Some(column) => {
+                Self::new([(name.as_ref(), arrow_select::take::take(column, &firsts, None)?)])?.scalars(name.as_ref())
+            }
+            None => Self { rows: runs.len(), ..self.clone() }.scalars(name.as_ref()),
+        };
+        let cells = names.iter().map(cells).collect::<Result<Vec<_>>>()?;
+
+        let mut groups = Groups::new();
+        for (index, run) in runs.into_iter().enumerate() {
+            groups.entry(cells.iter().map(|column| column[index].clone()).collect()).or_default().extend(run);
+        }
+        Ok(groups)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use crate::table::table_of;
+
+    proptest! {
+        #![proptest_config(crate::seeded_cases(64))]
+
+        #[test]
+        fn each_group_holds_just_the_rows_with_its_value(labels in prop::collection::vec(0u8..4, 0..40)) {
+            let labels: Vec<f64> = labels.into_iter().map(f64::from).collect();
+            let rows: Vec<f64> = (0..labels.len()).map(|row| row as f64).collect();
+            let table = table_of(&[("label", &labels), ("row", &rows)]).with_constants([("L", 8.0.into())]);
+            let groups = table.group_by(&["label", "L"]).unwrap();
+            prop_assert!(groups.is_sorted_by(|a, b| a.0 < b.0));
+            prop_assert_eq!(groups.iter().map(|group| group.1.rows()).sum::<usize>(), labels.len());
+            for (values, group) in groups {
+                let wanted = rows.iter().copied().filter(|&row| values[0] == labels[row as usize].into());
+                prop_assert_eq!(group.numbers("row").unwrap().to_vec(), wanted.collect::<Vec<_>>());
+            }
+        }
+    }
+}

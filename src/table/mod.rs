@@ -1,0 +1,216 @@
+//! The one data model: Arrow tables with constants, and selecting, grouping, joining and deriving over them.
+
+mod concat;
+mod derive;
+mod expression;
+mod group;
+mod join;
+mod names;
+mod scalar;
+mod select;
+mod text;
+
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow, bail, ensure};
+use arrow_array::cast::AsArray;
+use arrow_array::types::Float64Type;
+use arrow_array::{Array, ArrayRef, Float64Array, RecordBatch, RecordBatchOptions, UInt64Array};
+use arrow_buffer::ScalarBuffer;
+use arrow_schema::{DataType, Field, Schema};
+
+pub use derive::Derived;
+pub use expression::Expression;
+pub use names::suggest;
+pub use scalar::{Coordinates, Scalar, describe};
+pub use select::{Condition, Selection};
+
+/// The name of the column that holds the error of `name`.
+pub fn error_of(name: &str) -> String {
+    format!("{name}_err")
+}
+
+/// A column of numbers in which whatever is not finite is null.
+pub fn number_column(values: impl IntoIterator<Item = f64>) -> ArrayRef {
+    Arc::new(values.into_iter().map(|value| value.is_finite().then_some(value)).collect::<Float64Array>())
+}
+
+/// Whether each cell of this type holds many values, as a configuration or a code does.
+pub fn is_wide(data_type: &DataType) -> bool {
+    matches!(data_type, DataType::FixedSizeList(..))
+}
+
+/// Columns of equal length, and constants that read like columns but take no room. Cloning is cheap.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Table {
+    columns: Vec<(String, ArrayRef)>,
+    constants: Coordinates,
+    rows: usize,
+}
+
+impl Table {
+    /// A table of these columns.
+    pub fn new<S: Into<String>>(columns: impl IntoIterator<Item = (S, ArrayRef)>) -> Result<Self> {
+        let mut table = Self::default();
+        for (name, column) in columns {
+            let name = name.into();
+            ensure!(!table.has(&name), "two columns are named `{name}`");
+            if table.columns.is_empty() {
+                table.rows = column.len();
+            }
+            table = table.with_column(name, column)?;
+        }
+        Ok(table)
+    }
+
+    /// A table of a batch's columns.
+    pub fn from_batch(batch: &RecordBatch) -> Result<Self> {
+        let names = batch.schema_ref().fields().iter().map(|field| field.name());
+        Ok(Self { rows: batch.num_rows(), ..Self::new(names.zip(batch.columns().iter().cloned()))? })
+    }
+
+    /// The columns as a batch, without the constants.
+    pub fn to_batch(&self) -> Result<RecordBatch> {
+        let fields: Vec<_> =
+            self.columns().map(|(name, data)| Field::new(name, data.data_type().clone(), true)).collect();
+        let columns = self.columns().map(|(_, column)| column.clone()).collect();
+        let options = RecordBatchOptions::new().with_row_count(Some(self.rows));
+        Ok(RecordBatch::try_new_with_options(Arc::new(Schema::new(fields)), columns, &options)?)
+    }
+
+    /// Adds a column, in place of any column or constant of that name.
+    pub fn with_column(mut self, name: impl Into<String>, column: ArrayRef) -> Result<Self> {
+        let name = name.into();
+        ensure!(column.len() == self.rows, "column `{name}` has {} rows, and the table {}", column.len(), self.rows);
+        self.constants.remove(&name);
+        match self.columns.iter_mut().find(|(other, _)| *other == name) {
+            Some((_, old)) => *old = column,
+            None => self.columns.push((name, column)),
+        }
+        Ok(self)
+    }
+
+    /// Adds constants, in place of any of the same name. A column keeps its name.
+    pub fn with_constants<S: Into<String>>(mut self, constants: impl IntoIterator<Item = (S, Scalar)>) -> Self {
+        for (name, value) in constants {
+            let name = name.into();
+            if self.stored(&name).is_none() {
+                self.constants.insert(name, value);
+            }
+        }
+        self
+    }
+
+    /// Keeps the named columns, in that order, and the constants. A named constant becomes a column.
+    pub fn project<S: AsRef<str>>(&self, names: impl IntoIterator<Item = S>) -> Result<Self> {
+        let empty = Self { columns: Vec::new(), constants: self.constants.clone(), rows: self.rows };
+        names.into_iter().try_fold(empty, |table, name| table.with_column(name.as_ref(), self.column(name.as_ref())?))
+    }
+
+    /// The rows at these positions.
+    pub fn take(&self, rows: &[usize]) -> Result<Self> {
+        let consecutive = rows.windows(2).all(|pair| pair[1] == pair[0] + 1);
+        let first = rows.first().copied().unwrap_or(0);
+        let positions = (!consecutive).then(|| UInt64Array::from_iter_values(rows.iter().map(|&row| row as u64)));
+        let columns = self.columns.iter().map(|(name, column)| match &positions {
+            Some(positions) => Ok((name.clone(), arrow_select::take::take(column, positions, None)?)),
+            None => Ok((name.clone(), column.slice(first, rows.len()))),
+        });
+        Ok(Self { columns: columns.collect::<Result<_>>()?, constants: self.constants.clone(), rows: rows.len() })
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// The columns in order, without the constants.
+    pub fn columns(&self) -> impl Iterator<Item = (&str, &ArrayRef)> + Clone {
+        self.columns.iter().map(|(name, column)| (name.as_str(), column))
+    }
+
+    /// The values that all rows share.
+    pub fn constants(&self) -> &Coordinates {
+        &self.constants
+    }
+
+    /// The names of the columns, then those of the constants.
+    pub fn names(&self) -> impl Iterator<Item = &str> + Clone {
+        self.columns().map(|(name, _)| name).chain(self.constants.keys().map(String::as_str))
+    }
+
+    /// Whether a column or a constant has this name.
+    pub fn has(&self, name: &str) -> bool {
+        self.stored(name).is_some() || self.constants.contains_key(name)
+    }
+
+    /// A column, or a constant repeated for each row.
+    pub fn column(&self, name: &str) -> Result<ArrayRef> {
+        if let Some(column) = self.stored(name) {
+            return Ok(column.clone());
+        }
+        let missing = || anyhow!("there is no column `{name}`; {}", suggest(name, self.names()));
+        repeat_each(&[(Some(self.constants.get(name).ok_or_else(missing)?), self.rows)])
+    }
+
+    /// A column as numbers, some of which may be null.
+    pub fn nullable_numbers(&self, name: &str) -> Result<Float64Array> {
+        let column = self.column(name)?;
+        match column.data_type() {
+            kind if kind.is_numeric() => Ok(arrow_cast::cast(&column, &DataType::Float64)?.as_primitive().clone()),
+            kind if is_wide(kind) => bail!("column `{name}` holds many values in each row, where one number is needed"),
+            _ => {
+                let cells = self.scalars(name)?;
+                let word = cells.iter().flatten().find(|cell| cell.to_string().parse::<f64>().is_err());
+                let example = word.map(|word| format!(", such as `{word}`")).unwrap_or_default();
+                bail!("column `{name}` holds text{example}, where numbers are needed")
+            }
+        }
+    }
+
+    /// A column as numbers. A null is an error, so that no row is ever left out in silence.
+    pub fn numbers(&self, name: &str) -> Result<ScalarBuffer<f64>> {
+        let numbers = self.nullable_numbers(name)?;
+        ensure!(
+            numbers.null_count() == 0,
+            "`{name}` has no value in {} of {} rows; mend the node that made them, or leave them out with `where`",
+            numbers.null_count(),
+            self.rows
+        );
+        Ok(numbers.values().clone())
+    }
+
+    /// The errors of a column, if the table has them.
+    pub fn errors(&self, name: &str) -> Result<Option<ScalarBuffer<f64>>> {
+        let name = error_of(name);
+        self.has(&name).then(|| self.numbers(&name)).transpose()
+    }
+
+    /// A column's cells, whether numbers or text.
+    pub fn scalars(&self, name: &str) -> Result<Vec<Option<Scalar>>> {
+        let column = self.column(name)?;
+        ensure!(!is_wide(column.data_type()), "column `{name}` holds many values in each row, where one is needed");
+        if column.data_type().is_numeric() {
+            let numbers = arrow_cast::cast(&column, &DataType::Float64)?;
+            return Ok(numbers.as_primitive::<Float64Type>().iter().map(|cell| cell.map(Scalar::from)).collect());
+        }
+        let words = arrow_cast::cast(&column, &DataType::Utf8)?;
+        Ok(words.as_string::<i32>().iter().map(|cell| cell.map(Scalar::from)).collect())
+    }
+
+    fn stored(&self, name: &str) -> Option<&ArrayRef> {
+        self.columns.iter().find(|(other, _)| other == name).map(|(_, column)| column)
+    }
+}
+
+/// A column in which each value stands the given number of times.
+fn repeat_each(runs: &[(Option<&Scalar>, usize)]) -> Result<ArrayRef> {
+    let values = Scalar::column(runs.iter().map(|run| run.0));
+    let positions = runs.iter().zip(0u64..).flat_map(|(run, position)| std::iter::repeat_n(position, run.1));
+    Ok(arrow_select::take::take(&values, &UInt64Array::from(positions.collect::<Vec<_>>()), None)?)
+}
+
+#[cfg(test)]
+pub(crate) fn table_of(columns: &[(&str, &[f64])]) -> Table {
+    Table::new(columns.iter().map(|(name, values)| (*name, number_column(values.iter().copied())))).unwrap()
+}

@@ -1,0 +1,102 @@
+//! Tables as CSV and JSON. Numbers keep every digit.
+
+use std::io::{self, Write};
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef};
+use arrow_cast::display::{ArrayFormatter, FormatOptions};
+
+use super::{Table, is_wide};
+
+/// One column, ready to be written cell by cell.
+struct Cells<'a> {
+    column: &'a ArrayRef,
+    formatter: ArrayFormatter<'a>,
+}
+
+impl<'a> Cells<'a> {
+    fn of(table: &'a Table) -> io::Result<Vec<Self>> {
+        const OPTIONS: FormatOptions<'static> = FormatOptions::new().with_null("null");
+        let cells = |(_, column): (_, &'a ArrayRef)| {
+            Ok(Self { column, formatter: ArrayFormatter::try_new(column, &OPTIONS).map_err(io::Error::other)? })
+        };
+        table.columns().map(cells).collect()
+    }
+
+    fn text(&self, row: usize) -> Option<&'a str> {
+        self.column.as_string_opt::<i32>().filter(|words| words.is_valid(row)).map(|words| words.value(row))
+    }
+}
+
+/// A spreadsheet would run text that starts like a formula; an apostrophe keeps it text.
+fn inert(text: &str) -> String {
+    let formula = text.starts_with(['=', '+', '-', '@', '\t', '\r']) && text.parse::<f64>().is_err();
+    if formula { format!("'{text}") } else { text.to_owned() }
+}
+
+impl Table {
+    /// Writes the columns as CSV with a header. A null is an empty cell, and a configuration a JSON list.
+    pub fn write_csv(&self, out: impl Write) -> io::Result<()> {
+        // The csv crate would hide the kind of an I/O error, by which a closed pipe is known.
+        let unwrap_io = |error: csv::Error| match error.into_kind() {
+            csv::ErrorKind::Io(error) => error,
+            other => io::Error::other(format!("{other:?}")),
+        };
+        let mut writer = csv::Writer::from_writer(out);
+        writer.write_record(self.columns().map(|(name, _)| inert(name))).map_err(unwrap_io)?;
+        let (columns, mut cell) = (Cells::of(self)?, String::new());
+        for row in 0..self.rows {
+            for cells in &columns {
+                cell.clear();
+                match cells.text(row) {
+                    Some(text) => cell = inert(text),
+                    None if cells.column.is_null(row) => {}
+                    None => cells.formatter.value(row).write(&mut cell).map_err(io::Error::other)?,
+                }
+                writer.write_field(&cell).map_err(unwrap_io)?;
+            }
+            writer.write_record(None::<&[u8]>).map_err(unwrap_io)?;
+        }
+        writer.flush()
+    }
+
+    /// Writes the rows as a JSON array of objects.
+    pub fn write_json(&self, mut out: impl Write) -> io::Result<()> {
+        let names = self.columns().map(|(name, _)| serde_json::to_string(name)).collect::<Result<Vec<_>, _>>()?;
+        let columns = Cells::of(self)?;
+        out.write_all(b"[")?;
+        for row in 0..self.rows {
+            out.write_all(if row == 0 { b"\n{" } else { b",\n{" })?;
+            for (position, (name, cells)) in names.iter().zip(&columns).enumerate() {
+                write!(out, "{}{name}:", if position == 0 { "" } else { "," })?;
+                let (kind, cell) = (cells.column.data_type(), cells.formatter.value(row));
+                if kind.is_numeric() || is_wide(kind) || cells.column.is_null(row) {
+                    write!(out, "{cell}")?;
+                } else {
+                    serde_json::to_writer(&mut out, &cell.to_string())?;
+                }
+            }
+            out.write_all(b"}")?;
+        }
+        out.write_all(b"\n]\n")?;
+        out.flush()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::table::{Scalar, table_of};
+
+    #[test]
+    fn text_stays_text_and_numbers_keep_their_digits() {
+        let words = ["=1+1".into(), "a, \"b\"".into()];
+        let table =
+            table_of(&[("x", &[-0.1 - 0.2, f64::NAN])]).with_column("name", Scalar::column(words.iter().map(Some)));
+        let (table, mut csv, mut json) = (table.unwrap(), Vec::new(), Vec::new());
+        table.write_csv(&mut csv).unwrap();
+        assert_eq!(String::from_utf8(csv).unwrap(), "x,name\n-0.30000000000000004,'=1+1\n,\"a, \"\"b\"\"\"\n");
+        table.write_json(&mut json).unwrap();
+        let rows = serde_json::json!([{"x": -0.1 - 0.2, "name": "=1+1"}, {"x": null, "name": "a, \"b\""}]);
+        assert_eq!(serde_json::from_slice::<serde_json::Value>(&json).unwrap(), rows);
+    }
+}
