@@ -1,6 +1,11 @@
 //! Experiments as code for the study of phase transitions.
 
+pub mod cli;
+pub mod experiment;
 pub mod nodes;
+pub mod plan;
+pub mod report;
+pub mod run;
 pub mod store;
 pub mod table;
 

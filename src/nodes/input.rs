@@ -69,7 +69,12 @@ impl Input {
                 None => table,
             });
         }
-        let table = joined.context("the node has no `from`")?.derive(derived)?.select(&self.selection)?;
+        self.select(&joined.context("the node has no `from`")?.derive(derived)?)
+    }
+
+    /// The rows that `where` keeps, of which there must be some.
+    pub fn select(&self, table: &Table) -> Result<Table> {
+        let table = table.select(&self.selection)?;
         ensure!(
             table.rows() > 0 || self.selection.keeps_all(),
             "no row has {}; widen `where`, or leave this point out by one of its axes",

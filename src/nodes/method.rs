@@ -1,6 +1,7 @@
 //! What a method tells the planner, and how it runs.
 
 use anyhow::Result;
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -109,6 +110,11 @@ impl Kind {
         }
     }
 
+    /// Whether its tables are raw data, which stay in the cache and out of the results folder.
+    pub fn is_bulk(self) -> bool {
+        matches!(self, Self::Simulate | Self::Load)
+    }
+
     /// Whether its nodes start a pipeline, and so have no `from`.
     pub fn is_source(self) -> bool {
         matches!(self, Self::Simulate | Self::Load)
@@ -149,6 +155,15 @@ impl Shape {
     pub fn constants<S: Into<String>>(mut self, names: impl IntoIterator<Item = S>) -> Self {
         self.constants.extend(names.into_iter().map(Into::into));
         self
+    }
+
+    /// Every name that any of the shapes has. A name that is a column in one is not a constant.
+    pub fn union<'a>(shapes: impl IntoIterator<Item = &'a Self>) -> Self {
+        let shapes: Vec<&Self> = shapes.into_iter().collect();
+        let all = |names: fn(&Self) -> &Vec<String>| shapes.iter().flat_map(move |shape| names(shape)).unique().cloned();
+        let columns: Vec<String> = all(|shape| &shape.columns).collect();
+        let constants = all(|shape| &shape.constants).filter(|name| !columns.contains(name)).collect();
+        Self { keys: all(|shape| &shape.keys).collect(), columns, constants }
     }
 
     /// The names of the columns, then those of the constants.

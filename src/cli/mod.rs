@@ -1,0 +1,157 @@
+//! The command line, with one file for each command.
+
+mod check;
+mod run;
+mod show;
+mod status;
+
+use std::io::{self, ErrorKind, Write};
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::builder::styling::{AnsiColor, Style};
+use clap::{ArgAction, Args, Parser, Subcommand};
+use tracing::Level;
+
+use crate::experiment::{Experiment, Mistakes, Overrides};
+use crate::nodes::Registry;
+use crate::plan::Plan;
+use crate::report::Unwritten;
+use crate::store::{self, Store};
+
+const BOLD: Style = Style::new().bold();
+const GOOD: Style = AnsiColor::Green.on_default().bold();
+const DOUBT: Style = AnsiColor::Yellow.on_default().bold();
+const BAD: Style = AnsiColor::Red.on_default().bold();
+
+/// Runs experiments on phase transitions from a YAML file, computing only what has changed.
+#[derive(Parser)]
+#[command(name = "spinodal", version)]
+#[command(after_help = "Exit status: 0 done, 1 a task failed, 2 invalid experiment or call, 3 an `expect` was missed.")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    shared: Shared,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Compute what the cache lacks, and write the results
+    Run(run::Arguments),
+    /// Say what would run and why; compute and write nothing
+    Status(status::Arguments),
+    /// Find the mistakes in an experiment
+    Check(check::Arguments),
+    /// Print a node's table
+    Show(show::Arguments),
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Shared options")]
+struct Shared {
+    /// Change a param or the seed, as in --set 'sizes=[16, 32]'
+    #[arg(long, global = true, value_name = "NAME=VALUE")]
+    set: Vec<String>,
+    /// Use one of the file's named sets of params
+    #[arg(long, global = true, value_name = "NAME")]
+    profile: Option<String>,
+    /// Threads to use [default: one for each core]
+    #[arg(long, short, global = true, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// Start tasks side by side only while their estimates fit in this much memory, as in 8G
+    #[arg(long, global = true, value_name = "SIZE", value_parser = |text: &str| parse_size::parse_size(text))]
+    memory: Option<u64>,
+    /// The cache [default: cache/ at the root of the git repository, or else beside the file]
+    #[arg(long, global = true, value_name = "DIR", env = "SPINODAL_CACHE")]
+    cache: Option<PathBuf>,
+    /// Print JSON on standard output
+    #[arg(long, global = true)]
+    json: bool,
+    /// Log each task on standard error; twice for more
+    #[arg(long, short, global = true, action = ArgAction::Count)]
+    verbose: u8,
+}
+
+/// How a command ends.
+#[derive(Clone, Copy)]
+enum Exit {
+    Done = 0,
+    Failed = 1,
+    Invalid = 2,
+    Missed = 3,
+}
+
+/// What every command works with.
+struct Session<'a> {
+    shared: Shared,
+    registry: &'a Registry,
+}
+
+impl Session<'_> {
+    fn plan(&self, file: &std::path::Path) -> Result<Plan> {
+        let overrides = Overrides { profile: self.shared.profile.clone(), set: self.shared.set.clone() };
+        Plan::new(Experiment::load(file, &overrides)?, self.registry).map_err(|mistakes| (*mistakes).into())
+    }
+
+    fn store(&self, plan: &Plan) -> Result<Store> {
+        Ok(Store::open(self.shared.cache.clone().unwrap_or_else(|| Store::default_root(plan.folder())))?)
+    }
+}
+
+/// Runs the command line with these methods.
+pub fn main(registry: &Registry) -> ExitCode {
+    let Cli { command, shared } = Cli::parse();
+    let (json, level) = (shared.json, [Level::WARN, Level::INFO, Level::DEBUG][usize::from(shared.verbose.min(2))]);
+    let log = tracing_subscriber::fmt().with_writer(io::stderr).with_max_level(level).with_target(false);
+    log.with_timer(tracing_subscriber::fmt::time::uptime()).try_init().ok();
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(shared.jobs.map_or(0, NonZeroUsize::get));
+    let session = Session { shared, registry };
+    let ended = pool.build_global().context("cannot start the threads; ask for fewer with --jobs").and_then(|()| match command {
+        Command::Run(arguments) => run::run(&session, arguments),
+        Command::Status(arguments) => status::status(&session, &arguments),
+        Command::Check(arguments) => check::check(&session, &arguments),
+        Command::Show(arguments) => show::show(&session, &arguments),
+    });
+    ExitCode::from(ended.unwrap_or_else(|error| complain(&error, json)) as u8)
+}
+
+fn complain(error: &anyhow::Error, json: bool) -> Exit {
+    let mistakes = error.downcast_ref::<Mistakes>();
+    let text = mistakes.map_or_else(|| format!("{BAD}error{BAD:#}: {error:#}"), Mistakes::styled);
+    writeln!(anstream::stderr(), "{text}").ok();
+    if json {
+        let errors = mistakes.map_or_else(|| serde_json::json!([{"message": format!("{error:#}")}]), Mistakes::to_json);
+        print_json(&serde_json::json!({"errors": errors})).ok();
+    }
+    match error.downcast_ref() {
+        Some(store::Error::Damaged(_) | store::Error::Io { .. }) => Exit::Failed,
+        _ if error.is::<Unwritten>() => Exit::Failed,
+        _ => Exit::Invalid,
+    }
+}
+
+/// Writes to standard output. A reader that has seen enough, such as `head`, is no error.
+fn print(write: impl FnOnce(&mut (dyn Write + Send)) -> io::Result<()>) -> Result<()> {
+    let mut out = io::BufWriter::new(io::stdout());
+    match write(&mut out).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error).context(Unwritten("standard output".into())),
+        _ => Ok(()),
+    }
+}
+
+/// Prints text, without its colours unless a terminal shows it.
+fn print_styled(text: &str) -> Result<()> {
+    print(|_| anstream::stdout().write_all(text.as_bytes()))
+}
+
+fn print_json(value: &impl serde::Serialize) -> Result<()> {
+    print(|out| writeln!(out, "{}", serde_json::to_string_pretty(value)?))
+}
+
+/// `1 task`, `2 tasks`.
+fn plural(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,107 @@
+//! `spinodal run`.
+
+use std::collections::BTreeMap;
+use std::fmt::Write as _;
+use std::io::Write as _;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use anyhow::Result;
+use clap::builder::styling::Style;
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::{BAD, BOLD, DOUBT, Exit, GOOD, Session, plural, print_json, print_styled};
+use crate::report::{Note, Report, pretty};
+use crate::run::{Counts, Options, Run};
+
+/// How many of a node's warnings, errors or figures are printed.
+const MAX_LINES: usize = 5;
+const MAX_ROWS: usize = 20;
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    /// The experiment's YAML file
+    file: PathBuf,
+    /// Only these nodes, and what they need
+    #[arg(value_name = "NODE")]
+    nodes: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Summary<'a> {
+    #[serde(flatten)]
+    total: Counts,
+    nodes: BTreeMap<&'a str, Counts>,
+    #[serde(flatten)]
+    report: &'a Report,
+}
+
+pub(super) fn run(session: &Session, arguments: Arguments) -> Result<Exit> {
+    let (shared, start) = (&session.shared, Instant::now());
+    let plan = session.plan(&arguments.file)?;
+    let store = session.store(&plan)?;
+    tracing::info!("planned {}", plural(plan.task_count(), "task"));
+    let options = Options { nodes: arguments.nodes, memory: shared.memory, progress: shared.verbose == 0 };
+    let (run, report) = Run::complete(&plan, &store, &options, Report::write)?;
+
+    let nodes: BTreeMap<_, _> = run.counts().collect();
+    let sum = |of: fn(&Counts) -> usize| nodes.values().map(of).sum();
+    let total = Counts { computed: sum(|n| n.computed), cached: sum(|n| n.cached), failed: sum(|n| n.failed), skipped: sum(|n| n.skipped) };
+    let notes = notes(&report.warnings, "warning", DOUBT, "warnings.txt") + &notes(&report.failures, "error", BAD, "--json");
+    anstream::stderr().write_all(notes.as_bytes()).ok();
+    if shared.json {
+        print_json(&Summary { total, nodes, report: &report })?;
+    } else {
+        let mut text = plan.title.iter().map(|title| format!("{BOLD}{title}{BOLD:#}\n\n")).collect::<String>() + &results(&report)?;
+        let Counts { computed, cached, failed, skipped } = total;
+        write!(text, "{computed} computed, {cached} cached")?;
+        if failed > 0 {
+            let stopped = run.counts().filter(|(_, counts)| counts.skipped > 0).map(|(name, _)| name).join(", ");
+            write!(text, ", {BAD}{failed} failed{BAD:#}")?;
+            text.extend((skipped > 0).then(|| format!(", {skipped} skipped ({stopped})")));
+        }
+        writeln!(text, " in {:.2} s. Results: {}", start.elapsed().as_secs_f64(), nearby(&report.results).display())?;
+        print_styled(&text)?;
+    }
+    Ok(match report.claims.iter().all(|verdict| verdict.holds) {
+        _ if total.failed > 0 => Exit::Failed,
+        true => Exit::Done,
+        false => Exit::Missed,
+    })
+}
+
+/// The first few notes of each node.
+fn notes(notes: &[Note], label: &str, style: Style, rest: &str) -> String {
+    let mut text = String::new();
+    for of_node in notes.chunk_by(|a, b| a.node == b.node) {
+        text.extend(of_node.iter().take(MAX_LINES).map(|note| format!("{style}{label}{style:#}: {note}\n")));
+        if of_node.len() > MAX_LINES {
+            text += &format!("{style}{label}{style:#}: {} has {} more; see {rest}\n", of_node[0].node, of_node.len() - MAX_LINES);
+        }
+    }
+    text
+}
+
+fn results(report: &Report) -> Result<String> {
+    let mut text = String::new();
+    for (name, table) in &report.tables {
+        writeln!(text, "{BOLD}{name}{BOLD:#}\n{}\n", pretty(table, MAX_ROWS)?)?;
+    }
+    for verdict in &report.claims {
+        let (word, style) = if verdict.holds { ("holds ", GOOD) } else { ("MISSED", BAD) };
+        writeln!(text, "{style}{word}{style:#}  {}: {} ({})", verdict.node, verdict.claim, verdict.measured)?;
+    }
+    for of_node in report.figures.chunk_by(|a, b| a.split('.').next() == b.split('.').next()) {
+        for figure in of_node.iter().take(MAX_LINES) {
+            writeln!(text, "figure  {}", nearby(&report.results).join(figure).display())?;
+        }
+        text.extend((of_node.len() > MAX_LINES).then(|| format!("        and {} more\n", of_node.len() - MAX_LINES)));
+    }
+    Ok(if text.is_empty() || text.ends_with("\n\n") { text } else { text + "\n" })
+}
+
+/// A path from the working directory, if it lies below that.
+fn nearby(path: &Path) -> &Path {
+    std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok()).unwrap_or(path)
+}

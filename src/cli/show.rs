@@ -1,0 +1,70 @@
+//! `spinodal show`.
+
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
+
+use super::{Exit, Session, print};
+use crate::report::{Unwritten, pretty};
+use crate::run::Run;
+use crate::store::write_parquet;
+use crate::table::Table;
+
+/// A table for the eye is cut to this many rows.
+const MAX_ROWS: usize = 400;
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    /// The experiment's YAML file
+    file: PathBuf,
+    /// The node, or NODE.TABLE for another of its tables
+    node: String,
+    /// How to write it [default: by the extension of --output, or else table]
+    #[arg(long, short)]
+    format: Option<Format>,
+    /// Write to this file, not to standard output
+    #[arg(long, short, value_name = "PATH")]
+    output: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Format {
+    /// Aligned and rounded, for reading
+    Table,
+    /// With every digit
+    Csv,
+    /// An array of rows
+    Json,
+    /// For pandas, Polars and DuckDB
+    Parquet,
+}
+
+pub(super) fn show(session: &Session, arguments: &Arguments) -> Result<Exit> {
+    let by_extension = arguments.output.as_deref().and_then(Path::extension).and_then(|ending| Format::from_str(ending.to_str()?, true).ok());
+    let format = arguments.format.or(session.shared.json.then_some(Format::Json)).or(by_extension).unwrap_or(Format::Table);
+    let to_terminal = arguments.output.is_none() && io::stdout().is_terminal();
+    ensure!(format != Format::Parquet || !to_terminal, "Parquet is not for a terminal; add --output PATH");
+
+    let plan = session.plan(&arguments.file)?;
+    let store = session.store(&plan)?;
+    let table = Run::survey(&plan, &store, &[])?.table(&arguments.node)?;
+    match &arguments.output {
+        None => print(|out| write(&table, format, MAX_ROWS, out))?,
+        Some(path) => {
+            let mut out = BufWriter::new(std::fs::File::create(path).context(Unwritten(path.clone()))?);
+            write(&table, format, usize::MAX, &mut out).and_then(|()| out.flush()).context(Unwritten(path.clone()))?;
+        }
+    }
+    Ok(Exit::Done)
+}
+
+fn write(table: &Table, format: Format, limit: usize, out: &mut (dyn Write + Send)) -> io::Result<()> {
+    match format {
+        Format::Table => writeln!(out, "{}", pretty(table, limit).map_err(io::Error::other)?),
+        Format::Csv => table.write_csv(out),
+        Format::Json => table.write_json(out),
+        Format::Parquet => write_parquet(table, out),
+    }
+}

@@ -1,0 +1,62 @@
+//! `spinodal status`.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use indicatif::{DecimalBytes, HumanDuration};
+
+use super::{BOLD, Exit, Session, plural, print_json, print_styled};
+use crate::run::{NodeStatus, Run};
+
+/// More reasons than this for one node are left to `--json`.
+const MAX_REASONS: usize = 6;
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    /// The experiment's YAML file
+    file: PathBuf,
+    /// Only these nodes, and what they need
+    #[arg(value_name = "NODE")]
+    nodes: Vec<String>,
+}
+
+pub(super) fn status(session: &Session, arguments: &Arguments) -> Result<Exit> {
+    let plan = session.plan(&arguments.file)?;
+    let store = session.store(&plan)?;
+    let run = Run::survey(&plan, &store, &arguments.nodes)?;
+    let nodes = run.status()?;
+    let total = |of: fn(&NodeStatus) -> f64| nodes.iter().map(|(_, node)| of(node)).sum::<f64>();
+    let (to_run, cached) = (total(|node| node.to_run as f64) as usize, total(|node| node.cached as f64) as usize);
+    let (seconds, bytes) = (total(|node| node.seconds), total(|node| node.bytes));
+    if session.shared.json {
+        let nodes: BTreeMap<_, _> = nodes.into_iter().collect();
+        print_json(&serde_json::json!({"to_run": to_run, "cached": cached, "seconds": seconds, "bytes": bytes, "nodes": nodes}))?;
+        return Ok(Exit::Done);
+    }
+
+    let mut text = String::new();
+    let width = nodes.iter().map(|(name, _)| name.chars().count()).max().unwrap_or(0);
+    for (name, node) in &nodes {
+        let work = if node.to_run == 0 { String::new() } else { format!("{} to run, ", node.to_run) };
+        writeln!(text, "{BOLD}{name:width$}{BOLD:#}  {work}{} cached", node.cached)?;
+        for reason in node.reasons.iter().take(MAX_REASONS) {
+            writeln!(text, "{:width$}    {} ({})", "", reason.reason, plural(reason.tasks, "task"))?;
+        }
+        if node.reasons.len() > MAX_REASONS {
+            writeln!(text, "{:width$}    and {} more; --json lists them all", "", node.reasons.len() - MAX_REASONS)?;
+        }
+    }
+    if to_run == 0 {
+        writeln!(text, "\nNothing to run.")?;
+    } else {
+        let threads = rayon::current_num_threads().min(to_run);
+        let time = HumanDuration(Duration::from_secs_f64((seconds / threads as f64).clamp(1.0, 1e15)));
+        let (tasks, threads, size) = (plural(to_run, "task"), plural(threads, "thread"), DecimalBytes(bytes as u64));
+        writeln!(text, "\n{tasks} to run: about {time} on {threads}, and {size} in the cache.")?;
+    }
+    print_styled(&text)?;
+    Ok(Exit::Done)
+}

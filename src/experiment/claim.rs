@@ -1,0 +1,93 @@
+//! Reads an `expect`.
+
+use std::fmt;
+
+use itertools::Itertools;
+
+use super::value::{Name, Value, find};
+use super::{Mistakes, Where};
+use crate::table::{Coordinates, Scalar};
+
+const EXAMPLE: &str = "x_c: {value: 0.2266, within: 0.002}";
+
+/// What a column of a node's result must be.
+#[derive(Clone, Debug)]
+pub(crate) struct Claim {
+    pub column: Name,
+    pub rows: Where,
+    /// The rows whose values are first taken away, such as another variant's.
+    pub minus: Vec<(Name, Scalar)>,
+    pub target: Option<(f64, Tolerance)>,
+    pub min: Option<f64>,
+    pub max: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Tolerance {
+    Within(f64),
+    /// In units of the row's own error.
+    Sigmas(f64),
+}
+
+impl Claim {
+    /// Reads the claims of a node, or of the variant with these coordinates.
+    pub(super) fn read_all(expect: &Value, variant: &Coordinates, mistakes: &mut Mistakes) -> Vec<Self> {
+        let mut claims = Vec::new();
+        for entry in expect.items().iter().flat_map(|map| map.entries(EXAMPLE, mistakes)).collect_vec() {
+            if entry.key == "where" {
+                mistakes.note(entry.span, "`where` belongs inside a claim", "write it as in `M: {min: 0.5, where: {L: 40}}`");
+                continue;
+            }
+            claims.extend(entry.value.items().iter().filter_map(|claim| Self::read(entry.name(), claim, variant, mistakes)));
+        }
+        claims
+    }
+
+    fn read(column: Name, claim: &Value, variant: &Coordinates, mistakes: &mut Mistakes) -> Option<Self> {
+        let before = mistakes.reports();
+        let fields = claim.fields(&["value", "within", "sigmas", "min", "max", "where", "minus"], EXAMPLE, mistakes);
+        let [value, within, sigmas, min, max] =
+            ["value", "within", "sigmas", "min", "max"].map(|key| find(fields, key)?.number(mistakes));
+        let mut rows = Where::read(find(fields, "where"), mistakes);
+        rows.selection = rows.selection.and(variant);
+        let minus = find(fields, "minus").map_or(&[][..], |minus| minus.entries("method: pca", mistakes));
+        let minus = minus.iter().map(|entry| (entry.name(), entry.value.label())).collect();
+        if mistakes.reports() > before {
+            return None;
+        }
+        let target = match (value, within, sigmas) {
+            (Some(value), Some(within), None) if within >= 0.0 => Some((value, Tolerance::Within(within))),
+            (Some(value), None, Some(sigmas)) if sigmas >= 0.0 => Some((value, Tolerance::Sigmas(sigmas))),
+            (None, None, None) if min.or(max).is_some() => None,
+            _ => {
+                let help = "give `min`, `max`, or `value` with one of `within` and `sigmas`, which cannot be negative";
+                return mistakes.add(column.span, "this claim cannot be tested", help);
+            }
+        };
+        Some(Self { column, rows, minus, target, min, max })
+    }
+
+    /// Every name that the claim reads.
+    pub fn names(&self) -> impl Iterator<Item = Name> {
+        let selected = self.rows.entries.iter().map(|entry| entry.name());
+        [self.column.clone()].into_iter().chain(selected).chain(self.minus.iter().map(|(name, _)| name.clone()))
+    }
+}
+
+impl fmt::Display for Claim {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.column.text)?;
+        if !self.rows.selection.keeps_all() {
+            write!(f, " at {}", self.rows.selection)?;
+        }
+        if !self.minus.is_empty() {
+            write!(f, ", less that at {},", self.minus.iter().map(|(name, value)| format!("{} = {value}", name.text)).join(", "))?;
+        }
+        let target = self.target.map(|(value, tolerance)| match tolerance {
+            Tolerance::Within(within) => format!("within {within} of {value}"),
+            Tolerance::Sigmas(sigmas) => format!("within {sigmas} errors of {value}"),
+        });
+        let bounds = [target, self.min.map(|min| format!("at least {min}")), self.max.map(|max| format!("at most {max}"))];
+        write!(f, " is {}", bounds.into_iter().flatten().join(" and "))
+    }
+}

@@ -1,0 +1,105 @@
+//! The values of a swept setting: lists and ranges.
+
+use itertools::Itertools;
+
+use super::value::{Data, Value, find};
+use super::{MAX_TASKS, Mistakes};
+
+const EXAMPLE: &str = "{from: 0.2, to: 0.3, count: 11}";
+
+/// The distinct values of a list, a range, or a list that holds ranges.
+pub(super) fn values(sweep: &Value, mistakes: &mut Mistakes) -> Vec<Value> {
+    let mut values = Vec::new();
+    for item in sweep.items() {
+        let is_range = match (&sweep.data, &item.data) {
+            (Data::Map(_), _) => true,
+            // A setting's own maps may have a `from` too.
+            (_, Data::Map(entries)) => find(entries, "count").or(find(entries, "step")).and(find(entries, "from")).is_some(),
+            _ => false,
+        };
+        if values.len() > MAX_TASKS {
+            break;
+        } else if is_range {
+            let numbers = range(item, mistakes).unwrap_or_default();
+            values.extend(numbers.into_iter().map(|number| Value { span: item.span, data: Data::Number(number) }));
+        } else {
+            values.push(item.clone());
+        }
+    }
+    if sweep.items().is_empty() {
+        mistakes.note(sweep.span, "a sweep needs at least one value", "add one, or remove the sweep");
+    }
+    values.into_iter().unique_by(Value::label).collect()
+}
+
+fn range(range: &Value, mistakes: &mut Mistakes) -> Option<Vec<f64>> {
+    let help = format!("write it as in `{EXAMPLE}`, or with `step: 0.01`");
+    let before = mistakes.reports();
+    let fields = range.fields(&["from", "to", "count", "step"], EXAMPLE, mistakes);
+    let [from, to, count, step] = ["from", "to", "count", "step"].map(|key| find(fields, key));
+    let (Some(from), Some(to), true) = (from, to, count.is_some() != step.is_some()) else {
+        let message = "a range needs `from`, `to`, and one of `count` and `step`";
+        return (mistakes.reports() == before).then(|| mistakes.add(range.span, message, help))?;
+    };
+    let (from, to) = from.number(mistakes).zip(to.number(mistakes))?;
+    let (count, step, span) = if let Some(step) = step {
+        let size = step.number(mistakes)?.abs();
+        if size == 0.0 {
+            return mistakes.add(step.span, "the step is zero", help);
+        }
+        // The slack lets 0.1 + 2 × 0.1 count as reaching 0.3.
+        (((to - from).abs() / size + 1e-9).floor() + 1.0, size.copysign(to - from), step.span)
+    } else {
+        let count = count?;
+        let number = count.count(mistakes)? as f64;
+        if number == 0.0 || (number == 1.0 && from != to) {
+            return mistakes.add(count.span, "a range needs a `count` of at least 2 to reach both ends", help);
+        }
+        (number, (to - from) / (number - 1.0).max(1.0), count.span)
+    };
+    if count > MAX_TASKS as f64 || !step.is_finite() {
+        return mistakes.add(span, format!("this range has over {MAX_TASKS} values"), "take fewer points");
+    }
+    let scale = from.abs().max(to.abs());
+    Some((0..count as usize).map(|index| as_typed(from + index as f64 * step, scale)).collect())
+}
+
+/// Rounds to 14 digits of the range's scale, which removes the error of binary arithmetic and nothing that was typed.
+fn as_typed(value: f64, scale: f64) -> f64 {
+    let decimals = (13.0 - libm::log10(scale).floor()).clamp(0.0, 330.0) as usize;
+    format!("{value:.decimals$}").parse::<f64>().map_or(value, |rounded| rounded + 0.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::experiment::yaml;
+
+    fn swept(text: &str) -> Vec<f64> {
+        let mut mistakes = Mistakes::default();
+        let origin = mistakes.source("test", text);
+        let values = values(&yaml::parse(text, origin, &mut mistakes).unwrap(), &mut mistakes);
+        assert!(mistakes.is_empty(), "{mistakes}");
+        values.iter().map(|value| value.label().number().unwrap()).collect()
+    }
+
+    #[test]
+    fn numbers_mean_what_was_typed() {
+        assert_eq!(swept("[1e-4, 0.0001, 1, 1.0, 10_000, 1e4, 010]"), [1e-4, 1.0, 1e4, 10.0]);
+        assert_eq!(swept("[0.05, {from: 0.3, to: 0.05, step: 0.1}, 0.2]"), [0.05, 0.3, 0.2, 0.1]);
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded_cases(300))]
+
+        #[test]
+        fn a_range_gives_the_decimals_one_would_type(from in -3000..3000, step in 1..200, count in 2..40, power in -9..3) {
+            let typed: Vec<f64> = (0..count).map(|i| format!("{}e{power}", from + i * step).parse().unwrap()).collect();
+            let ends = format!("from: {from}e{power}, to: {}e{power}", from + (count - 1) * step);
+            prop_assert_eq!(&swept(&format!("{{{ends}, count: {count}}}")), &typed);
+            prop_assert_eq!(&swept(&format!("{{{ends}, step: {step}e{power}}}")), &typed);
+        }
+    }
+}

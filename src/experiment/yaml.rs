@@ -1,0 +1,116 @@
+//! YAML text as a tree of located values. No other module knows the parser.
+
+use std::fmt;
+
+use itertools::Itertools;
+use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_saphyr::{DuplicateKeyPolicy, Location, NonFiniteFloatPolicy, Spanned, UserMessageFormatter};
+
+use super::value::{Data, Entry, Value};
+use super::{Mistakes, Span};
+
+/// With aliases expanded. A real experiment has a few thousand.
+const MAX_EVENTS: usize = 500_000;
+
+/// Parses the text that lies at `origin`.
+pub(super) fn parse(text: &str, origin: Span, mistakes: &mut Mistakes) -> Option<Value> {
+    let options = serde_saphyr::options! {
+        strict_booleans: true,
+        allow_numeric_underscores: true,
+        reject_unsupported_tags: true,
+        non_finite_float_policy: NonFiniteFloatPolicy::AsString,
+        // Duplicates are reported below, with every other mistake.
+        duplicate_keys: DuplicateKeyPolicy::PassThrough,
+        with_snippet: false,
+        budget: serde_saphyr::budget! { max_events: MAX_EVENTS, max_depth: 32, enforce_alias_anchor_ratio: false },
+        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_EVENTS },
+    };
+    match serde_saphyr::from_str_with_options(text, options) {
+        Ok(tree) => Some(locate(tree, origin, mistakes)),
+        Err(error) => {
+            let message = error.render_with_formatter(&UserMessageFormatter);
+            let cause = message.split(" at line ").next().unwrap_or_default();
+            let help = "indent with spaces, close each bracket and quote, and quote text that holds `: ` or starts with a sign";
+            mistakes.add(error.location().map_or(origin, |at| span(at, origin)), format!("not valid YAML: {cause}"), help)
+        }
+    }
+}
+
+fn span(location: Location, origin: Span) -> Span {
+    Span { start: origin.start + location.span().offset() as usize, length: location.span().len() as usize, ..origin }
+}
+
+fn locate(tree: Spanned<Tree>, origin: Span, mistakes: &mut Mistakes) -> Value {
+    let data = match tree.value {
+        Tree::Leaf(data) => data,
+        Tree::List(items) => Data::List(items.into_iter().map(|item| locate(item, origin, mistakes)).collect()),
+        Tree::Map(pairs) => {
+            let entries = pairs.into_iter().map(|(key, value)| {
+                let (key, value) = (locate(key, origin, mistakes), locate(value, origin, mistakes));
+                // An empty value has no place of its own to point at.
+                let value = if matches!(value.data, Data::Null) { Value { span: key.span, ..value } } else { value };
+                Entry { key: key.label().to_string(), span: key.span, value }
+            });
+            let entries = entries.collect_vec();
+            for twice in entries.iter().duplicates_by(|entry| &entry.key) {
+                mistakes.note(twice.span, format!("`{}` is given twice", twice.key), "remove or rename one of them");
+            }
+            Data::Map(entries.into_iter().unique_by(|entry| entry.key.clone()).collect())
+        }
+    };
+    Value { span: span(tree.defined, origin), data }
+}
+
+enum Tree {
+    Leaf(Data),
+    List(Vec<Spanned<Tree>>),
+    Map(Vec<(Spanned<Tree>, Spanned<Tree>)>),
+}
+
+impl<'de> Deserialize<'de> for Tree {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(TreeVisitor)
+    }
+}
+
+struct TreeVisitor;
+
+impl<'de> Visitor<'de> for TreeVisitor {
+    type Value = Tree;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a number of at most 18 digits, a word, a list or a map")
+    }
+
+    fn visit_unit<E>(self) -> Result<Tree, E> {
+        Ok(Tree::Leaf(Data::Null))
+    }
+
+    fn visit_bool<E>(self, value: bool) -> Result<Tree, E> {
+        Ok(Tree::Leaf(Data::Bool(value)))
+    }
+
+    fn visit_i64<E>(self, value: i64) -> Result<Tree, E> {
+        Ok(Tree::Leaf(Data::Number(value as f64)))
+    }
+
+    fn visit_u64<E>(self, value: u64) -> Result<Tree, E> {
+        Ok(Tree::Leaf(Data::Number(value as f64)))
+    }
+
+    fn visit_f64<E>(self, value: f64) -> Result<Tree, E> {
+        Ok(Tree::Leaf(Data::Number(value)))
+    }
+
+    fn visit_str<E>(self, value: &str) -> Result<Tree, E> {
+        Ok(Tree::Leaf(Data::Text(value.to_owned())))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Tree, A::Error> {
+        std::iter::from_fn(|| items.next_element().transpose()).try_collect().map(Tree::List)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut pairs: A) -> Result<Tree, A::Error> {
+        std::iter::from_fn(|| pairs.next_entry().transpose()).try_collect().map(Tree::Map)
+    }
+}

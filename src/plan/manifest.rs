@@ -1,0 +1,43 @@
+//! A task's manifest: the one text that both gives its key and explains why it must run.
+
+use serde::Serialize;
+
+use super::{Plan, Task, TaskId};
+use crate::store::{Digest, Record};
+use crate::table::{Coordinates, Expression};
+
+#[derive(Serialize)]
+struct Source<'a> {
+    role: &'static str,
+    parts: Vec<(&'a Coordinates, Option<Digest>)>,
+}
+
+impl Plan {
+    /// The manifest as one line of JSON. The digest of an input without a record is null, and then it is no key yet.
+    pub(crate) fn manifest<'a>(&self, id: TaskId, record: impl Fn(TaskId) -> Option<&'a Record>) -> String {
+        let task = self.task(id);
+        let sources = task.sources.iter().zip(&task.wiring.tables).enumerate().map(|(position, (parts, &table))| {
+            let is_from = position < task.wiring.joined;
+            // A reference may read any of a task's outputs.
+            let digest = |record: &Record| match is_from {
+                true => record.tables.get(table).map(|table| table.digest),
+                false => Some(Digest::of_json(&(&record.tables, &record.files))),
+            };
+            let parts = parts.iter().map(|&part| (&self.task(part).coordinates, record(part).and_then(digest)));
+            Source { role: if is_from { "from" } else { "reference" }, parts: parts.collect() }
+        });
+        let sources = serde_json::to_string(&sources.collect::<Vec<_>>()).expect("coordinates and digests are JSON");
+        let axes = serde_json::to_string(&task.named_axes()).expect("coordinates are JSON");
+        format!(r#"{{{},"columns":{},"axes":{axes},"inputs":{sources}}}"#, task.recipe.manifest, task.wiring.manifest)
+    }
+}
+
+impl Task {
+    /// The axes that its settings or derived columns name. Only these are in its key, and so only these may reach
+    /// its output: the name of a variant alone changes nothing.
+    pub fn named_axes(&self) -> Coordinates {
+        let derived = self.wiring.before.values().chain(self.wiring.after.values()).flat_map(Expression::names);
+        let names = derived.map(String::as_str).chain(self.recipe.method.reads().into_iter().map(|read| read.1));
+        names.filter_map(|name| Some((name.to_owned(), self.coordinates.get(name)?.clone()))).collect()
+    }
+}

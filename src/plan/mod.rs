@@ -1,0 +1,129 @@
+//! From an experiment to a graph of tasks: axes, joins and gathering, the checks on columns, and manifests.
+
+mod axes;
+mod explain;
+mod gather;
+mod manifest;
+mod order;
+mod recipe;
+mod tasks;
+mod wiring;
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow};
+use itertools::Itertools;
+use petgraph::graph::{DiGraph, NodeIndex};
+use petgraph::visit::{Dfs, Reversed};
+
+use crate::experiment::{Claim, Experiment, Mistakes};
+use crate::nodes::{Cost, Files, Kind, Output, Registry};
+use crate::table::{Coordinates, suggest};
+pub(crate) use explain::differences;
+pub(crate) use order::node_and_output;
+pub(crate) use recipe::Recipe;
+pub(crate) use wiring::Wiring;
+
+/// A task's position in its plan. A task comes after all that it reads.
+pub(crate) type TaskId = usize;
+
+/// Every task of an experiment, and what each reads.
+pub struct Plan {
+    pub(crate) path: PathBuf,
+    pub(crate) profile: Option<String>,
+    pub(crate) title: Option<String>,
+    /// Each after those that it reads, and otherwise in the order of the file.
+    pub(crate) nodes: Vec<Node>,
+    /// An edge runs from a task to one that reads it.
+    graph: DiGraph<Task, ()>,
+}
+
+pub(crate) struct Node {
+    pub name: String,
+    /// Those of its inputs that flow on, then its own.
+    pub axes: Vec<String>,
+    /// In the order of their values on the axes.
+    pub tasks: Range<TaskId>,
+    pub kinds: Vec<Kind>,
+    /// The names that any of its tasks gives.
+    pub outputs: Vec<Output>,
+    pub claims: Vec<Claim>,
+}
+
+pub(crate) struct Task {
+    pub node: usize,
+    pub coordinates: Coordinates,
+    pub recipe: Arc<Recipe>,
+    pub wiring: Arc<Wiring>,
+    /// The tasks behind each name in `from`, and then behind each reference.
+    pub sources: Vec<Arc<[TaskId]>>,
+    pub cost: Cost,
+}
+
+impl Plan {
+    /// Plans an experiment, or reports every mistake in it.
+    pub fn new(experiment: Experiment, registry: &Registry) -> Result<Self, Box<Mistakes>> {
+        let Experiment { path, profile, title, seed, nodes, mut mistakes } = experiment;
+        let mut plan = Self { path, profile, title, nodes: Vec::new(), graph: DiGraph::new() };
+        let recipes = recipe::Recipes { registry, files: Files::new(plan.folder()), seed };
+        let mut points = nodes
+            .iter()
+            .map(|node| {
+                let points = node.variants.iter().map(|variant| recipes.points(node.name.span, variant, &mut mistakes));
+                let points: Option<Vec<_>> = points.collect_vec().into_iter().collect();
+                points.filter(|_| node.sound).into_iter().flatten().flatten().collect_vec()
+            })
+            .collect_vec();
+        let mut planner = tasks::Planner::default();
+        for position in order::order(&nodes, &points, &mut mistakes) {
+            planner.add(&mut plan, &nodes[position], std::mem::take(&mut points[position]), &mut mistakes);
+        }
+        if mistakes.is_empty() { Ok(plan) } else { Err(mistakes.into()) }
+    }
+
+    /// The folder of the experiment's file.
+    pub fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
+    }
+
+    /// The number of tasks.
+    pub fn task_count(&self) -> usize {
+        self.graph.node_count()
+    }
+
+    pub(crate) fn task(&self, id: TaskId) -> &Task {
+        &self.graph[NodeIndex::new(id)]
+    }
+
+    /// The tasks that read this one, once for each time that they do.
+    pub(crate) fn dependants(&self, id: TaskId) -> impl Iterator<Item = TaskId> {
+        self.graph.neighbors(NodeIndex::new(id)).map(NodeIndex::index)
+    }
+
+    pub(crate) fn node(&self, name: &str) -> Result<&Node> {
+        let names = || self.nodes.iter().map(|node| &node.name);
+        self.nodes.iter().find(|node| node.name == name).ok_or_else(|| anyhow!("there is no node `{name}`; {}", suggest(name, names())))
+    }
+
+    /// Marks the tasks of the named nodes and all that they need. No names means every node.
+    pub(crate) fn needed_for(&self, names: &[String]) -> Result<Vec<bool>> {
+        let mut needed = vec![names.is_empty(); self.task_count()];
+        let mut search = Dfs::empty(Reversed(&self.graph));
+        for name in names {
+            search.stack.extend(self.node(name)?.tasks.clone().map(NodeIndex::new));
+        }
+        while let Some(task) = search.next(Reversed(&self.graph)) {
+            needed[task.index()] = true;
+        }
+        Ok(needed)
+    }
+}
+
+impl Task {
+    /// The tasks that it reads, once for each time that it does.
+    pub fn inputs(&self) -> impl Iterator<Item = TaskId> + Clone {
+        self.sources.iter().flat_map(|parts| parts.iter().copied())
+    }
+}

@@ -1,0 +1,192 @@
+//! A node's own points: each variant's method, built for each combination of its swept settings.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+use serde_json::{Value as Json, json};
+
+use crate::experiment::{self, MAX_TASKS, Mistakes, RUNNER_KEYS, Span, Value, Variant, conform, properties};
+use crate::nodes::{AnyMethod, Entry, Files, Kind, Registry};
+use crate::store::Digest;
+use crate::table::{Coordinates, suggest};
+
+/// A method with all its settings.
+pub(crate) struct Recipe {
+    pub kind: Kind,
+    pub name: &'static str,
+    pub resamples: bool,
+    pub method: Box<dyn AnyMethod>,
+    /// The file's seed and the node's, where the method uses them.
+    pub seeds: Option<[u64; 2]>,
+    pub stream: Option<Digest>,
+    /// The part of a task's manifest that is the same for any input.
+    pub manifest: String,
+}
+
+/// One combination of a node's own axes.
+pub(super) struct Point<'a> {
+    pub variant: &'a Variant,
+    /// Where the method is named.
+    pub span: Span,
+    pub coordinates: Coordinates,
+    pub recipe: Arc<Recipe>,
+}
+
+/// Builds the recipes of one experiment.
+pub(super) struct Recipes<'a> {
+    pub registry: &'a Registry,
+    pub files: Files,
+    pub seed: u64,
+}
+
+impl Recipes<'_> {
+    /// The points of a variant, or nothing if its mistakes leave none to go on with.
+    pub fn points<'a>(&self, node: Span, variant: &'a Variant, mistakes: &mut Mistakes) -> Option<Vec<Point<'a>>> {
+        let (entry, span) = self.entry(node, variant, mistakes)?;
+        let before = mistakes.reports();
+        let choices = choices(entry, variant, mistakes);
+        let is_given = |key: &str| experiment::find(&variant.settings, key).is_some() || variant.sweeps.iter().any(|(one, _)| one.key == key);
+        experiment::require(entry.schema(), is_given, span, mistakes);
+        let has_mistakes = mistakes.reports() > before;
+
+        let count: f64 = choices.iter().map(|(_, _, values)| values.len() as f64).product();
+        if count > MAX_TASKS as f64 {
+            return mistakes.add(node, format!("this node has {count:e} points, and the limit is {MAX_TASKS}"), "sweep fewer values");
+        }
+        let bundles: Coordinates = variant.bundles.iter().map(|(axis, name)| (axis.text.clone(), name.clone())).collect();
+        let mut points = Vec::new();
+        for chosen in choices.iter().map(|(_, _, values)| values).multi_cartesian_product() {
+            let (mut coordinates, mut settings) = (bundles.clone(), serde_json::Map::new());
+            for ((key, is_axis, _), (value, json)) in choices.iter().zip(&chosen) {
+                coordinates.extend(is_axis.then(|| ((*key).to_owned(), value.label())));
+                settings.insert((*key).to_owned(), json.clone());
+            }
+            let seeds = [self.seed, settings.remove("seed").and_then(|seed| seed.as_u64()).unwrap_or(0)];
+            let methods = match (entry.build)(settings.into(), &self.files) {
+                Ok(methods) => methods,
+                // The cause is likely a setting that was left out above.
+                Err(_) if has_mistakes => return None,
+                Err(invalid) => {
+                    let swept = choices.iter().zip(&chosen).find(|((key, is_axis, _), _)| *is_axis && *key == invalid.setting);
+                    let at = swept.map_or_else(|| variant.span_of(&invalid.setting, span), |(_, (value, _))| value.span);
+                    return mistakes.add(at, invalid.message, invalid.help);
+                }
+            };
+            for (more, method) in methods {
+                if let Some(axis) = more.keys().find(|&axis| coordinates.contains_key(axis)) {
+                    return mistakes.add(span, format!("two axes are named `{axis}`"), "rename one of them");
+                }
+                let recipe = match Recipe::new(entry, method, seeds) {
+                    Ok(recipe) => Arc::new(recipe),
+                    Err(error) => return mistakes.add(span, error.to_string(), ""),
+                };
+                points.push(Point { variant, span, coordinates: super::axes::union(&coordinates, &more), recipe });
+            }
+        }
+        Some(points).filter(|points| !points.is_empty())
+    }
+
+    /// The method that a variant names, and where.
+    fn entry(&self, node: Span, variant: &Variant, mistakes: &mut Mistakes) -> Option<(&Entry, Span)> {
+        let entries = self.registry.entries();
+        let kinds = entries.iter().map(|entry| entry.kind.key()).unique().collect_vec();
+        let mut named = variant.settings.iter().filter(|setting| kinds.contains(&&*setting.key)).collect_vec();
+        // A plot may have a setting called `fit`.
+        let is_setting = |key: &str, of: &experiment::Entry| {
+            entries.iter().any(|entry| entry.kind.key() == of.key && entry.schema()["properties"].get(key).is_some())
+        };
+        if let [a, b] = named[..] {
+            named.retain(|one| !is_setting(&one.key, a) && !is_setting(&one.key, b));
+        }
+        let named = match named[..] {
+            [one] => one,
+            [first, second, ..] => {
+                let message = format!("this node has both `{}` and `{}`", first.key, second.key);
+                return mistakes.add(second.span, message, "make them two nodes, the second with `from` the first");
+            }
+            [] => {
+                if let Some((swept, _)) = variant.sweeps.iter().find(|(sweep, _)| kinds.contains(&&*sweep.key)) {
+                    return not_sweepable(swept, mistakes);
+                }
+                let names_method = |setting: &&experiment::Entry| entries.iter().any(|entry| setting.value.label() == entry.name.into());
+                return match variant.settings.iter().find(names_method) {
+                    Some(key) => mistakes.add(key.span, format!("`{}` is not a kind of node", key.key), suggest(&key.key, &kinds)),
+                    None => mistakes.add(node, "this node names no method", format!("add one of `{}`, as in `simulate: bchs`", kinds.join("`, `"))),
+                };
+            }
+        };
+        let name = named.value.scalar(mistakes)?.to_string();
+        let of_kind = entries.iter().filter(|entry| entry.kind.key() == named.key);
+        if let Some(entry) = of_kind.clone().rfind(|entry| entry.name == name) {
+            return Some((entry, named.value.span));
+        }
+        let help = match entries.iter().find(|entry| entry.name == name) {
+            Some(other) => format!("did you mean `{}: {name}`?", other.kind.key()),
+            None => suggest(&name, of_kind.map(|entry| entry.name)),
+        };
+        mistakes.add(named.value.span, format!("there is no method `{}: {name}`", named.key), help)
+    }
+}
+
+fn not_sweepable<T>(sweep: &experiment::Entry, mistakes: &mut Mistakes) -> Option<T> {
+    let help = format!("give each value a name under `variants`, as in `variants: {{AXIS: {{NAME: {{{}: VALUE}}}}}}`", sweep.key);
+    mistakes.add(sweep.span, format!("`{}` cannot be swept", sweep.key), help)
+}
+
+/// A setting's key, whether it is an axis, and its values, each as written and as the method takes it.
+type Choice<'a> = (&'a str, bool, Vec<(&'a Value, Json)>);
+
+/// Checks each value once, however many points it is part of.
+fn choices<'a>(entry: &Entry, variant: &'a Variant, mistakes: &mut Mistakes) -> Vec<Choice<'a>> {
+    let fixed = variant.settings.iter().filter(|setting| setting.key != entry.kind.key());
+    let fixed = fixed.map(|setting| (setting, false, std::slice::from_ref(&setting.value)));
+    let swept = variant.sweeps.iter().map(|(sweep, values)| (sweep, true, &values[..]));
+    let mut choices = Vec::new();
+    for (setting, is_axis, values) in fixed.chain(swept) {
+        let schema = entry.schema()["properties"].get(&setting.key);
+        if schema.is_none() && setting.key != "seed" {
+            if RUNNER_KEYS.contains(&&*setting.key) {
+                not_sweepable::<()>(setting, mistakes);
+            } else {
+                let valid = properties(entry.schema()).map(|(key, _)| key.as_str()).chain(RUNNER_KEYS);
+                experiment::unknown_key(setting, valid, mistakes);
+            }
+            continue;
+        }
+        let mut checked = Vec::new();
+        let mut failed_at = None;
+        for value in values {
+            // The values of a range share one place, and one message will do for them.
+            if failed_at == Some(value.span) {
+                continue;
+            }
+            let before = mistakes.reports();
+            let json = match schema {
+                Some(schema) => conform(value, schema, mistakes),
+                None => value.count(mistakes).map(Json::from),
+            };
+            failed_at = (mistakes.reports() > before).then_some(value.span);
+            checked.extend(json.map(|json| (value, json)));
+        }
+        if is_axis || !checked.is_empty() {
+            choices.push((setting.key.as_str(), is_axis, checked));
+        }
+    }
+    choices
+}
+
+impl Recipe {
+    fn new(entry: &Entry, method: Box<dyn AnyMethod>, seeds: [u64; 2]) -> serde_json::Result<Self> {
+        // Another crate can switch serde_json to keeping keys in the order of insertion.
+        let sorted = |mut json: Json| {
+            json.sort_all_objects();
+            json
+        };
+        let seeds = entry.seeded.then_some(seeds);
+        let stream = method.stream().map(|stream| Digest::of_json(&(entry.name, seeds, sorted(stream))));
+        let seed = seeds.map_or(Json::Null, |[file, node]| json!({"file": file, "node": node}));
+        let (kind, name, version, settings) = (entry.kind, entry.name, entry.version, sorted(method.settings()?));
+        let manifest = format!(r#""method":"{}: {name}","version":{version},"seed":{seed},"settings":{settings}"#, kind.key());
+        Ok(Self { kind, name, resamples: entry.resamples, method, seeds, stream, manifest })
+    }
+}

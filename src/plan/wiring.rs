@@ -1,0 +1,251 @@
+//! The columns that go into a task and come out of it, and the checks that they are there.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::gather::Upstream;
+use super::recipe::Point;
+use super::{Plan, TaskId};
+use crate::experiment::{Mistakes, Span, Variant};
+use crate::nodes::{Input, MAIN, Output, Shape};
+use crate::table::{Coordinates, Derived, Selection, error_of, suggest};
+
+/// What the runner does around a method. Tasks that are wired alike share one.
+#[derive(Debug, Default, Serialize)]
+pub(crate) struct Wiring {
+    #[serde(flatten)]
+    pub input: Input,
+    /// Columns derived on the input.
+    #[serde(rename = "derive_input", skip_serializing_if = "Derived::is_empty")]
+    pub before: Derived,
+    /// Columns derived on the result.
+    #[serde(rename = "derive", skip_serializing_if = "Derived::is_empty")]
+    pub after: Derived,
+    /// The table that is read from each source.
+    #[serde(skip)]
+    pub tables: Vec<&'static str>,
+    /// How many of the sources are `from`. The rest are references.
+    #[serde(skip)]
+    pub joined: usize,
+    #[serde(skip)]
+    pub outputs: Vec<Output>,
+    /// The outputs as the method declared them.
+    #[serde(skip)]
+    pub declared: Vec<Output>,
+    /// The serialised fields, as part of a manifest.
+    #[serde(skip)]
+    pub manifest: String,
+}
+
+impl Wiring {
+    pub fn output(&self, name: &str) -> Option<&Shape> {
+        self.outputs.iter().find(|output| output.0 == name).map(|output| &output.1)
+    }
+}
+
+/// A task about to be wired.
+pub(super) struct Site<'a> {
+    pub plan: &'a Plan,
+    pub point: &'a Point<'a>,
+    pub inputs: &'a [Upstream<'a>],
+    pub sources: &'a [Arc<[TaskId]>],
+    pub gathered: &'a [String],
+    /// Every axis of the node and of its inputs, which this task may lack.
+    pub axes: &'a HashSet<&'a str>,
+    pub coordinates: &'a Coordinates,
+}
+
+/// A mistake was noted.
+pub(super) struct Miswired;
+
+/// All that a wiring depends on, so that a large sweep works out only a few.
+#[derive(PartialEq, Eq, Hash)]
+struct Signature {
+    variant: *const Variant,
+    recipe: Option<*const super::Recipe>,
+    /// In place of the recipe where there are no inputs, since then no two tasks share one.
+    outputs: Option<Vec<Output>>,
+    sources: Vec<Vec<*const Wiring>>,
+    axes: Vec<String>,
+    over: Vec<String>,
+    selection: Selection,
+}
+
+#[derive(Default)]
+pub(super) struct Wirings(HashMap<Signature, (Arc<super::Recipe>, Option<Arc<Wiring>>)>);
+
+impl Wirings {
+    /// The wiring of a task, or nothing where `where` leaves the task out.
+    pub fn wire(&mut self, site: &Site, mistakes: &mut Mistakes) -> Result<Option<Arc<Wiring>>, Miswired> {
+        let (variant, recipe) = (site.point.variant, &site.point.recipe);
+        let parts = || site.sources.iter().take(variant.from.len()).flat_map(|parts| parts.iter()).map(|&id| site.plan.task(id));
+        let mut selection = variant.rows.selection.given(site.coordinates, |_| false);
+        if selection.keeps_none() {
+            return Ok(None);
+        }
+        // Then the choice of parts has done all that `where` asks, and the key need not repeat it.
+        if variant.from.len() == 1 && parts().all(|part| selection.given(&part.coordinates, |_| false).keeps_all()) {
+            selection = Selection::default();
+        }
+        let wirings = |parts: &Arc<[TaskId]>| parts.iter().map(|&id| Arc::as_ptr(&site.plan.task(id).wiring)).unique().collect();
+        let signature = Signature {
+            variant,
+            recipe: (!site.sources.is_empty()).then_some(Arc::as_ptr(recipe)),
+            outputs: site.sources.is_empty().then(|| recipe.method.outputs(&Shape::default())),
+            sources: site.sources.iter().map(wirings).collect(),
+            axes: site.coordinates.keys().cloned().collect(),
+            over: site.gathered.iter().filter(|&axis| parts().any(|part| part.coordinates.contains_key(axis))).cloned().collect(),
+            selection,
+        };
+        if let Some((_, known)) = self.0.get(&signature) {
+            return Ok(known.clone());
+        }
+        let before = mistakes.reports();
+        let wiring = site.wire(&signature, mistakes).map(Arc::new);
+        if wiring.is_none() && mistakes.reports() > before {
+            return Err(Miswired);
+        }
+        // Holding the recipe keeps its address from being used again.
+        self.0.insert(signature, (Arc::clone(recipe), wiring.clone()));
+        Ok(wiring)
+    }
+}
+
+/// Notes a mistake unless the shape has the name.
+pub(super) fn require(shape: &Shape, name: &str, span: Span, table: &str, mistakes: &mut Mistakes) -> Option<()> {
+    if shape.has(name) {
+        return Some(());
+    }
+    let prefixed = shape.names().filter(|known| known.ends_with(&format!(".{name}"))).join("` or `");
+    let help = if prefixed.is_empty() { suggest(name, shape.names()) } else { format!("several inputs have it; write `{prefixed}`") };
+    mistakes.add(span, format!("{table} has no column `{name}`"), help)
+}
+
+impl Site<'_> {
+    fn wire(&self, signature: &Signature, mistakes: &mut Mistakes) -> Option<Wiring> {
+        let (variant, recipe) = (self.point.variant, &self.point.recipe);
+        let mut wiring = Wiring { tables: self.inputs.iter().map(|input| input.output).collect(), joined: variant.from.len(), ..Wiring::default() };
+        wiring.input.over.clone_from(&signature.over);
+        let mut input = self.join(&mut wiring.input, mistakes)?;
+        input = Shape::union([&input, &Shape::default().constants(self.coordinates.keys())]);
+        let source = format!("`{}`", variant.from.iter().map(|name| &name.text).join("` with `"));
+
+        let reads = recipe.method.reads();
+        if wiring.joined > 0 {
+            let selected = variant.rows.selection.conditions().map(|(name, _)| name);
+            wiring.before = needed(variant, reads.iter().map(|read| read.1).chain(selected));
+        }
+        wiring.after = variant.derived.clone();
+        wiring.after.retain(|name, _| !wiring.before.contains_key(name));
+        self.derive(&mut input, &wiring.before, false, &source, mistakes);
+        for (setting, name) in reads {
+            require(&input, name, variant.span_of(setting, self.point.span), &source, mistakes);
+        }
+
+        wiring.declared = recipe.method.outputs(&input);
+        for (name, mut shape) in wiring.declared.iter().cloned() {
+            for (axis, _) in variant.bundles.iter().filter(|(axis, _)| shape.columns.contains(&axis.text)) {
+                mistakes.note(axis.span, format!("`{}` is also a column of the result", axis.text), "rename this axis");
+            }
+            let inherited = Shape::default().constants(&input.constants);
+            shape = Shape::union([&shape, &inherited]);
+            if name == MAIN {
+                self.derive(&mut shape, &wiring.after, recipe.resamples, "the result", mistakes);
+            }
+            wiring.outputs.push((name, shape));
+        }
+
+        // A node without an input selects among its own rows.
+        let (rows, table) = if wiring.joined > 0 { (&input, &*source) } else { (wiring.output(MAIN)?, "the result") };
+        for entry in variant.rows.entries.iter().filter(|entry| !self.axes.contains(&*entry.key)) {
+            require(rows, &entry.key, entry.span, table, mistakes)?;
+        }
+        let selection = signature.selection.given(&Coordinates::new(), |name| !rows.has(name));
+        wiring.input.selection = Some(selection).filter(|selection| !selection.keeps_none())?;
+        wiring.input.keys = input.keys;
+        wiring.manifest = serde_json::to_string(&wiring).ok()?;
+        Some(wiring)
+    }
+
+    /// The shape of the joined input, and in `input` how it is joined.
+    fn join(&self, input: &mut Input, mistakes: &mut Mistakes) -> Option<Shape> {
+        let variant = self.point.variant;
+        let shape = |(upstream, parts): (&Upstream, &Arc<[TaskId]>)| {
+            let parts = parts.iter().map(|&id| self.plan.task(id)).unique_by(|task| Arc::as_ptr(&task.wiring)).collect_vec();
+            let over = input.over.iter().filter(|&axis| parts.iter().any(|task| task.coordinates.contains_key(axis)));
+            let shapes = parts.iter().filter_map(|task| task.wiring.output(upstream.output));
+            Shape::union([&Shape::default().keys(over)].into_iter().chain(shapes))
+        };
+        let mut shapes = self.inputs.iter().zip(self.sources).take(variant.from.len()).map(shape).collect_vec();
+        if shapes.len() < 2 {
+            if let Some(name) = variant.on.first() {
+                return mistakes.add(name.span, "`on` pairs the rows of several inputs", "remove it, or list them in `from`");
+            }
+            return Some(shapes.pop().unwrap_or_default());
+        }
+
+        for name in &variant.on {
+            for (shape, upstream) in shapes.iter().zip(self.inputs) {
+                require(shape, &name.text, name.span, &format!("`{}`", upstream.text), mistakes)?;
+            }
+        }
+        let chosen = |name: &str| variant.on.iter().any(|on| on.text == name) || self.coordinates.contains_key(name);
+        let keys: HashSet<String> = shapes.iter().flat_map(|shape| shape.keys.clone()).collect();
+        let shared = shapes.iter().flat_map(|shape| &shape.columns).duplicates().cloned().collect_vec();
+        let clashes = shared.into_iter().filter(|name| !keys.contains(name) && !chosen(name));
+        let clashes = clashes.flat_map(|name| [error_of(&name), name]).collect_vec();
+        for (shape, upstream) in shapes.iter_mut().zip(self.inputs) {
+            let mut rename = BTreeMap::new();
+            for name in shape.columns.iter_mut().filter(|name| clashes.contains(name)) {
+                let prefixed = format!("{}.{name}", upstream.text);
+                rename.insert(std::mem::replace(name, prefixed.clone()), prefixed);
+            }
+            input.rename.push(rename);
+        }
+        shapes.into_iter().reduce(|left, right| {
+            let in_both = |name: &&String| left.columns.contains(name) && right.columns.contains(name);
+            let pairs = |name: &&String| in_both(name) || (chosen(name) && left.has(name) && right.has(name));
+            input.on.push(left.columns.iter().chain(&right.columns).filter(pairs).sorted().dedup().cloned().collect());
+            let mut both = Shape::union([&left, &right]);
+            both.keys = both.keys.into_iter().chain(variant.on.iter().map(|name| name.text.clone())).unique().collect();
+            both
+        })
+    }
+
+    /// Checks derived columns against a shape, and adds them to it.
+    fn derive(&self, shape: &mut Shape, derived: &Derived, resampled: bool, table: &str, mistakes: &mut Mistakes) {
+        let definitions = &self.point.variant.definitions;
+        let mut added = Vec::new();
+        for (name, expression) in derived {
+            let (span, written) = &definitions[name];
+            for used in written.names().iter().filter(|used| !definitions.contains_key(*used)) {
+                require(shape, used, *span, table, mistakes);
+            }
+            if shape.columns.contains(name) || self.coordinates.contains_key(name) {
+                mistakes.note(*span, format!("{table} already has `{name}`"), "give the new column a name of its own");
+            }
+            added.push(name.clone());
+            if resampled || expression.names().iter().any(|used| shape.has(&error_of(used))) {
+                added.push(error_of(name));
+            }
+        }
+        *shape = Shape::union([&*shape, &Shape::default().columns(added)]);
+    }
+}
+
+/// The derived columns among these names, with their errors and those that they are written with.
+fn needed<'a>(variant: &Variant, names: impl Iterator<Item = &'a str>) -> Derived {
+    let mut needed = Derived::new();
+    let mut names = names.map(str::to_owned).collect_vec();
+    while let Some(name) = names.pop() {
+        if let Some(expression) = variant.derived.get(&name).filter(|_| !needed.contains_key(&name)) {
+            names.extend_from_slice(variant.definitions[&name].1.names());
+            names.push(error_of(&name));
+            needed.insert(name, expression.clone());
+        }
+    }
+    needed
+}

@@ -1,0 +1,82 @@
+//! The results folder, which holds the current results and none of an earlier run.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use bytes::Bytes;
+use itertools::Itertools;
+
+use crate::plan::{Node, Plan};
+use crate::store::{Digest, scratch_file};
+use crate::table::Coordinates;
+
+/// Lists the files that the last run wrote. No other file is ever removed.
+const LIST: &str = ".written";
+
+/// A place where results could not be written.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot write to {}", .0.display())]
+pub struct Unwritten(pub PathBuf);
+
+pub(super) struct Folder {
+    path: PathBuf,
+    files: BTreeMap<String, Bytes>,
+}
+
+impl Folder {
+    pub fn of(plan: &Plan) -> Self {
+        let mut name = plan.path.file_stem().unwrap_or_default().to_owned();
+        name.extend(plan.profile.iter().map(|profile| format!(".{profile}").into()).collect::<Vec<std::ffi::OsString>>());
+        Self { path: plan.folder().join("results").join(name), files: BTreeMap::new() }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn add(&mut self, name: String, bytes: Bytes) {
+        self.files.insert(name, bytes);
+    }
+
+    pub fn write(&self) -> Result<()> {
+        let write = || {
+            let listed = fs::read_to_string(self.path.join(LIST)).unwrap_or_default();
+            let is_plain = |name: &&str| Path::new(name).file_name().is_some_and(|file| file == *name);
+            for stale in listed.lines().filter(is_plain).filter(|name| !self.files.contains_key(*name)) {
+                fs::remove_file(self.path.join(stale)).or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })?;
+            }
+            fs::create_dir_all(&self.path)?;
+            // The list goes first, so that an interrupted run leaves no file off it.
+            self.put(LIST, self.files.keys().map(|name| format!("{name}\n")).collect::<String>().as_bytes())?;
+            self.files.iter().try_for_each(|(name, bytes)| self.put(name, bytes))
+        };
+        write().with_context(|| Unwritten(self.path.clone()))
+    }
+
+    /// Leaves an unchanged file alone, and never shows half of a changed one.
+    fn put(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
+        let path = self.path.join(name);
+        if fs::read(&path).is_ok_and(|old| old == bytes) {
+            return Ok(());
+        }
+        let mut file = scratch_file(&self.path)?;
+        file.write_all(bytes)?;
+        file.persist(path).map(drop).map_err(|failure| failure.error)
+    }
+}
+
+/// `NODE.L=16,q=0.2.png`. Where an axis has text that a file name cannot, a hash keeps the names apart.
+pub(super) fn figure_name(node: &Node, coordinates: &Coordinates, extension: &str) -> String {
+    let pairs = node.axes.iter().filter_map(|axis| Some([axis.clone(), coordinates.get(axis)?.to_string()])).collect_vec();
+    let is_safe = |c: char| c.is_alphanumeric() || "._-".contains(c);
+    let place = pairs.iter().map(|pair| pair.iter().map(|text| text.replace(|c| !is_safe(c), "_")).join("=")).join(",");
+    let short = &place[..place.floor_char_boundary(120)];
+    match &*node.name {
+        name if place.is_empty() => format!("{name}.{extension}"),
+        name if short == place && pairs.iter().flatten().all(|text| text.chars().all(is_safe)) => format!("{name}.{place}.{extension}"),
+        name => format!("{name}.{short}.{}.{extension}", &Digest::of_json(coordinates).to_string()[..8]),
+    }
+}

@@ -1,0 +1,71 @@
+//! Tables and numbers for the eye.
+
+use anyhow::Result;
+use arrow_schema::DataType;
+use comfy_table::presets::NOTHING;
+use itertools::Itertools;
+
+use crate::table::{Scalar, Table, error_of};
+
+/// A value to the second digit of its error, as in `0.22671 ± 0.00031`, or to six digits where it has none.
+pub(super) fn estimate(value: f64, error: Option<f64>) -> String {
+    let power = |number: f64| number.abs().log10().floor() as i32;
+    match error.filter(|error| *error > 0.0) {
+        Some(error) if (-9..7).contains(&power(error)) && value.abs() < 1e9 => {
+            let decimals = (1 - power(error)).max(0) as usize;
+            format!("{value:.decimals$} ± {error:.decimals$}")
+        }
+        Some(error) => format!("{} ± {error:.1e}", estimate(value, None)),
+        None if value.fract() == 0.0 && value.abs() < 1e15 => Scalar::from(value).to_string(),
+        None => format!("{value:.5e}").parse().map_or_else(|_| value.to_string(), |rounded| Scalar::Number(rounded).to_string()),
+    }
+}
+
+/// A table in aligned columns, with each error beside its value. Past `limit` rows, the middle is left out.
+pub fn pretty(table: &Table, limit: usize) -> Result<String> {
+    let (all, half) = (table.rows(), limit / 2);
+    let shown = if all > limit { table.take(&(0..half).chain(all - half..all).collect_vec())? } else { table.clone() };
+    let is_number = |name: &str| shown.columns().any(|(other, column)| other == name && column.data_type().is_numeric());
+    let is_error = |name: &str| is_number(name) && name.strip_suffix("_err").is_some_and(is_number);
+    let columns = shown.columns().filter(|(name, _)| !is_error(name));
+
+    let cells = columns.clone().map(|(name, column)| {
+        if let DataType::FixedSizeList(_, width) = column.data_type() {
+            return Ok(vec![format!("[{width} values]"); shown.rows()]);
+        }
+        let errors = is_error(&error_of(name)).then(|| shown.nullable_numbers(&error_of(name))).transpose()?;
+        let mut errors = errors.iter().flatten();
+        let cell = |cell: Option<Scalar>| match (cell, errors.next().flatten()) {
+            (Some(Scalar::Number(value)), error) => estimate(value, error),
+            (Some(Scalar::Text(text)), _) => text.replace(char::is_control, " "),
+            (None, _) => "–".to_owned(),
+        };
+        Ok(shown.scalars(name)?.into_iter().map(cell).collect())
+    });
+    let cells = cells.collect::<Result<Vec<Vec<String>>>>()?;
+
+    let mut grid = comfy_table::Table::new();
+    grid.load_style(NOTHING).set_header(columns.map(|(name, _)| name.replace(char::is_control, " ")));
+    for row in 0..shown.rows() {
+        if all > limit && row == half {
+            grid.add_row(cells.iter().map(|_| "…"));
+        }
+        grid.add_row(cells.iter().map(|column| &column[row]));
+    }
+    grid.column_iter_mut().for_each(|column| _ = column.set_padding((2, 0)));
+    let note = if all > limit { format!("\n  {all} rows; `spinodal show --format csv` gives them all") } else { String::new() };
+    Ok(grid.trim_fmt() + &note)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::estimate;
+
+    #[test]
+    fn a_value_is_rounded_to_its_error() {
+        assert_eq!(estimate(0.226_714_9, Some(0.000_312)), "0.22671 ± 0.00031");
+        assert_eq!(estimate(1234.56, Some(27.3)), "1235 ± 27");
+        assert_eq!(estimate(0.1 + 0.2, None), "0.3");
+        assert_eq!(estimate(10_000_001.0, Some(0.0)), "10000001");
+    }
+}

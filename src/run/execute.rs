@@ -1,0 +1,95 @@
+//! Runs the tasks of one call: reads their inputs, calls the method, and stores what it gives.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use itertools::Itertools;
+
+use super::Run;
+use crate::nodes::{self, MAIN, Outputs, Part, Source};
+use crate::plan::{Task, TaskId};
+use crate::store::Record;
+use crate::table::Table;
+
+impl Run<'_> {
+    /// The records of tasks that share a call. They fail together.
+    pub(super) fn execute(&self, ids: &[TaskId], progress: &(dyn Fn(f64) + Sync)) -> Result<Vec<Record>> {
+        catch_unwind(AssertUnwindSafe(|| self.call(ids, progress))).unwrap_or_else(|panic| {
+            let text = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
+            Err(anyhow!("the method panicked, which is a bug in it: {}", text.unwrap_or("no message")))
+        })
+    }
+
+    /// Some finished tasks, as another reads them.
+    pub(super) fn source<'a>(&'a self, output: &'a str, ids: impl Iterator<Item = TaskId>) -> Result<Source<'a>> {
+        let part = |id| {
+            let (key, record) = self.done(id).context("an input is not computed")?;
+            Ok(Part { coordinates: &self.plan.task(id).coordinates, key, record })
+        };
+        Ok(Source { output, parts: ids.map(part).collect::<Result<_>>()? })
+    }
+
+    fn call(&self, ids: &[TaskId], progress: &(dyn Fn(f64) + Sync)) -> Result<Vec<Record>> {
+        let tasks = ids.iter().map(|&id| self.plan.task(id)).collect_vec();
+        let sources = tasks.iter().map(|task| {
+            let sources = std::iter::zip(&task.wiring.tables, &task.sources);
+            sources.map(|(output, parts)| self.source(output, parts.iter().copied())).collect::<Result<Vec<_>>>()
+        });
+        let sources: Vec<_> = sources.try_collect()?;
+        let contexts: Vec<_> = std::iter::zip(&tasks, &sources).map(|(task, sources)| self.context(task, sources, progress)).try_collect()?;
+
+        let calls = std::iter::zip(&tasks, &contexts).map(|(task, context)| (&*task.recipe.method, context)).collect_vec();
+        let outputs = tasks[0].recipe.method.run(&calls)?;
+        ensure!(outputs.len() == ids.len(), "the method gave {} results for {} tasks", outputs.len(), ids.len());
+        itertools::izip!(ids, contexts, outputs).map(|(&id, context, outputs)| self.keep(id, context, outputs)).collect()
+    }
+
+    fn context<'a>(&'a self, task: &'a Task, sources: &'a [Source<'a>], progress: &'a (dyn Fn(f64) + Sync)) -> Result<nodes::Task<'a>> {
+        let (wiring, method) = (&task.wiring, &task.recipe.method);
+        let (from, referenced) = sources.split_at(wiring.joined);
+        let reads = method.reads();
+        let is_read = |name: &str| reads.iter().any(|read| read.1 == name || read.1.ends_with(&format!(".{name}")));
+        let tables = from.iter().map(|source| Ok(Table::concat(&source.tables(self.store, &is_read)?)?.with_constants(task.named_axes())));
+        let input = match tables.collect::<Result<Vec<_>>>()? {
+            tables if tables.is_empty() => Table::default().with_constants(task.named_axes()),
+            tables => wiring.input.assemble(tables, &wiring.before)?,
+        };
+        Ok(nodes::Task {
+            store: self.store,
+            input,
+            recipe: &wiring.input,
+            references: method.references().into_iter().map(|(_, reference)| reference).zip(referenced).collect(),
+            derived: &wiring.after,
+            seeds: task.recipe.seeds,
+            stream: task.recipe.stream,
+            progress,
+            warnings: Default::default(),
+        })
+    }
+
+    fn keep(&self, id: TaskId, context: nodes::Task, outputs: Outputs) -> Result<Record> {
+        let Task { wiring, recipe, .. } = self.plan.task(id);
+        let warnings = context.warnings.into_inner().unwrap_or_else(|poisoned| poisoned.into_inner());
+        // Sorted, since a method's threads may warn in any order.
+        let mut record = Record { warnings: warnings.into_iter().sorted().dedup().collect(), ..Record::default() };
+        for (name, shape) in &wiring.declared {
+            let table = outputs.tables.get(name).with_context(|| format!("the method gave no table `{name}`"))?;
+            let inherited = context.input.constants().iter().filter(|(name, _)| !table.has(name));
+            let mut table = table.clone().with_constants(inherited.map(|(name, value)| (name, value.clone())));
+            if let Some(missing) = shape.keys.iter().find(|name| !table.has(name)) {
+                anyhow::bail!("the method gave no column `{missing}`, which is a bug in it");
+            }
+            if *name == MAIN && !recipe.resamples {
+                table = table.derive(&wiring.after)?;
+            }
+            if *name == MAIN && wiring.joined == 0 {
+                table = wiring.input.select(&table)?;
+            }
+            record.tables.insert((*name).to_owned(), self.store.put_table(&table)?);
+        }
+        for (extension, bytes) in &outputs.files {
+            record.files.insert((*extension).to_owned(), self.store.put_file(bytes)?);
+        }
+        self.store.put_record(&self.manifest(id), record)
+    }
+}

@@ -1,0 +1,33 @@
+//! Packing tasks into calls that fill whole vectors.
+
+use std::collections::HashMap;
+
+use crate::plan::{Plan, TaskId};
+
+/// A call is full enough once this share of its lanes is used.
+const FULL: f64 = 7.0 / 8.0;
+
+/// Groups ready tasks into calls. Calls stay as small as full vectors allow, so that threads share the work evenly.
+pub(super) fn pack(plan: &Plan, ready: impl IntoIterator<Item = TaskId>) -> Vec<Vec<TaskId>> {
+    let mut calls: Vec<Vec<TaskId>> = Vec::new();
+    // For each group, the call that still has room and the lanes used in it.
+    let mut open = HashMap::new();
+    for id in ready {
+        let task = plan.task(id);
+        let Some(lanes) = task.recipe.method.lanes() else {
+            calls.push(vec![id]);
+            continue;
+        };
+        let group = (task.node, task.recipe.name, task.recipe.seeds, lanes.group);
+        let (call, used) = open.remove(&group).unwrap_or_else(|| {
+            calls.push(Vec::new());
+            (calls.len() - 1, 0)
+        });
+        calls[call].push(id);
+        let used: usize = used + lanes.used;
+        if (used as f64) < FULL * used.next_multiple_of(lanes.width.max(1)) as f64 {
+            open.insert(group, (call, used));
+        }
+    }
+    calls
+}

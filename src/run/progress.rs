@@ -1,0 +1,90 @@
+//! Progress bars on standard error: one for each node at work, and one for the whole run with the time left.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
+
+use crate::plan::{Plan, TaskId};
+
+pub(super) struct Progress<'a> {
+    plan: &'a Plan,
+    bars: MultiProgress,
+    /// Counts estimated microseconds, so that a long task weighs more than a short one.
+    whole: ProgressBar,
+    /// For each node, the number of its tasks to run, and a bar that counts them once the first has started.
+    nodes: Vec<(u64, OnceLock<ProgressBar>)>,
+    width: usize,
+}
+
+/// One call's part of the whole.
+pub(super) struct Share<'a> {
+    progress: &'a Progress<'a>,
+    call: &'a [TaskId],
+    weight: u64,
+    counted: AtomicU64,
+}
+
+impl<'a> Progress<'a> {
+    pub fn new(plan: &'a Plan, missing: &[TaskId], shown: bool) -> Self {
+        let target = if shown { ProgressDrawTarget::stderr() } else { ProgressDrawTarget::hidden() };
+        let mut nodes = vec![(0, OnceLock::new()); plan.nodes.len()];
+        missing.iter().for_each(|&id| nodes[plan.task(id).node].0 += 1);
+        let width = plan.nodes.iter().map(|node| node.name.chars().count()).max().unwrap_or(0).max(3);
+        let bars = MultiProgress::with_draw_target(target);
+        let whole = bars.add(bar(weight(plan, missing), "all", width, "{percent:>3}%  {elapsed} gone, about {eta} left"));
+        if !whole.is_hidden() {
+            whole.enable_steady_tick(Duration::from_millis(250));
+        }
+        Self { plan, bars, whole, nodes, width }
+    }
+
+    pub fn start<'s>(&'s self, call: &'s [TaskId]) -> Share<'s> {
+        self.count(call[0], 0);
+        Share { progress: self, call, weight: weight(self.plan, call), counted: AtomicU64::new(0) }
+    }
+
+    /// Takes out a task that turned out to need no work.
+    pub fn drop_task(&self, id: TaskId) {
+        self.whole.dec_length(weight(self.plan, &[id]));
+        self.count(id, 1);
+    }
+
+    pub fn finish(&self) {
+        self.nodes.iter().filter_map(|(_, bar)| bar.get()).chain([&self.whole]).for_each(ProgressBar::finish_and_clear);
+    }
+
+    fn count(&self, id: TaskId, ended: u64) {
+        let node = self.plan.task(id).node;
+        let (tasks, shown) = &self.nodes[node];
+        let add = || self.bars.insert_before(&self.whole, bar(*tasks, &self.plan.nodes[node].name, self.width, "{pos}/{len}"));
+        let bar = shown.get_or_init(add);
+        bar.inc(ended);
+        if bar.position() == *tasks {
+            bar.finish_and_clear();
+        }
+    }
+}
+
+impl Share<'_> {
+    pub fn set(&self, done: f64) {
+        let now = (done.clamp(0.0, 1.0) * self.weight as f64) as u64;
+        self.progress.whole.inc(now.saturating_sub(self.counted.fetch_max(now, Ordering::Relaxed)));
+    }
+
+    pub fn finish(self) {
+        self.set(1.0);
+        self.progress.count(self.call[0], self.call.len() as u64);
+    }
+}
+
+fn weight(plan: &Plan, tasks: &[TaskId]) -> u64 {
+    tasks.iter().map(|&id| (plan.task(id).cost.seconds * 1e6) as u64).fold(0, u64::saturating_add)
+}
+
+fn bar(length: u64, name: &str, width: usize, after: &str) -> ProgressBar {
+    let style = ProgressStyle::with_template(&format!("{{prefix:>{width}}} {{bar:32.cyan/dim}} {after}"));
+    let style = style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("━╸─");
+    ProgressBar::with_draw_target(Some(length), ProgressDrawTarget::hidden()).with_style(style).with_prefix(name.to_owned())
+}

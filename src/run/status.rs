@@ -1,0 +1,108 @@
+//! What a run would compute, and why.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::Result;
+use itertools::Itertools;
+use serde::Serialize;
+use serde_json::Value as Json;
+
+use super::Run;
+use crate::plan::{TaskId, differences};
+use crate::store::Digest;
+use crate::table::{Coordinates, describe};
+
+/// What a run would do for one node.
+#[derive(Debug, Default, Serialize)]
+pub struct NodeStatus {
+    /// The tasks in the cache.
+    pub cached: usize,
+    /// The tasks to compute, at most: one whose input comes out as before stays a hit.
+    pub to_run: usize,
+    /// About how long they take on one core.
+    pub seconds: f64,
+    /// About how much they add to the cache.
+    pub bytes: f64,
+    /// Each cause, with the number of tasks that it makes run.
+    pub reasons: Vec<Reason>,
+}
+
+/// Why some tasks must run.
+#[derive(Debug, Serialize)]
+pub struct Reason {
+    pub reason: String,
+    pub tasks: usize,
+}
+
+/// A node's tasks in the last run.
+struct Before {
+    keys: HashMap<Coordinates, Digest>,
+    values: HashSet<(String, crate::table::Scalar)>,
+}
+
+impl Run<'_> {
+    /// Compares the needed tasks that the cache lacks with those of the experiment's last run.
+    pub fn status(&self) -> Result<Vec<(&str, NodeStatus)>> {
+        let mut last = self.store.last_run(&self.plan.path, self.plan.profile.as_deref())?;
+        // The first cause behind each missing task, for the tasks after it to name.
+        let mut causes: HashMap<TaskId, String> = HashMap::new();
+        let mut nodes = Vec::new();
+        for node in &self.plan.nodes {
+            let keys: HashMap<_, _> = last.remove(&node.name).into_iter().flatten().collect();
+            let before = Before { values: keys.keys().flat_map(Coordinates::clone).collect(), keys };
+            let (mut status, mut reasons) = (NodeStatus::default(), Vec::new());
+            for id in node.tasks.clone().filter(|&id| self.needed[id]) {
+                if self.done(id).is_some() {
+                    status.cached += 1;
+                    continue;
+                }
+                let (reason, cause) = self.reason(id, &before, &causes)?;
+                causes.insert(id, cause);
+                reasons.push(reason);
+                status.to_run += 1;
+                status.seconds += self.plan.task(id).cost.seconds;
+                status.bytes += self.plan.task(id).cost.bytes;
+            }
+            let counts = reasons.iter().counts();
+            status.reasons = reasons.iter().unique().map(|reason| Reason { reason: reason.clone(), tasks: counts[reason] }).collect();
+            if status.cached + status.to_run > 0 {
+                nodes.push((node.name.as_str(), status));
+            }
+        }
+        Ok(nodes)
+    }
+
+    /// Why a task must run, and the first cause of that.
+    fn reason(&self, id: TaskId, before: &Before, causes: &HashMap<TaskId, String>) -> Result<(String, String)> {
+        let task = self.plan.task(id);
+        let own = |reason: String| Ok((reason.clone(), reason));
+        let Some(&key) = before.keys.get(&task.coordinates) else {
+            let is_new = |(axis, value): &(String, _)| !before.values.contains(&(axis.clone(), Clone::clone(value)));
+            let new: Coordinates = task.coordinates.clone().into_iter().filter(is_new).collect();
+            return own(match () {
+                () if before.keys.is_empty() => "not run before".to_owned(),
+                () if task.coordinates.is_empty() => "its axes have changed".to_owned(),
+                () => format!("new point: {}", describe(if new.is_empty() { &task.coordinates } else { &new })),
+            });
+        };
+        let Some(old) = self.store.manifest(key)? else { return own("no longer in the cache".to_owned()) };
+        let new: Json = serde_json::from_str(&self.manifest(id))?;
+        let changes = differences(&old, &new);
+        if !changes.is_empty() {
+            return own(changes.join("; "));
+        }
+        let name = |input: TaskId| &self.plan.nodes[self.plan.task(input).node].name;
+        if let Some((input, cause)) = task.inputs().find_map(|input| Some((input, causes.get(&input)?))) {
+            return Ok((format!("after `{}` ({cause})", name(input)), cause.clone()));
+        }
+        let changed = task.sources.iter().enumerate().find(|(position, _)| old["inputs"][position] != new["inputs"][position]);
+        let places = |manifest: &Json, position: usize| {
+            manifest["inputs"][position]["parts"].as_array().into_iter().flatten().map(|part| part[0].clone()).collect_vec()
+        };
+        own(match changed {
+            Some((position, parts)) if places(&old, position) != places(&new, position) => format!("it reads other points of `{}`", name(parts[0])),
+            Some((_, parts)) => format!("`{}` has changed", name(parts[0])),
+            None => "its inputs have changed".to_owned(),
+        })
+    }
+}
