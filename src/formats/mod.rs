@@ -1,1 +1,38 @@
-//! Readers of the users' own files.
+//! Readers of the users' own files. Each takes a file's bytes, and reads them rightly or says where and why it cannot.
+
+mod edges;
+mod number;
+mod parquet;
+mod sheet;
+mod table;
+
+pub use edges::{EdgeList, edges};
+pub use table::table;
+
+/// Why a file cannot be read. The caller adds the file's name.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// A fault in one line of a text file.
+    #[error("line {line}: {message}")]
+    Line {
+        /// The line, counted from 1 as an editor does.
+        line: usize,
+        /// The cause and the fix.
+        message: String,
+    },
+    /// A fault of the file as a whole.
+    #[error("{0}")]
+    File(String),
+}
+
+impl Error {
+    fn at(line: usize, message: impl Into<String>) -> Self {
+        Self::Line { line, message: message.into() }
+    }
+}
+
+/// A cell as a message shows it: short, on one line, and harmless to a terminal.
+fn shown(cell: &str) -> String {
+    let start: String = cell.chars().take(40).map(|c| if c.is_control() { ' ' } else { c }).collect();
+    format!("`{start}{}`", if cell.chars().count() > 40 { "…" } else { "" })
+}

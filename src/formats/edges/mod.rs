@@ -1,0 +1,186 @@
+//! Networks saved as one edge a row.
+
+mod layout;
+
+use std::collections::HashMap;
+
+use itertools::Itertools;
+
+use self::layout::Layout;
+use super::sheet::{self, Row, Sheet};
+use super::{Error, number, shown};
+
+/// An undirected network without weights.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct EdgeList {
+    /// How many nodes there are.
+    pub nodes: u32,
+    /// Each edge once, with the lower node first, in rising order.
+    pub edges: Vec<(u32, u32)>,
+    /// What the file held and the network does not, to tell the user.
+    pub notes: Vec<String>,
+}
+
+/// Reads an edge list.
+///
+/// The nodes are the ids that appear, numbered from 0 in their sorted order (`n2` before `n10`), so neither the order
+/// of the rows nor where the ids start matters. Weights are ignored. A self-loop is dropped and its node kept, which is
+/// how a file lists an isolated node.
+pub fn edges(bytes: &[u8]) -> Result<EdgeList, Error> {
+    let text = sheet::decode(bytes);
+    layout::refuse_other_formats(&text)?;
+    let sheet = Sheet::new(&text)?;
+    let layout = Layout::of(&sheet)?;
+
+    let mut seen = HashMap::new();
+    let mut pairs = Vec::new();
+    let mut weighted = false;
+    for row in sheet.rows().skip(layout.skip) {
+        let width = layout::cells(&row).len();
+        if layout.ends.iter().any(|&end| end >= width) || (width != layout.width && !layout.declared) {
+            return Err(layout.ragged(&row));
+        }
+        weighted |= weight(&row, &layout)? != 1.0;
+        let mut node = |end: usize| {
+            let next = seen.len();
+            id(&row, end, layout.numbered).map(|id| *seen.entry(id).or_insert(next))
+        };
+        pairs.push([node(layout.ends[0])?, node(layout.ends[1])?]);
+    }
+    let nodes = u32::try_from(seen.len()).map_err(|_| Error::File("a network has at most 2³² − 1 nodes".into()))?;
+    refuse_counts(&sheet.head[layout.skip], &layout, seen.len(), pairs.len() - 1)?;
+
+    let mut rank = vec![0; seen.len()];
+    for (place, (_, node)) in (0..).zip(seen.into_iter().sorted_unstable()) {
+        rank[node] = place;
+    }
+    let links = pairs.iter().filter(|[a, b]| a != b);
+    let loops = pairs.len() - links.clone().count();
+    let edges = links.map(|&[a, b]| (rank[a].min(rank[b]), rank[a].max(rank[b]))).sorted_unstable().dedup();
+    let edges = edges.collect_vec();
+    if edges.is_empty() {
+        return Err(Error::File("the file holds no edges but self-loops".into()));
+    }
+    let notes = [
+        (loops > 0).then(|| format!("self-loops are dropped ({loops} in this edge list)")),
+        weighted.then(|| "the edge list's weights are ignored: every edge counts the same".to_owned()),
+    ];
+    Ok(EdgeList { nodes, edges, notes: notes.into_iter().flatten().collect() })
+}
+
+/// A node's id, which sorts by its stem, then by the number at its end, then by the digits of that number.
+type Id = (String, i64, usize);
+
+fn id(row: &Row, column: usize, numbered: bool) -> Result<Id, Error> {
+    let cell = &row.cells[column];
+    let refusal = |fix: &str| Error::at(row.line, format!("{} is not a node's id; {fix}", shown(cell)));
+    if numbered {
+        // NumPy saves ids as 1.000e+00.
+        let whole = || cell.parse::<f64>().ok().filter(|value| value.fract() == 0.0 && value.abs() < 1e15);
+        let value = cell.parse().ok().or_else(|| whole().map(|value| value as i64));
+        return Ok((String::new(), value.ok_or_else(|| refusal("use whole numbers, or names throughout"))?, 0));
+    }
+    if cell.is_empty() || ["NaN", "nan", "#N/A"].contains(&cell.as_str()) {
+        return Err(refusal("mend or remove the row"));
+    }
+    let (stem, digits) = cell.split_at(cell.trim_end_matches(|c: char| c.is_ascii_digit()).len());
+    Ok(digits.parse().map_or_else(|_| (cell.clone(), -1, 0), |value| (stem.to_owned(), value, digits.len())))
+}
+
+/// A weight of zero or less would turn "no link" or "enemies" into a plain edge.
+fn weight(row: &Row, layout: &Layout) -> Result<f64, Error> {
+    let Some(cell) = layout.weight.and_then(|column| row.cells.get(column)) else { return Ok(1.0) };
+    match number::parse(cell) {
+        Some(weight) if weight.is_nan() || weight <= 0.0 => Err(Error::at(
+            row.line,
+            format!("the weight {} is not positive; remove the row, or the weights to keep every edge", shown(cell)),
+        )),
+        weight => Ok(weight.unwrap_or(1.0)),
+    }
+}
+
+/// Some files start with their numbers of nodes and edges, which read as an edge would add one.
+fn refuse_counts(first: &Row, layout: &Layout, nodes: usize, other_rows: usize) -> Result<(), Error> {
+    let count = |column: usize| first.cells[column].parse::<usize>().ok();
+    if !layout.declared && other_rows > 1 && count(1) == Some(other_rows) && count(0).is_some_and(|n| n + 2 >= nodes) {
+        let message = "these may be the numbers of nodes and edges; put # before them if so, \
+                       or else a header such as `source target` above them";
+        return Err(Error::at(first.line, message));
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn every_spelling_gives_the_same_network() {
+        let expected = EdgeList { nodes: 4, edges: vec![(0, 1), (0, 2), (1, 2), (2, 3)], notes: vec![] };
+        for text in [
+            "0 1\n0 2\n1 2\n2 3\n",
+            "\u{feff}1\t2\r\n1\t3\r\n2\t3\r\n3\t4",
+            "# a comment\n% another\n3,2\n2,3\n\n1, 0\n0,2\n2,1\n",
+            "My network of 4\n\nperson;friend\n10;20\n10;30\n20;30\n30;400\n",
+            ",Source,Target,Weight\n0,0,1,1\n1,0,2,1\n2,1,2,1\n3,2,3,1\n",
+            "n10 n9\nn1 n2\nn1 n9\nn2 n9\n",
+            "a b\na c\nb c\nc d\n",
+            "from,to\nAnn Lee,Bo\nAnn Lee,Cy\nBo,Cy\nCy,Di\n",
+            "0 1 {}\n0 2 {}\n1 2 {'a': 1, 'b': 2}\n2 3 {}\n",
+            "0.0e+00 1.0e+00\n0 2\n1 2\n2 3\n",
+            "0 1 1\n0 2 1\n1 2 1\n2 3 1\n",
+        ] {
+            assert_eq!(edges(text.as_bytes()).unwrap(), expected, "{text:?}");
+        }
+    }
+
+    #[test]
+    fn self_loops_and_weights_are_dropped_with_a_note() {
+        let list = edges(b"1 2 0.5\n2 3 2\n7 7 1\n").unwrap();
+        assert_eq!((list.nodes, list.edges), (4, vec![(0, 1), (1, 2)]));
+        assert!(list.notes[0].contains("self-loops") && list.notes[1].contains("weights"));
+    }
+
+    #[test]
+    fn other_formats_and_faults_are_refused_by_name() {
+        for (text, expected) in [
+            ("%%MatrixMarket matrix coordinate pattern symmetric\n3 3 2\n2 1\n3 2\n", "Matrix Market"),
+            ("*Vertices 2\n1 \"a\"\n2 \"b\"\n*Edges\n1 2\n", "Pajek"),
+            ("Creator \"x\"\ngraph\n[\n node\n [\n id 1\n ]\n]\n", "GML"),
+            ("graph [\n node [\n id 0\n ]\n]\n", "GML"),
+            ("<?xml version='1.0'?>\n<graphml>\n", "GraphML"),
+            ("0 1 2\n1 2\n2 3\n3\n", "adjacency list"),
+            ("0 1\n1 2 3\n2 3\n", "adjacency list"),
+            ("0 1 4\n1 0 2\n2 1 3\n3 2 4\n4 3 0\n", "adjacency list"),
+            ("a: b\nb: a\n", "adjacency list"),
+            ("0 1 1\n1 0 1\n1 1 0\n", "adjacency matrix"),
+            (",x,y,z\nx,0,1,1\ny,1,0,0\nz,1,0,0\n", "adjacency matrix"),
+            ("4 3\n0 1\n1 2\n2 3\n", "line 1: these may be the numbers of nodes and edges"),
+            ("person friend\nAnn Bo\nBo Cy\n", "line 1: `person` and `friend` appear nowhere else"),
+            ("0 1\n\n1 NaN\n2 3\n", "line 3: `NaN` is not a node's id"),
+            ("x 1\n1 2\n2 3\n", "line 1: `x` is not a node's id"),
+            ("0 1\n1\n2 3\n", "line 2: this row has 1 cells"),
+            ("0 1 0.5\n1 2 -1\n", "line 2: the weight `-1`"),
+            ("source,target\n", "no edges"),
+            ("", "no edges"),
+        ] {
+            let message = edges(text.as_bytes()).unwrap_err().to_string();
+            assert!(message.contains(expected), "{text:?} gave {message}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn order_direction_and_names_do_not_matter(pairs in prop::collection::vec((0..30, 30..60), 1..40)) {
+            let plain = pairs.iter().map(|(a, b)| format!("{a} {b}")).join("\n");
+            let named = pairs.iter().rev().map(|(a, b)| format!("n{},n{}", b + 1, a + 1)).join("\r\n");
+            let list = edges(format!("source target\n{plain}").as_bytes()).unwrap();
+            prop_assert_eq!(list.edges.len(), pairs.iter().unique().count());
+            prop_assert_eq!(list, edges(format!("from,to\r\n{named}").as_bytes()).unwrap());
+        }
+    }
+}

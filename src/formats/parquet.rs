@@ -1,0 +1,90 @@
+//! Parquet files written by other programs.
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::Float64Type;
+use arrow_array::{ArrayRef, RecordBatchReader};
+use arrow_cast::cast;
+use arrow_schema::{ArrowError, DataType};
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+
+use super::{Error, shown, table};
+
+/// The file's columns as Float64 or Utf8, under their own names or those given.
+pub fn read(bytes: &[u8], given: Option<&[String]>) -> Result<Vec<(String, ArrayRef)>, Error> {
+    let whole = || {
+        let reader = ParquetRecordBatchReaderBuilder::try_new(bytes::Bytes::copy_from_slice(bytes))?.build()?;
+        let schema = reader.schema();
+        arrow_select::concat::concat_batches(&schema, &reader.collect::<Result<Vec<_>, _>>()?)
+    };
+    let batch = whole().map_err(|error| Error::File(format!("this Parquet file cannot be read: {error}")))?;
+    if batch.num_rows() == 0 {
+        return Err(Error::File("the file holds no rows".into()));
+    }
+    let found: Vec<String> = batch.schema().fields().iter().map(|field| field.name().clone()).collect();
+    let names = table::renamed(&found, given.unwrap_or(&found))?;
+    names.into_iter().zip(batch.columns()).map(|(name, array)| column(name, array)).collect()
+}
+
+fn column(name: String, array: &ArrayRef) -> Result<(String, ArrayRef), Error> {
+    let refusal = |cause: String| Error::File(format!("column {} {cause}", shown(&name)));
+    let array = plain(array)
+        .map_err(|_| refusal(format!("holds {}, not numbers or text; save the file without it", array.data_type())))?;
+    let numbers = array.as_primitive_opt::<Float64Type>();
+    let gap = |&row: &usize| array.is_null(row) || numbers.is_some_and(|numbers| !numbers.value(row).is_finite());
+    match (0..array.len()).find(gap) {
+        Some(row) => Err(refusal(format!("is null, NaN or infinite in row {}; mend or remove the row", row + 1))),
+        None => Ok((name, array)),
+    }
+}
+
+fn plain(array: &ArrayRef) -> Result<ArrayRef, ArrowError> {
+    match array.data_type() {
+        DataType::Dictionary(_, values) => plain(&cast(array, values)?),
+        // By way of its shortest decimal, so that a q of 0.21 stays 0.21.
+        DataType::Float32 => cast(&cast(array, &DataType::Utf8)?, &DataType::Float64),
+        kind if kind.is_numeric() || kind.is_nested() || *kind == DataType::Boolean => cast(array, &DataType::Float64),
+        _ => cast(array, &DataType::Utf8),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use arrow_array::{Float32Array, Int32Array, LargeStringArray, RecordBatch};
+    use parquet::arrow::ArrowWriter;
+    use parquet::basic::Compression;
+    use parquet::file::properties::WriterProperties;
+
+    use super::*;
+    use crate::formats::table;
+
+    fn file(q: [f32; 2], compression: Compression) -> Vec<u8> {
+        let batch = RecordBatch::try_from_iter([
+            ("L", Arc::new(Int32Array::from(vec![16, 32])) as ArrayRef),
+            ("q", Arc::new(Float32Array::from(q.to_vec()))),
+            ("model", Arc::new(LargeStringArray::from(vec!["a", "b"]))),
+        ])
+        .unwrap();
+        let properties = WriterProperties::builder().set_compression(compression).build();
+        let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties)).unwrap();
+        writer.write(&batch).unwrap();
+        writer.into_inner().unwrap()
+    }
+
+    #[test]
+    fn every_usual_compression_reads_like_the_csv() {
+        use Compression::*;
+        let csv = table(b"L,q,model\n16,0.21,a\n32,0.3,b\n", None).unwrap();
+        for compression in [UNCOMPRESSED, SNAPPY, GZIP(Default::default()), ZSTD(Default::default()), LZ4_RAW] {
+            assert_eq!(table(&file([0.21, 0.3], compression), None).unwrap(), csv);
+        }
+    }
+
+    #[test]
+    fn a_nan_or_a_cut_file_is_refused() {
+        let bytes = file([0.21, f32::NAN], Compression::SNAPPY);
+        assert!(table(&bytes, None).unwrap_err().to_string().contains("`q` is null, NaN or infinite in row 2"));
+        assert!(table(&bytes[..50], None).unwrap_err().to_string().contains("Parquet file cannot be read"));
+    }
+}
