@@ -1,0 +1,78 @@
+//! Panels set in a grid, with their frames in line.
+
+use super::canvas::{Anchor, Canvas, LABEL, Pt};
+use super::{Content, Error, Figure, chart, snapshot};
+
+/// The space between panels and around them all.
+const GUTTER: f64 = 10.0;
+const MARGIN: f64 = 5.0;
+
+impl Figure {
+    /// The most panels that a figure holds.
+    pub const MOST_PANELS: usize = 100;
+
+    pub(super) fn svg(&self) -> Result<String, Error> {
+        let count = self.panels.len();
+        if count > Self::MOST_PANELS {
+            return Err(Error::Panels(count));
+        }
+        let square = if count <= 3 { count } else { (count as f64).sqrt().ceil() as usize };
+        let columns = self.columns.unwrap_or(square).clamp(1, count.max(1));
+        let panels = (0..count).map(|index| self.panel(index, columns)).collect::<Result<Vec<_>, _>>()?;
+
+        let lefts = origins(&panels, 0, |index| index % columns);
+        let tops = origins(&panels, 1, |index| index / columns);
+        let mut page = Canvas::default();
+        for (index, panel) in panels.iter().enumerate() {
+            page.place(panel, [lefts[index % columns], tops[index / columns]]);
+        }
+        page.heading(&self.title, LABEL + 1.0, (lefts.first().unwrap_or(&0.0) + page.max[0]) / 2.0, page.max[0]);
+
+        let [left, top] = page.min.map(|edge| Pt(edge.floor() - MARGIN));
+        let [width, height] = [page.max[0].ceil() + MARGIN - left.0, page.max[1].ceil() + MARGIN - top.0];
+        Ok(format!(
+            "<svg xmlns=\"http://www.w3.org/2000/svg\" xmlns:xlink=\"http://www.w3.org/1999/xlink\" \
+             width=\"{width}pt\" height=\"{height}pt\" viewBox=\"{left} {top} {width} {height}\" \
+             font-family=\"DejaVu Sans, Verdana, sans-serif\">\n\
+             <rect x=\"{left}\" y=\"{top}\" width=\"{width}\" height=\"{height}\" fill=\"white\"/>\n{}</svg>\n",
+            page.svg
+        ))
+    }
+
+    fn panel(&self, index: usize, columns: usize) -> Result<Canvas, Error> {
+        let panel = &self.panels[index];
+        let (mut canvas, [width, _]) = match &panel.content {
+            Content::Chart(chart) => (chart::draw(chart)?, chart::FRAME),
+            Content::Snapshot(snapshot) => {
+                // A row of like snapshots shares one key, at its end.
+                let next = self.panels.get(index + 1).filter(|_| !(index + 1).is_multiple_of(columns));
+                let shared = next.is_some_and(
+                    |next| matches!(&next.content, Content::Snapshot(next) if next.states == snapshot.states),
+                );
+                (snapshot::draw(snapshot, !shared)?, snapshot::FRAME)
+            }
+        };
+        let indent = if self.letters { 2.0 * LABEL } else { 0.0 };
+        let mut heading = Canvas::default();
+        heading.heading(&panel.title, LABEL - 1.0, width / 2.0, width - 2.0 * indent);
+        if self.letters {
+            let letter = char::from(b'a' + (index % 26) as u8).to_string().repeat(index / 26 + 1);
+            heading.text(&format!("({letter})"), [0.0, -6.0], LABEL, Anchor::Start);
+        }
+        canvas.place(&heading, [0.0, 0.0]);
+        Ok(canvas)
+    }
+}
+
+/// Where the frames of each column (axis 0) or row (axis 1) start; `lane` says which a panel is in.
+fn origins(panels: &[Canvas], axis: usize, lane: impl Fn(usize) -> usize) -> Vec<f64> {
+    let mut edge = 0.0;
+    let lanes = (0..panels.len()).map(&lane).max().map_or(0, |last| last + 1);
+    let origin = |current| {
+        let members = panels.iter().enumerate().filter(|(index, _)| lane(*index) == current).map(|(_, panel)| panel);
+        let origin = (edge - members.clone().map(|panel| panel.min[axis]).fold(0.0, f64::min)).ceil();
+        edge = origin + members.map(|panel| panel.max[axis]).fold(0.0, f64::max) + GUTTER;
+        origin
+    };
+    (0..lanes).map(origin).collect()
+}

@@ -1,0 +1,127 @@
+use itertools::Itertools;
+use proptest::prelude::*;
+use rand::{RngExt, SeedableRng};
+use resvg::tiny_skia::Pixmap;
+
+use super::scale::Scale;
+use super::*;
+
+fn curve(color: f64, points: impl IntoIterator<Item = (f64, f64)>) -> Series {
+    let points = points.into_iter().map(|(x, y)| Point { x, y: Some(y), ..Point::default() }).collect();
+    Series { color, points, ..Series::default() }
+}
+
+fn figure(chart: Chart) -> Figure {
+    let panel = Panel { title: String::new(), content: Content::Chart(Box::new(chart)) };
+    Figure { panels: vec![panel], ..Figure::default() }
+}
+
+/// A label with its italics in stars and its scripts in brackets.
+fn spelt(label: &str) -> String {
+    let spell = |run: text::Run| {
+        let text = if run.italic { format!("*{}*", run.text) } else { run.text };
+        [format!("[{text}]"), text.clone(), format!("<{text}>")][(run.level + 1) as usize].clone()
+    };
+    text::typeset(label).into_iter().map(spell).collect()
+}
+
+fn tick_labels(log: bool, values: &[f64]) -> String {
+    let scale = Scale::new(&Axis { log, ..Axis::default() }, values.iter().copied(), 240.0);
+    scale.ticks(|label| text::width(label, 9.0) + 9.0).into_iter().filter_map(|tick| tick.label).join(" ")
+}
+
+#[test]
+fn labels_are_typeset() {
+    assert_eq!(spelt("chi"), "*χ*");
+    assert_eq!(spelt("(q - q_c) L^(1/nu)"), "(*q* − *q*[*c*]) *L*<1/><*ν*>");
+    assert_eq!(spelt(r"$\lambda_2/\lambda_{1}$"), "*λ*[2]/*λ*[1]");
+    assert_eq!(spelt("P_2^2 L^-1.75"), "*P*[2]<2> *L*<−1.75>");
+    assert_eq!(spelt("burn_in of a machine's chip"), "burn_in of a machine's chip");
+}
+
+#[test]
+fn ticks_are_round_and_tell_values_apart() {
+    assert_eq!(tick_labels(false, &[0.2260, 0.2270]), "0.2260 0.2262 0.2264 0.2266 0.2268 0.2270");
+    assert_eq!(tick_labels(false, &[-0.3, 0.3]), "−0.3 −0.2 −0.1 0.0 0.1 0.2 0.3");
+    assert_eq!(tick_labels(false, &[5.0, 5.0]), "4.6 4.8 5.0 5.2 5.4");
+    assert_eq!(tick_labels(true, &[0.0, 8.0, 128.0]), "10 20 50 100");
+    assert_eq!(tick_labels(true, &[1e-6, 1e-3]), "10^(−6) 10^(−5) 10^(−4) 10^(−3)");
+}
+
+#[test]
+fn a_point_lands_where_its_value_says() {
+    let axis = |log, range| Axis { log, range: Some(range), ..Axis::default() };
+    let series = vec![curve(0.0, [(1.0, 10.0)])];
+    let chart = Chart { x: axis(false, [0.0, 4.0]), y: axis(true, [1.0, 1000.0]), series, ..Chart::default() };
+    let png = Pixmap::decode_png(&figure(chart).render().unwrap().png).unwrap();
+    let width = png.width() as usize;
+    let pixels = |color: [u8; 3]| png.pixels().iter().positions(move |p| [p.red(), p.green(), p.blue()] == color);
+    // The frame's sides are the rows and columns that are mostly black.
+    let sides = |lane: fn(usize, usize) -> usize| {
+        let counts = pixels([0; 3]).map(|index| lane(index, width)).counts();
+        counts
+            .into_iter()
+            .filter(|&(_, count)| count > 600)
+            .map(|(lane, _)| lane as f64)
+            .minmax()
+            .into_option()
+            .unwrap()
+    };
+    let ((left, right), (top, bottom)) = (sides(|index, width| index % width), sides(|index, width| index / width));
+    let marker = pixels(color::distinct(0).0).collect_vec();
+    let mean = |of: &dyn Fn(&usize) -> usize| marker.iter().map(of).sum::<usize>() as f64 / marker.len() as f64;
+    assert!(((mean(&|index| index % width) - left) / (right - left) - 0.25).abs() < 0.003);
+    assert!(((bottom - mean(&|index| index / width)) / (bottom - top) - 1.0 / 3.0).abs() < 0.003);
+}
+
+#[test]
+fn a_figure_always_gives_the_same_bytes() {
+    let colors = Colors { label: "L".into(), ..Colors::default() };
+    let chart = Chart { colors, series: vec![curve(8.0, [(0.0, 1.0), (1.0, 2.0)])], ..Chart::default() };
+    let first = figure(chart.clone()).render().unwrap();
+    assert!(first.pdf.starts_with(b"%PDF") && first.pdf.windows(10).any(|bytes| bytes == b"DejaVuSans"));
+    assert!(first == figure(chart).render().unwrap());
+}
+
+#[test]
+fn users_text_stays_text() {
+    let svg = Figure { title: "<script>\u{1b}&\"".into(), ..figure(Chart::default()) }.render().unwrap().svg;
+    assert!(svg.contains("&lt;script&gt; &amp;\"") && !svg.contains("<script"));
+}
+
+#[test]
+fn sixteen_curves_differ_in_colour_and_in_marker() {
+    let series = (0..16).map(|index| curve(f64::from(index), [(0.0, 0.0)])).collect();
+    let svg = figure(Chart { series, ..Chart::default() }).svg().unwrap();
+    let markers = svg.lines().filter(|line| line.contains("z\" fill")).map(|line| line.split('"').collect_vec());
+    assert_eq!(markers.clone().map(|parts| parts[5]).unique().count(), 16);
+    assert_eq!(markers.map(|parts| (parts[1], parts[3] == "#ffffff")).unique().count(), 16);
+}
+
+#[test]
+fn many_points_make_a_small_file() {
+    let mut rng = rand_xoshiro::Xoshiro256PlusPlus::seed_from_u64(1);
+    let dots: Vec<[f64; 3]> = (0..100_000).map(|_| rng.random()).collect();
+    let series = vec![curve(0.0, dots.iter().enumerate().map(|(t, dot)| (t as f64, dot[0])))];
+    assert!(figure(Chart { series, ..Chart::default() }).svg().unwrap().len() < 30_000);
+    assert!(figure(Chart { dots, ..Chart::default() }).svg().unwrap().len() < 500_000);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+    #[test]
+    fn any_numbers_and_words_give_valid_svg(
+        points in prop::collection::vec(prop::array::uniform3(prop::num::f64::ANY), 0..20),
+        log: bool,
+        label in r#"[a-c_^(){}$\\<&" χ\x00\u{ffff}-]{0,12}"#,
+    ) {
+        let axis = Axis { label: label.clone(), log, ..Axis::default() };
+        let with_errors = points.iter().map(|&[x, y, y_err]| Point { x, y: Some(y), x_err: 0.0, y_err }).collect();
+        let series = vec![Series { points: with_errors, ..Series::default() }];
+        let colors = Colors { label, ..Colors::default() };
+        let svg = figure(Chart { x: axis.clone(), y: axis, colors, series, dots: points, dashes: vec![] }).svg().unwrap();
+        prop_assert!(resvg::usvg::roxmltree::Document::parse(&svg).is_ok());
+        prop_assert!(!svg.lines().any(|line| !line.starts_with("<image") && (line.contains("NaN") || line.contains("inf"))));
+    }
+}

@@ -1,0 +1,152 @@
+//! Labels typeset as physicists write them, and their widths.
+
+use std::iter::Peekable;
+use std::str::Chars;
+use std::sync::LazyLock;
+
+use itertools::Itertools;
+
+/// The size of a subscript or an exponent against its base.
+pub const SCRIPT: f64 = 0.72;
+
+/// Longer labels are cut, so that a stray cell cannot make a figure miles wide.
+const LONGEST: usize = 200;
+
+const GREEK_NAMES: &str = "alpha beta gamma delta epsilon zeta eta theta kappa lambda mu nu xi pi rho sigma tau phi chi \
+                           psi omega Gamma Delta Theta Lambda Pi Sigma Phi Psi Omega langle rangle";
+const GREEK_LETTERS: &str = "αβγδεζηθκλμνξπρστφχψωΓΔΘΛΠΣΦΨΩ⟨⟩";
+
+/// A stretch of a label in one style.
+#[derive(Debug, PartialEq)]
+pub struct Run {
+    pub text: String,
+    pub italic: bool,
+    /// Above the baseline (1), on it (0) or below it (−1).
+    pub level: i8,
+}
+
+/// Cuts a label into runs.
+///
+/// Greek names become letters, and lone letters italic. `^` raises the word or the bracket after it. `_` lowers it, but
+/// only after a lone letter or before a brace, so that `q_c` has a subscript and `burn_in` has none. LaTeX's dollars
+/// and backslashes around these are dropped.
+pub fn typeset(label: &str) -> Vec<Run> {
+    let mut label: String =
+        label.chars().map(|c| if c.is_control() || c > '\u{fffc}' && c <= '\u{ffff}' { ' ' } else { c }).collect();
+    if let Some((end, _)) = label.char_indices().nth(LONGEST) {
+        label.replace_range(end.., "…");
+    }
+    if label.matches('$').count().is_multiple_of(2) && !label.contains("$(") {
+        label = label.replace('$', "");
+    }
+    let mut runs = Vec::new();
+    set(&label.replace(" - ", " − "), 0, &mut runs);
+    runs
+}
+
+fn set(text: &str, level: i8, runs: &mut Vec<Run>) {
+    let mut chars = text.chars().peekable();
+    let mut after_symbol = false;
+    while let Some(c) = chars.next() {
+        let next = chars.peek().copied().unwrap_or(' ');
+        let lowers = c == '_' && (next == '{' || after_symbol && next.is_alphanumeric());
+        let raises = c == '^' && (next.is_alphanumeric() || "({-−*".contains(next));
+        if level == 0 && (lowers || raises) {
+            set(&script(&mut chars), if raises { 1 } else { -1 }, runs);
+            after_symbol = false;
+        } else if c.is_alphabetic() || c == '\\' {
+            let word: String = [c].into_iter().chain(chars.peeking_take_while(|c| c.is_alphabetic())).collect();
+            let name = word.trim_start_matches('\\');
+            let greek = GREEK_NAMES.split(' ').zip(GREEK_LETTERS.chars()).find(|(greek, _)| *greek == name);
+            let word = greek.map_or(word.clone(), |(_, letter)| letter.to_string());
+            let mut rest = chars.clone();
+            let article = ["a", "A", "I"].contains(&&*word)
+                && rest.next() == Some(' ')
+                && rest.next().is_some_and(char::is_alphabetic);
+            let in_word = runs.last().is_some_and(|run| run.text.ends_with(['\'', '’']));
+            after_symbol = word.chars().count() == 1;
+            push(runs, &word, after_symbol && word.starts_with(char::is_alphabetic) && !article && !in_word, level);
+        } else {
+            push(runs, &if c == '-' && level != 0 { '−' } else { c }.to_string(), false, level);
+            after_symbol = false;
+        }
+    }
+}
+
+/// What a `^` or `_` applies to: the inside of a bracket, or a word or number.
+fn script(chars: &mut Peekable<Chars>) -> String {
+    let Some(open) = chars.next_if(|c| "({".contains(*c)) else {
+        let mut word = String::from_iter(chars.next());
+        let numeric = !word.starts_with(char::is_alphabetic);
+        word.extend(
+            chars.peeking_take_while(|&c| if numeric { c.is_ascii_digit() || c == '.' } else { c.is_alphanumeric() }),
+        );
+        return word;
+    };
+    let close = if open == '(' { ')' } else { '}' };
+    let mut depth = 1;
+    let inside = chars.take_while(|&c| {
+        depth += i32::from(c == open) - i32::from(c == close);
+        depth > 0
+    });
+    inside.collect()
+}
+
+fn push(runs: &mut Vec<Run>, text: &str, italic: bool, level: i8) {
+    match runs.last_mut() {
+        Some(last) if (last.italic, last.level) == (italic, level) => last.text.push_str(text),
+        _ => runs.push(Run { text: text.to_owned(), italic, level }),
+    }
+}
+
+/// How wide a label is at a font size. The italic letters are as wide as the upright ones.
+pub fn width(label: &str, size: f64) -> f64 {
+    static FACE: LazyLock<Option<ttf_parser::Face>> =
+        LazyLock::new(|| ttf_parser::Face::parse(dejavu::sans::regular(), 0).ok());
+    let advance = |c: char| {
+        let face = FACE.as_ref()?;
+        Some(f64::from(face.glyph_hor_advance(face.glyph_index(c)?)?) / f64::from(face.units_per_em()))
+    };
+    let ems = |run: &Run| run.text.chars().map(|c| advance(c).unwrap_or(1.0)).sum::<f64>();
+    size * typeset(label).iter().map(|run| ems(run) * if run.level == 0 { 1.0 } else { SCRIPT }).sum::<f64>()
+}
+
+/// Breaks a label at spaces into lines that fit `room` where they can.
+pub fn wrap(label: &str, size: f64, room: f64) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for word in label.split_whitespace().take(LONGEST / 2) {
+        match lines.last_mut() {
+            Some(line) if width(&format!("{line} {word}"), size) <= room || is_open(line) => {
+                *line = format!("{line} {word}");
+            }
+            _ => lines.push(word.to_owned()),
+        }
+    }
+    lines
+}
+
+/// Whether a line ends inside a formula.
+fn is_open(line: &str) -> bool {
+    line.matches('$').count() % 2 == 1
+        || line.rsplit_once(['^', '_']).is_some_and(|(_, end)| end.starts_with(['(', '{']) && !end.contains([')', '}']))
+}
+
+/// A value as a label shows it: up to six digits, with a power of ten if it is very large or small.
+pub fn number(value: f64) -> String {
+    let rounded: f64 = format!("{value:.5e}").parse().unwrap_or(value);
+    if rounded == 0.0 || (1e-4..1e6).contains(&rounded.abs()) {
+        (rounded + 0.0).to_string().replace('-', "−")
+    } else {
+        power(&format!("{rounded:e}"))
+    }
+}
+
+/// Turns Rust's `2.5e-7` into a label.
+pub fn power(scientific: &str) -> String {
+    let label = match scientific.split_once('e') {
+        Some(("1", exponent)) => format!("10^({exponent})"),
+        Some((digits, exponent)) => format!("{digits}×10^({exponent})"),
+        None => scientific.to_owned(),
+    };
+    label.replace('-', "−")
+}
