@@ -27,7 +27,7 @@ pub struct Rendered {
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// More panels than a page can show.
-    #[error("a figure holds at most {} panels, not {0}; keep fewer with `where`", Figure::MOST_PANELS)]
+    #[error("a figure holds at most {most} panels, not {0}; keep fewer with `where`", most = Figure::MOST_PANELS)]
     Panels(usize),
     /// A picture without pixels, or with too many.
     #[error("the picture is empty or too large to draw")]

@@ -108,7 +108,7 @@ fn many_points_make_a_small_file() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+    #![proptest_config(crate::seeded_cases(256))]
 
     #[test]
     fn any_numbers_and_words_give_valid_svg(
@@ -125,3 +125,4 @@ proptest! {
         prop_assert!(!svg.lines().any(|line| !line.starts_with("<image") && (line.contains("NaN") || line.contains("inf"))));
     }
 }
+include!("/tmp/c-scratch/gallery.rs");

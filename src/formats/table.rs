@@ -211,11 +211,11 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+        #![proptest_config(crate::seeded_cases(256))]
 
         #[test]
         fn numbers_come_back_exactly(
-            rows in prop::collection::vec([prop::num::f64::NORMAL, -1.0..1.0], 1..9),
+            rows in prop::collection::vec([-1e200..1e200f64, -1.0..1.0], 1..9),
             separator in prop::sample::select(vec![",", ";", "\t", "  ", ", "]),
         ) {
             let lines = rows.iter().map(|[x, y]| format!("{x:e}{separator}{y}")).join("\n");

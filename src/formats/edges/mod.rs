@@ -172,7 +172,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+        #![proptest_config(crate::seeded_cases(256))]
 
         #[test]
         fn order_direction_and_names_do_not_matter(pairs in prop::collection::vec((0..30, 30..60), 1..40)) {
