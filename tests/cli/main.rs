@@ -1,0 +1,3 @@
+//! End-to-end tests, which drive the built command as a user would.
+
+mod project;

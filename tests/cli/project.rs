@@ -1,0 +1,100 @@
+//! A project in a temporary folder, and what the command says there.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::Value;
+
+/// The name of a project's experiment.
+pub const FILE: &str = "study.yaml";
+
+pub struct Project(tempfile::TempDir);
+
+/// How a command ended.
+#[derive(Debug)]
+pub struct Outcome {
+    pub status: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Project {
+    pub fn new(experiment: &str) -> Self {
+        let project = Self(tempfile::tempdir().expect("a temporary folder"));
+        project.write(FILE, experiment);
+        project
+    }
+
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().expect("a folder")).and_then(|()| fs::write(path, content)).expect(name);
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).expect(name)
+    }
+
+    /// Replaces text that the experiment must have.
+    pub fn edit(&self, old: &str, new: &str) {
+        let text = self.read(FILE);
+        assert!(text.contains(old), "the experiment has no `{old}`");
+        self.write(FILE, text.replace(old, new));
+    }
+
+    /// Runs `spinodal COMMAND study.yaml ARGUMENTS…`.
+    pub fn call(&self, command: &str, arguments: &[&str]) -> Outcome {
+        let mut call = Command::new(env!("CARGO_BIN_EXE_spinodal"));
+        call.current_dir(self.0.path()).env_remove("SPINODAL_CACHE").args([command, FILE]).args(arguments);
+        let output = call.output().expect("the command starts");
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Outcome { status: output.status.code().unwrap_or(-1), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    }
+
+    /// The JSON of a command that must end with this status.
+    #[track_caller]
+    pub fn json(&self, status: i32, command: &str, arguments: &[&str]) -> Value {
+        let outcome = self.call(command, &[arguments, &["--json"]].concat());
+        assert_eq!(outcome.status, status, "{}\n{}", outcome.stderr, outcome.stdout);
+        serde_json::from_str(&outcome.stdout).expect("JSON on standard output")
+    }
+
+    /// The JSON of a run that must succeed.
+    #[track_caller]
+    pub fn run(&self, arguments: &[&str]) -> Value {
+        self.json(0, "run", arguments)
+    }
+
+    /// The rows of a node's table.
+    #[track_caller]
+    pub fn rows(&self, node: &str) -> Vec<Value> {
+        serde_json::from_value(self.json(0, "show", &[node])).expect("an array of rows")
+    }
+
+    /// A column of numbers of a node's table.
+    #[track_caller]
+    pub fn column(&self, node: &str, name: &str) -> Vec<f64> {
+        self.rows(node).iter().map(|row| row[name].as_f64().unwrap_or_else(|| panic!("no `{name}` in {row}"))).collect()
+    }
+
+    /// What `run` says of an experiment that it must refuse, with nothing computed.
+    #[track_caller]
+    pub fn refusal(&self, arguments: &[&str]) -> String {
+        let outcome = self.call("run", arguments);
+        assert_eq!(outcome.status, 2, "{}\n{}", outcome.stderr, outcome.stdout);
+        assert!(!self.path("cache").exists() && !self.path("results").exists());
+        outcome.stderr
+    }
+}
+
+/// Asserts that a text holds each of some phrases.
+#[track_caller]
+pub fn says(text: &str, phrases: &[&str]) {
+    for phrase in phrases {
+        assert!(text.contains(phrase), "`{phrase}` is not in:\n{text}");
+    }
+}
