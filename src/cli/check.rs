@@ -18,7 +18,12 @@ pub(super) fn check(session: &Session, arguments: &Arguments) -> Result<Exit> {
     if session.shared.json {
         print_json(&serde_json::json!({"errors": [], "nodes": nodes, "tasks": tasks}))?;
     } else {
-        print_styled(&format!("{} is valid: {}, {}\n", arguments.file.display(), plural(nodes, "node"), plural(tasks, "task")))?;
+        print_styled(&format!(
+            "{} is valid: {}, {}\n",
+            arguments.file.display(),
+            plural(nodes, "node"),
+            plural(tasks, "task")
+        ))?;
     }
     Ok(Exit::Done)
 }

@@ -109,12 +109,15 @@ pub fn main(registry: &Registry) -> ExitCode {
     log.with_timer(tracing_subscriber::fmt::time::uptime()).try_init().ok();
     let pool = rayon::ThreadPoolBuilder::new().num_threads(shared.jobs.map_or(0, NonZeroUsize::get));
     let session = Session { shared, registry };
-    let ended = pool.build_global().context("cannot start the threads; ask for fewer with --jobs").and_then(|()| match command {
-        Command::Run(arguments) => run::run(&session, arguments),
-        Command::Status(arguments) => status::status(&session, &arguments),
-        Command::Check(arguments) => check::check(&session, &arguments),
-        Command::Show(arguments) => show::show(&session, &arguments),
-    });
+    let ended =
+        pool.build_global().context("cannot start the threads; ask for fewer with --jobs").and_then(
+            |()| match command {
+                Command::Run(arguments) => run::run(&session, arguments),
+                Command::Status(arguments) => status::status(&session, &arguments),
+                Command::Check(arguments) => check::check(&session, &arguments),
+                Command::Show(arguments) => show::show(&session, &arguments),
+            },
+        );
     ExitCode::from(ended.unwrap_or_else(|error| complain(&error, json)) as u8)
 }
 

@@ -47,13 +47,20 @@ pub(super) fn run(session: &Session, arguments: Arguments) -> Result<Exit> {
 
     let nodes: BTreeMap<_, _> = run.counts().collect();
     let sum = |of: fn(&Counts) -> usize| nodes.values().map(of).sum();
-    let total = Counts { computed: sum(|n| n.computed), cached: sum(|n| n.cached), failed: sum(|n| n.failed), skipped: sum(|n| n.skipped) };
-    let notes = notes(&report.warnings, "warning", DOUBT, "warnings.txt") + &notes(&report.failures, "error", BAD, "--json");
+    let total = Counts {
+        computed: sum(|n| n.computed),
+        cached: sum(|n| n.cached),
+        failed: sum(|n| n.failed),
+        skipped: sum(|n| n.skipped),
+    };
+    let notes =
+        notes(&report.warnings, "warning", DOUBT, "warnings.txt") + &notes(&report.failures, "error", BAD, "--json");
     anstream::stderr().write_all(notes.as_bytes()).ok();
     if shared.json {
         print_json(&Summary { total, nodes, report: &report })?;
     } else {
-        let mut text = plan.title.iter().map(|title| format!("{BOLD}{title}{BOLD:#}\n\n")).collect::<String>() + &results(&report)?;
+        let mut text = plan.title.iter().map(|title| format!("{BOLD}{title}{BOLD:#}\n\n")).collect::<String>()
+            + &results(&report)?;
         let Counts { computed, cached, failed, skipped } = total;
         write!(text, "{computed} computed, {cached} cached")?;
         if failed > 0 {
@@ -77,7 +84,11 @@ fn notes(notes: &[Note], label: &str, style: Style, rest: &str) -> String {
     for of_node in notes.chunk_by(|a, b| a.node == b.node) {
         text.extend(of_node.iter().take(MAX_LINES).map(|note| format!("{style}{label}{style:#}: {note}\n")));
         if of_node.len() > MAX_LINES {
-            text += &format!("{style}{label}{style:#}: {} has {} more; see {rest}\n", of_node[0].node, of_node.len() - MAX_LINES);
+            text += &format!(
+                "{style}{label}{style:#}: {} has {} more; see {rest}\n",
+                of_node[0].node,
+                of_node.len() - MAX_LINES
+            );
         }
     }
     text

@@ -42,8 +42,13 @@ enum Format {
 }
 
 pub(super) fn show(session: &Session, arguments: &Arguments) -> Result<Exit> {
-    let by_extension = arguments.output.as_deref().and_then(Path::extension).and_then(|ending| Format::from_str(ending.to_str()?, true).ok());
-    let format = arguments.format.or(session.shared.json.then_some(Format::Json)).or(by_extension).unwrap_or(Format::Table);
+    let by_extension = arguments
+        .output
+        .as_deref()
+        .and_then(Path::extension)
+        .and_then(|ending| Format::from_str(ending.to_str()?, true).ok());
+    let format =
+        arguments.format.or(session.shared.json.then_some(Format::Json)).or(by_extension).unwrap_or(Format::Table);
     let to_terminal = arguments.output.is_none() && io::stdout().is_terminal();
     ensure!(format != Format::Parquet || !to_terminal, "Parquet is not for a terminal; add --output PATH");
 

@@ -33,7 +33,9 @@ pub(super) fn status(session: &Session, arguments: &Arguments) -> Result<Exit> {
     let (seconds, bytes) = (total(|node| node.seconds), total(|node| node.bytes));
     if session.shared.json {
         let nodes: BTreeMap<_, _> = nodes.into_iter().collect();
-        print_json(&serde_json::json!({"to_run": to_run, "cached": cached, "seconds": seconds, "bytes": bytes, "nodes": nodes}))?;
+        print_json(
+            &serde_json::json!({"to_run": to_run, "cached": cached, "seconds": seconds, "bytes": bytes, "nodes": nodes}),
+        )?;
         return Ok(Exit::Done);
     }
 

@@ -35,10 +35,16 @@ impl Claim {
         let mut claims = Vec::new();
         for entry in expect.items().iter().flat_map(|map| map.entries(EXAMPLE, mistakes)).collect_vec() {
             if entry.key == "where" {
-                mistakes.note(entry.span, "`where` belongs inside a claim", "write it as in `M: {min: 0.5, where: {L: 40}}`");
+                mistakes.note(
+                    entry.span,
+                    "`where` belongs inside a claim",
+                    "write it as in `M: {min: 0.5, where: {L: 40}}`",
+                );
                 continue;
             }
-            claims.extend(entry.value.items().iter().filter_map(|claim| Self::read(entry.name(), claim, variant, mistakes)));
+            claims.extend(
+                entry.value.items().iter().filter_map(|claim| Self::read(entry.name(), claim, variant, mistakes)),
+            );
         }
         claims
     }
@@ -81,13 +87,18 @@ impl fmt::Display for Claim {
             write!(f, " at {}", self.rows.selection)?;
         }
         if !self.minus.is_empty() {
-            write!(f, ", less that at {},", self.minus.iter().map(|(name, value)| format!("{} = {value}", name.text)).join(", "))?;
+            write!(
+                f,
+                ", less that at {},",
+                self.minus.iter().map(|(name, value)| format!("{} = {value}", name.text)).join(", ")
+            )?;
         }
         let target = self.target.map(|(value, tolerance)| match tolerance {
             Tolerance::Within(within) => format!("within {within} of {value}"),
             Tolerance::Sigmas(sigmas) => format!("within {sigmas} errors of {value}"),
         });
-        let bounds = [target, self.min.map(|min| format!("at least {min}")), self.max.map(|max| format!("at most {max}"))];
+        let bounds =
+            [target, self.min.map(|min| format!("at least {min}")), self.max.map(|max| format!("at most {max}"))];
         write!(f, " is {}", bounds.into_iter().flatten().join(" and "))
     }
 }

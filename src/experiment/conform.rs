@@ -16,7 +16,9 @@ pub(crate) fn conform(value: &Value, schema: &Json, mistakes: &mut Mistakes) -> 
         // A number or `true` will do for text, and a lone value for a list of one.
         let scalar = matches!(value.data, Data::Number(_) | Data::Bool(_));
         let lone = !matches!(value.data, Data::Null);
-        let stands_in = |form: &&&Json| (scalar && takes(form, "string") && words(form).is_empty()) || (lone && takes(form, "array"));
+        let stands_in = |form: &&&Json| {
+            (scalar && takes(form, "string") && words(form).is_empty()) || (lone && takes(form, "array"))
+        };
         fitting = forms.iter().filter(stands_in).collect();
     }
     let attempts = fitting.into_iter().map(|form| {
@@ -30,12 +32,18 @@ pub(crate) fn conform(value: &Value, schema: &Json, mistakes: &mut Mistakes) -> 
 
     let choices = forms.iter().flat_map(|form| words(form)).collect_vec();
     if let (Data::Text(text), Some(&first)) = (&value.data, choices.first()) {
-        mistakes.note(value.span, format!("`{text}` is not a choice here"), suggest(text, choices.iter().map(|word| label(word))));
+        mistakes.note(
+            value.span,
+            format!("`{text}` is not a choice here"),
+            suggest(text, choices.iter().map(|word| label(word))),
+        );
         return Some(first.clone());
     }
     let help = match &value.data {
         Data::List(_) => "to run for each of these values, move the setting under `sweep`",
-        Data::Map(entries) if find(entries, "from").is_some() => "to run for a range of values, move the setting under `sweep`",
+        Data::Map(entries) if find(entries, "from").is_some() => {
+            "to run for a range of values, move the setting under `sweep`"
+        }
         _ => "",
     };
     value.unexpected(&forms.iter().flat_map(|form| describe(form)).unique().join(" or "), help, mistakes)
@@ -114,7 +122,9 @@ fn conform_to(value: &Value, form: &Json, mistakes: &mut Mistakes) -> Option<Jso
     match &value.data {
         Data::Null => Some(Json::Null),
         Data::Bool(flag) if takes(form, "boolean") => Some(Json::Bool(*flag)),
-        Data::Number(number) if fits(value, form) => serde_json::to_value(Scalar::from(bounded(*number, value.span, form, mistakes))).ok(),
+        Data::Number(number) if fits(value, form) => {
+            serde_json::to_value(Scalar::from(bounded(*number, value.span, form, mistakes))).ok()
+        }
         Data::Map(entries) if takes(form, "object") => object(entries, value.span, form, mistakes),
         Data::Bool(_) | Data::Number(_) | Data::Text(_) if takes(form, "string") => {
             if form["format"] == "expression" {
@@ -130,7 +140,9 @@ fn conform_to(value: &Value, form: &Json, mistakes: &mut Mistakes) -> Option<Jso
 pub(super) fn expression(value: &Value, mistakes: &mut Mistakes) -> Option<Expression> {
     match value.scalar(mistakes)?.to_string().parse() {
         Ok(expression) => Some(expression),
-        Err(error) => mistakes.add(value.span, format!("{error}"), "write arithmetic such as `1 - 1.5 * mse` or `M * L^(1/8)`"),
+        Err(error) => {
+            mistakes.add(value.span, format!("{error}"), "write arithmetic such as `1 - 1.5 * mse` or `M * L^(1/8)`")
+        }
     }
 }
 
@@ -149,8 +161,13 @@ fn bounded(number: f64, span: Span, form: &Json, mistakes: &mut Mistakes) -> f64
     if nearest != number {
         let low = above.map(|bound| ("above", bound)).or((min > -limit || number < min).then_some(("at least", min)));
         let high = below.map(|bound| ("below", bound)).or((max < limit || number > max).then_some(("at most", max)));
-        let range = low.into_iter().chain(high).map(|(side, bound)| format!("{side} {}", Scalar::from(bound))).join(" and ");
-        mistakes.note(span, format!("{} is out of range", Scalar::from(number)), format!("give a value that is {range}"));
+        let range =
+            low.into_iter().chain(high).map(|(side, bound)| format!("{side} {}", Scalar::from(bound))).join(" and ");
+        mistakes.note(
+            span,
+            format!("{} is out of range", Scalar::from(number)),
+            format!("give a value that is {range}"),
+        );
     }
     nearest
 }
@@ -167,7 +184,8 @@ fn list(value: &Value, form: &Json, mistakes: &mut Mistakes) -> Option<Json> {
         return mistakes.add(value.span, format!("this list has {} values", items.len()), format!("give {wanted}"));
     }
     let schema = |position: usize| form["prefixItems"].get(position).unwrap_or(&form["items"]);
-    let items = items.iter().enumerate().map(|(position, item)| conform(item, schema(position), mistakes)).collect_vec();
+    let items =
+        items.iter().enumerate().map(|(position, item)| conform(item, schema(position), mistakes)).collect_vec();
     items.into_iter().collect::<Option<_>>().map(Json::Array)
 }
 
@@ -178,7 +196,9 @@ fn object(entries: &[Entry], span: Span, form: &Json, mistakes: &mut Mistakes) -
     let mut object = Map::new();
     for entry in entries {
         match form["properties"].get(&entry.key).or(others) {
-            Some(schema) => object.extend(conform(&entry.value, schema, mistakes).map(|json| (entry.key.clone(), json))),
+            Some(schema) => {
+                object.extend(conform(&entry.value, schema, mistakes).map(|json| (entry.key.clone(), json)))
+            }
             None => unknown_key(entry, properties(form).map(|(key, _)| key), mistakes),
         }
     }

@@ -73,7 +73,8 @@ impl Mistakes {
         let json = |(span, message, help): &(Span, String, String)| {
             let (file, text) = &self.sources[span.source];
             let before = &text[..byte(text, span.start)];
-            let (line, column) = (before.split('\n').count(), before.chars().rev().take_while(|&c| c != '\n').count() + 1);
+            let (line, column) =
+                (before.split('\n').count(), before.chars().rev().take_while(|&c| c != '\n').count() + 1);
             serde_json::json!({"file": file, "line": line, "column": column, "message": message, "help": help})
         };
         self.found.iter().map(json).collect()

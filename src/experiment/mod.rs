@@ -21,7 +21,7 @@ pub(crate) use mistake::Span;
 pub(crate) use node::{Node, RUNNER_KEYS, Variant};
 use params::Params;
 pub(crate) use selection::Where;
-pub(crate) use value::{Data, Entry, Name, Value, find, unknown_key};
+pub(crate) use value::{Data, Entry, Value, find, unknown_key};
 
 /// The most tasks that an experiment may have.
 pub const MAX_TASKS: usize = 1_000_000;
@@ -73,7 +73,8 @@ impl Experiment {
 
     fn read(&mut self, file: &Value, overrides: &Overrides) {
         let mistakes = &mut self.mistakes;
-        let fields = file.fields(&["title", "seed", "params", "profiles", "nodes"], "nodes: {runs: {simulate: bchs}}", mistakes);
+        let fields =
+            file.fields(&["title", "seed", "params", "profiles", "nodes"], "nodes: {runs: {simulate: bchs}}", mistakes);
         let mut params = Params::resolve(fields, overrides, mistakes);
         let [title, nodes] = ["title", "nodes"].map(|key| {
             let mut value = find(fields, key)?.clone();
@@ -85,7 +86,11 @@ impl Experiment {
         let nodes = nodes.as_ref().map_or(&[][..], |nodes| nodes.entries("runs: {simulate: bchs}", mistakes));
         self.nodes = nodes.iter().map(|node| Node::read(node, mistakes)).collect();
         if self.nodes.is_empty() && mistakes.is_empty() {
-            mistakes.note(file.span, "the experiment has no nodes", "add them under `nodes:`, as in `runs: {simulate: bchs}`");
+            mistakes.note(
+                file.span,
+                "the experiment has no nodes",
+                "add them under `nodes:`, as in `runs: {simulate: bchs}`",
+            );
         }
     }
 }

@@ -9,7 +9,8 @@ use super::{Claim, Mistakes, Span, Where, conform, sweep};
 use crate::table::{Coordinates, Derived, Expression, Scalar};
 
 /// The keys of a node that are not its method's.
-pub(crate) const RUNNER_KEYS: [&str; 9] = ["from", "over", "where", "on", "derive", "sweep", "variants", "expect", "seed"];
+pub(crate) const RUNNER_KEYS: [&str; 9] =
+    ["from", "over", "where", "on", "derive", "sweep", "variants", "expect", "seed"];
 
 const MAX_VARIANTS: usize = 10_000;
 
@@ -73,7 +74,9 @@ impl Node {
         let is_replaced = |old: &Entry| find(entries, &old.key).or(find(swept, &old.key)).is_some();
         draft.entries.retain(|old| !is_replaced(old));
         draft.sweeps.retain(|old| !is_replaced(old));
-        draft.entries.extend(entries.iter().filter(|entry| !["sweep", "variants", "expect"].contains(&&*entry.key)).cloned());
+        draft
+            .entries
+            .extend(entries.iter().filter(|entry| !["sweep", "variants", "expect"].contains(&&*entry.key)).cloned());
         draft.sweeps.extend_from_slice(swept);
         draft.pending.extend_from_slice(axes_of_variants(entries, mistakes));
 
@@ -83,11 +86,19 @@ impl Node {
         let axis = draft.pending.remove(0);
         let bundles = axis.value.entries("square: {lattice: square}", mistakes);
         if bundles.is_empty() {
-            mistakes.note(axis.span, format!("`{}` has no variants", axis.key), "add one, as in `square: {lattice: square}`");
+            mistakes.note(
+                axis.span,
+                format!("`{}` has no variants", axis.key),
+                "add one, as in `square: {lattice: square}`",
+            );
         }
         for bundle in bundles {
             if self.variants.len() >= MAX_VARIANTS {
-                return mistakes.note(self.name.span, format!("this node has over {MAX_VARIANTS} variants"), "use `sweep`");
+                return mistakes.note(
+                    self.name.span,
+                    format!("this node has over {MAX_VARIANTS} variants"),
+                    "use `sweep`",
+                );
             }
             let mut draft = draft.clone();
             draft.bundles.push((axis.name(), bundle_name(bundle)));
@@ -97,7 +108,8 @@ impl Node {
 
     fn read_claims(&mut self, bundle: &Value, variant: &Coordinates, mistakes: &mut Mistakes) {
         let entries = bundle.entries("simulate: bchs", mistakes);
-        self.claims.extend(find(entries, "expect").into_iter().flat_map(|expect| Claim::read_all(expect, variant, mistakes)));
+        self.claims
+            .extend(find(entries, "expect").into_iter().flat_map(|expect| Claim::read_all(expect, variant, mistakes)));
         for axis in axes_of_variants(entries, mistakes) {
             for bundle in axis.value.entries("square: {lattice: square}", mistakes) {
                 let variant = variant.clone().into_iter().chain([(axis.key.clone(), bundle_name(bundle))]).collect();
@@ -108,7 +120,8 @@ impl Node {
 }
 
 fn axes_of_variants<'a>(entries: &'a [Entry], mistakes: &mut Mistakes) -> &'a [Entry] {
-    find(entries, "variants").map_or(&[], |axes| axes.entries("method: {dbn: {train: dbn}, pca: {train: pca}}", mistakes))
+    find(entries, "variants")
+        .map_or(&[], |axes| axes.entries("method: {dbn: {train: dbn}, pca: {train: pca}}", mistakes))
 }
 
 /// A bundle named by a number can be drawn and fitted along its axis.
@@ -122,18 +135,28 @@ impl Variant {
         let Draft { bundles, entries, sweeps, .. } = draft;
         let axes = bundles.iter().map(|(axis, _)| axis.clone()).chain(sweeps.iter().map(Entry::name));
         for twice in axes.collect_vec().iter().duplicates_by(|axis| &axis.text) {
-            mistakes.note(twice.span, format!("two axes are named `{}`", twice.text), "rename the axis of the variants");
+            mistakes.note(
+                twice.span,
+                format!("two axes are named `{}`", twice.text),
+                "rename the axis of the variants",
+            );
         }
-        let [from, over, on] = ["from", "over", "on"].map(|key| find(&entries, key).map_or_else(Vec::new, |v| v.names(mistakes)));
-        let derive = find(&entries, "derive").map_or(&[][..], |derive| derive.entries("order: 1 - 1.5 * mse", mistakes));
-        let definition = |entry: &Entry| Some((entry.key.clone(), (entry.value.span, conform::expression(&entry.value, mistakes)?)));
+        let [from, over, on] =
+            ["from", "over", "on"].map(|key| find(&entries, key).map_or_else(Vec::new, |v| v.names(mistakes)));
+        let derive =
+            find(&entries, "derive").map_or(&[][..], |derive| derive.entries("order: 1 - 1.5 * mse", mistakes));
+        let definition =
+            |entry: &Entry| Some((entry.key.clone(), (entry.value.span, conform::expression(&entry.value, mistakes)?)));
         let definitions: BTreeMap<_, _> = derive.iter().filter_map(definition).collect();
         Self {
             bundles,
             sweeps: sweeps.into_iter().map(|sweep| (sweep.clone(), sweep::values(&sweep.value, mistakes))).collect(),
             rows: Where::read(find(&entries, "where"), mistakes),
             derived: inline(&definitions, mistakes),
-            settings: entries.into_iter().filter(|entry| entry.key == "seed" || !RUNNER_KEYS.contains(&&*entry.key)).collect(),
+            settings: entries
+                .into_iter()
+                .filter(|entry| entry.key == "seed" || !RUNNER_KEYS.contains(&&*entry.key))
+                .collect(),
             from,
             over,
             on,

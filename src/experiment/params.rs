@@ -17,10 +17,15 @@ impl Params {
     pub fn resolve(file: &[Entry], overrides: &Overrides, mistakes: &mut Mistakes) -> Self {
         let defaults = find(file, "params").map_or(&[][..], |params| params.entries("sizes: [16, 32]", mistakes));
         if let Some(seed) = defaults.iter().find(|entry| entry.key == "seed") {
-            mistakes.note(seed.span, "`seed` is not a param", "give it at the top of the file; `--set seed=2` changes it");
+            mistakes.note(
+                seed.span,
+                "`seed` is not a param",
+                "give it at the top of the file; `--set seed=2` changes it",
+            );
         }
         let mut params = Self(defaults.iter().map(|entry| (entry.key.clone(), entry.value.clone())).collect());
-        let seed = find(file, "seed").cloned().unwrap_or(Value { span: Span::default(), data: Data::Number(DEFAULT_SEED) });
+        let seed =
+            find(file, "seed").cloned().unwrap_or(Value { span: Span::default(), data: Data::Number(DEFAULT_SEED) });
         params.0.insert("seed".to_owned(), seed);
 
         let profiles = find(file, "profiles").map_or(&[][..], |all| all.entries("paper: {samples: 1e6}", mistakes));
@@ -35,7 +40,11 @@ impl Params {
         }
         if let Some(name) = overrides.profile.as_ref().filter(|name| find(profiles, name).is_none()) {
             let span = mistakes.source("--profile", name);
-            mistakes.note(span, format!("there is no profile `{name}`"), suggest(name, profiles.iter().map(|one| &one.key)));
+            mistakes.note(
+                span,
+                format!("there is no profile `{name}`"),
+                suggest(name, profiles.iter().map(|one| &one.key)),
+            );
         }
         for assignment in &overrides.set {
             params.set(assignment, mistakes);
@@ -90,7 +99,8 @@ impl Params {
         let mut pieces = text.split('$');
         let mut out = pieces.next().unwrap_or_default().to_owned();
         for piece in pieces {
-            let braced = piece.strip_prefix('{').map(split_name).and_then(|(name, rest)| Some((name, rest.strip_prefix('}')?)));
+            let braced =
+                piece.strip_prefix('{').map(split_name).and_then(|(name, rest)| Some((name, rest.strip_prefix('}')?)));
             let named = braced.or(arithmetic.then(|| split_name(piece))).filter(|(name, _)| !name.is_empty());
             match named.and_then(|(name, rest)| Some((self.get_mut(name, span, mistakes)?.label(), rest))) {
                 // Brackets keep `$x^2` right for a negative x.

@@ -24,7 +24,10 @@ impl Where {
         }
         let maps = value.items().iter().map(|map| map.entries("L: 40", mistakes)).collect_vec();
         let alternatives = maps.iter().map(|entries| {
-            entries.iter().map(|entry| (entry.key.clone(), conditions(&entry.value, mistakes))).collect::<BTreeMap<_, _>>()
+            entries
+                .iter()
+                .map(|entry| (entry.key.clone(), conditions(&entry.value, mistakes)))
+                .collect::<BTreeMap<_, _>>()
         });
         Self { selection: Selection::new(alternatives), span: value.span, entries: maps.concat() }
     }

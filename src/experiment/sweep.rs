@@ -14,7 +14,9 @@ pub(super) fn values(sweep: &Value, mistakes: &mut Mistakes) -> Vec<Value> {
         let is_range = match (&sweep.data, &item.data) {
             (Data::Map(_), _) => true,
             // A setting's own maps may have a `from` too.
-            (_, Data::Map(entries)) => find(entries, "count").or(find(entries, "step")).and(find(entries, "from")).is_some(),
+            (_, Data::Map(entries)) => {
+                find(entries, "count").or(find(entries, "step")).and(find(entries, "from")).is_some()
+            }
             _ => false,
         };
         if values.len() > MAX_TASKS {

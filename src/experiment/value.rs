@@ -64,7 +64,9 @@ impl Value {
             Data::Text(text) => text.clone(),
             Data::List(items) if items.is_empty() => "none".to_owned(),
             Data::List(items) => items.iter().map(nested).join(", "),
-            Data::Map(entries) => entries.iter().map(|entry| format!("{}: {}", entry.key, nested(&entry.value))).sorted().join(", "),
+            Data::Map(entries) => {
+                entries.iter().map(|entry| format!("{}: {}", entry.key, nested(&entry.value))).sorted().join(", ")
+            }
         })
     }
 

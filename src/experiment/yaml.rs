@@ -31,7 +31,11 @@ pub(super) fn parse(text: &str, origin: Span, mistakes: &mut Mistakes) -> Option
             let message = error.render_with_formatter(&UserMessageFormatter);
             let cause = message.split(" at line ").next().unwrap_or_default();
             let help = "indent with spaces, close each bracket and quote, and quote text that holds `: ` or starts with a sign";
-            mistakes.add(error.location().map_or(origin, |at| span(at, origin)), format!("not valid YAML: {cause}"), help)
+            mistakes.add(
+                error.location().map_or(origin, |at| span(at, origin)),
+                format!("not valid YAML: {cause}"),
+                help,
+            )
         }
     }
 }

@@ -125,4 +125,3 @@ proptest! {
         prop_assert!(!svg.lines().any(|line| !line.starts_with("<image") && (line.contains("NaN") || line.contains("inf"))));
     }
 }
-include!("/tmp/c-scratch/gallery.rs");

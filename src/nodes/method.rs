@@ -160,7 +160,8 @@ impl Shape {
     /// Every name that any of the shapes has. A name that is a column in one is not a constant.
     pub fn union<'a>(shapes: impl IntoIterator<Item = &'a Self>) -> Self {
         let shapes: Vec<&Self> = shapes.into_iter().collect();
-        let all = |names: fn(&Self) -> &Vec<String>| shapes.iter().flat_map(move |shape| names(shape)).unique().cloned();
+        let all =
+            |names: fn(&Self) -> &Vec<String>| shapes.iter().flat_map(move |shape| names(shape)).unique().cloned();
         let columns: Vec<String> = all(|shape| &shape.columns).collect();
         let constants = all(|shape| &shape.constants).filter(|name| !columns.contains(name)).collect();
         Self { keys: all(|shape| &shape.keys).collect(), columns, constants }

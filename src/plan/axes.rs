@@ -23,12 +23,21 @@ impl Pairing {
                 let shared = left_axes.iter().filter(|axis| right_axes.contains(axis)).collect_vec();
                 let mut by_values: HashMap<Vec<&Scalar>, (Vec<usize>, Vec<usize>)> = HashMap::new();
                 for &index in &lefts {
-                    by_values.entry(shared.iter().map(|&&axis| &left[index][axis]).collect()).or_default().0.push(index);
+                    by_values
+                        .entry(shared.iter().map(|&&axis| &left[index][axis]).collect())
+                        .or_default()
+                        .0
+                        .push(index);
                 }
                 for &index in rights {
-                    by_values.entry(shared.iter().map(|&&axis| &right[index][axis]).collect()).or_default().1.push(index);
+                    by_values
+                        .entry(shared.iter().map(|&&axis| &right[index][axis]).collect())
+                        .or_default()
+                        .1
+                        .push(index);
                 }
-                blocks.extend(by_values.into_values().filter(|(lefts, rights)| !lefts.is_empty() && !rights.is_empty()));
+                blocks
+                    .extend(by_values.into_values().filter(|(lefts, rights)| !lefts.is_empty() && !rights.is_empty()));
             }
         }
         Self { blocks }
@@ -39,7 +48,10 @@ impl Pairing {
     }
 
     pub fn pairs(&self) -> impl Iterator<Item = (usize, usize)> {
-        self.blocks.iter().flat_map(|(lefts, rights)| lefts.iter().copied().cartesian_product(rights.iter().copied())).sorted()
+        self.blocks
+            .iter()
+            .flat_map(|(lefts, rights)| lefts.iter().copied().cartesian_product(rights.iter().copied()))
+            .sorted()
     }
 
     /// The first place on each side that agrees with none on the other, given how many each side has.

@@ -13,7 +13,9 @@ pub(crate) fn differences(old: &Json, new: &Json) -> Vec<String> {
     compare("the file's seed", &old["seed"]["file"], &new["seed"]["file"], &mut found);
     compare("seed", &old["seed"]["node"], &new["seed"]["node"], &mut found);
     compare("", &old["settings"], &new["settings"], &mut found);
-    for (key, written) in [("over", "over"), ("where", "where"), ("on", "on"), ("derive", "derive"), ("derive_input", "derive")] {
+    for (key, written) in
+        [("over", "over"), ("where", "where"), ("on", "on"), ("derive", "derive"), ("derive_input", "derive")]
+    {
         compare(written, &old["columns"][key], &new["columns"][key], &mut found);
     }
     found
@@ -21,7 +23,8 @@ pub(crate) fn differences(old: &Json, new: &Json) -> Vec<String> {
 
 fn compare(path: &str, old: &Json, new: &Json, found: &mut Vec<String>) {
     let keys = [old, new].into_iter().filter_map(Json::as_object).flat_map(|map| map.keys()).sorted().dedup();
-    let is_digest = |json: &Json| json.as_str().is_some_and(|text| text.len() == 64 && text.chars().all(|c| c.is_ascii_hexdigit()));
+    let is_digest =
+        |json: &Json| json.as_str().is_some_and(|text| text.len() == 64 && text.chars().all(|c| c.is_ascii_hexdigit()));
     match (old, new) {
         _ if old == new => {}
         (Json::Object(_) | Json::Null, Json::Object(_) | Json::Null) => {
@@ -40,7 +43,9 @@ fn show(json: &Json) -> String {
         Json::String(text) => text.clone(),
         Json::Array(items) => format!("[{}]", items.iter().map(show).join(", ")),
         Json::Object(map) if map.len() == 1 && map.contains_key("one_of") => show(&map["one_of"]),
-        Json::Object(map) => format!("{{{}}}", map.iter().map(|(key, value)| format!("{key}: {}", show(value))).join(", ")),
+        Json::Object(map) => {
+            format!("{{{}}}", map.iter().map(|(key, value)| format!("{key}: {}", show(value))).join(", "))
+        }
         other => other.to_string().trim_end_matches(".0").to_owned(),
     }
 }

@@ -28,10 +28,20 @@ pub(super) struct Group {
 }
 
 /// The groups that these inputs make. The first of them are the variant's `from`, and the rest references.
-pub(super) fn groups(plan: &Plan, variant: &Variant, inputs: &[Upstream], gathered: &[String], mistakes: &mut Mistakes) -> Option<Vec<Group>> {
+pub(super) fn groups(
+    plan: &Plan,
+    variant: &Variant,
+    inputs: &[Upstream],
+    gathered: &[String],
+    mistakes: &mut Mistakes,
+) -> Option<Vec<Group>> {
     let selected = inputs.iter().map(|input| select(plan, input, &variant.rows.selection)).collect_vec();
     if let Some(position) = selected.iter().position(Vec::is_empty) {
-        return mistakes.add(variant.rows.span, format!("`where` keeps nothing of `{}`", inputs[position].text), "widen it");
+        return mistakes.add(
+            variant.rows.span,
+            format!("`where` keeps nothing of `{}`", inputs[position].text),
+            "widen it",
+        );
     }
     // Values of gathered axes need partners too, since their rows are joined.
     for [a, b] in (0..variant.from.len()).array_combinations() {
@@ -47,7 +57,8 @@ pub(super) fn groups(plan: &Plan, variant: &Variant, inputs: &[Upstream], gather
             by_place.entry(flowing.map(|(axis, value)| (axis.clone(), value.clone())).collect()).or_default().push(id);
         }
         // The order of the parts must not follow that of the file, or reordering keys would change a key.
-        let in_order = |ids: &Vec<TaskId>| ids.iter().copied().sorted_by_key(|&id| &plan.task(id).coordinates).collect();
+        let in_order =
+            |ids: &Vec<TaskId>| ids.iter().copied().sorted_by_key(|&id| &plan.task(id).coordinates).collect();
         let parts: Vec<Arc<[TaskId]>> = by_place.values().map(in_order).collect();
         let places = [groups.iter().map(|group| &group.coordinates).collect(), by_place.keys().collect()];
         let earlier = inputs[..position].iter().map(|input| &input.text).join("` and `");
@@ -83,14 +94,29 @@ fn pair(places: &[Vec<&Coordinates>; 2], names: [&str; 2], span: Span, mistakes:
     }
 }
 
-pub(super) fn no_partner<T>(alone: &Coordinates, others: &[&Coordinates], names: [&str; 2], span: Span, mistakes: &mut Mistakes) -> Option<T> {
-    let message = format!("{} in `{}` has no partner in `{}`", describe(&shared_part(alone, others)), names[0], names[1]);
-    mistakes.add(span, message, "axes of the same name are joined: give both the same values, or choose some with `where`")
+pub(super) fn no_partner<T>(
+    alone: &Coordinates,
+    others: &[&Coordinates],
+    names: [&str; 2],
+    span: Span,
+    mistakes: &mut Mistakes,
+) -> Option<T> {
+    let message =
+        format!("{} in `{}` has no partner in `{}`", describe(&shared_part(alone, others)), names[0], names[1]);
+    mistakes.add(
+        span,
+        message,
+        "axes of the same name are joined: give both the same values, or choose some with `where`",
+    )
 }
 
 pub(super) fn within_limit(tasks: usize, span: Span, mistakes: &mut Mistakes) -> Option<()> {
     if tasks <= MAX_TASKS {
         return Some(());
     }
-    mistakes.add(span, format!("this makes {tasks} tasks, and the limit is {MAX_TASKS}"), "sweep fewer values, or gather an axis with `over`")
+    mistakes.add(
+        span,
+        format!("this makes {tasks} tasks, and the limit is {MAX_TASKS}"),
+        "sweep fewer values, or gather an axis with `over`",
+    )
 }

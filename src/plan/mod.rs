@@ -104,7 +104,10 @@ impl Plan {
 
     pub(crate) fn node(&self, name: &str) -> Result<&Node> {
         let names = || self.nodes.iter().map(|node| &node.name);
-        self.nodes.iter().find(|node| node.name == name).ok_or_else(|| anyhow!("there is no node `{name}`; {}", suggest(name, names())))
+        self.nodes
+            .iter()
+            .find(|node| node.name == name)
+            .ok_or_else(|| anyhow!("there is no node `{name}`; {}", suggest(name, names())))
     }
 
     /// Marks the tasks of the named nodes and all that they need. No names means every node.

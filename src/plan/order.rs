@@ -21,9 +21,14 @@ pub(crate) fn node_and_output(text: &str) -> (&str, &str) {
 pub(super) fn order(nodes: &[Node], points: &[Vec<Point>], mistakes: &mut Mistakes) -> Vec<usize> {
     // An edge runs from a node to one that it reads.
     let mut graph = DiGraph::<&str, Span>::new();
-    let index: HashMap<&str, NodeIndex> = nodes.iter().map(|node| (&*node.name.text, graph.add_node(&node.name.text))).collect();
+    let index: HashMap<&str, NodeIndex> =
+        nodes.iter().map(|node| (&*node.name.text, graph.add_node(&node.name.text))).collect();
     for (node, points) in nodes.iter().zip(points) {
-        let from = node.variants.iter().flat_map(|variant| &variant.from).map(|name| (node_and_output(&name.text).0, name.span));
+        let from = node
+            .variants
+            .iter()
+            .flat_map(|variant| &variant.from)
+            .map(|name| (node_and_output(&name.text).0, name.span));
         let references = points.iter().flat_map(|point| {
             let references = point.recipe.method.references().into_iter();
             references.map(|(setting, reference)| (reference.node.as_str(), point.variant.span_of(setting, point.span)))
@@ -37,10 +42,15 @@ pub(super) fn order(nodes: &[Node], points: &[Vec<Point>], mistakes: &mut Mistak
     }
 
     for circle in kosaraju_scc(&graph) {
-        let edges = circle.iter().flat_map(|&node| graph.edges(node)).filter(|edge| circle.contains(&edge.target())).collect_vec();
+        let edges = circle
+            .iter()
+            .flat_map(|&node| graph.edges(node))
+            .filter(|edge| circle.contains(&edge.target()))
+            .collect_vec();
         if let Some(span) = edges.iter().map(|edge| *edge.weight()).min() {
             let steps = edges.iter().sorted_by_key(|edge| edge.weight());
-            let steps = steps.map(|edge| format!("`{}` reads `{}`", graph[edge.source()], graph[edge.target()])).join(", ");
+            let steps =
+                steps.map(|edge| format!("`{}` reads `{}`", graph[edge.source()], graph[edge.target()])).join(", ");
             mistakes.note(span, format!("the nodes form a cycle: {steps}"), "make one of them read an earlier node");
         }
     }

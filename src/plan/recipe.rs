@@ -45,15 +45,22 @@ impl Recipes<'_> {
         let (entry, span) = self.entry(node, variant, mistakes)?;
         let before = mistakes.reports();
         let choices = choices(entry, variant, mistakes);
-        let is_given = |key: &str| experiment::find(&variant.settings, key).is_some() || variant.sweeps.iter().any(|(one, _)| one.key == key);
+        let is_given = |key: &str| {
+            experiment::find(&variant.settings, key).is_some() || variant.sweeps.iter().any(|(one, _)| one.key == key)
+        };
         experiment::require(entry.schema(), is_given, span, mistakes);
         let has_mistakes = mistakes.reports() > before;
 
         let count: f64 = choices.iter().map(|(_, _, values)| values.len() as f64).product();
         if count > MAX_TASKS as f64 {
-            return mistakes.add(node, format!("this node has {count:e} points, and the limit is {MAX_TASKS}"), "sweep fewer values");
+            return mistakes.add(
+                node,
+                format!("this node has {count:e} points, and the limit is {MAX_TASKS}"),
+                "sweep fewer values",
+            );
         }
-        let bundles: Coordinates = variant.bundles.iter().map(|(axis, name)| (axis.text.clone(), name.clone())).collect();
+        let bundles: Coordinates =
+            variant.bundles.iter().map(|(axis, name)| (axis.text.clone(), name.clone())).collect();
         let mut points = Vec::new();
         for chosen in choices.iter().map(|(_, _, values)| values).multi_cartesian_product() {
             let (mut coordinates, mut settings) = (bundles.clone(), serde_json::Map::new());
@@ -67,8 +74,10 @@ impl Recipes<'_> {
                 // The cause is likely a setting that was left out above.
                 Err(_) if has_mistakes => return None,
                 Err(invalid) => {
-                    let swept = choices.iter().zip(&chosen).find(|((key, is_axis, _), _)| *is_axis && *key == invalid.setting);
-                    let at = swept.map_or_else(|| variant.span_of(&invalid.setting, span), |(_, (value, _))| value.span);
+                    let swept =
+                        choices.iter().zip(&chosen).find(|((key, is_axis, _), _)| *is_axis && *key == invalid.setting);
+                    let at =
+                        swept.map_or_else(|| variant.span_of(&invalid.setting, span), |(_, (value, _))| value.span);
                     return mistakes.add(at, invalid.message, invalid.help);
                 }
             };
@@ -108,10 +117,20 @@ impl Recipes<'_> {
                 if let Some((swept, _)) = variant.sweeps.iter().find(|(sweep, _)| kinds.contains(&&*sweep.key)) {
                     return not_sweepable(swept, mistakes);
                 }
-                let names_method = |setting: &&experiment::Entry| entries.iter().any(|entry| setting.value.label() == entry.name.into());
+                let names_method = |setting: &&experiment::Entry| {
+                    entries.iter().any(|entry| setting.value.label() == entry.name.into())
+                };
                 return match variant.settings.iter().find(names_method) {
-                    Some(key) => mistakes.add(key.span, format!("`{}` is not a kind of node", key.key), suggest(&key.key, &kinds)),
-                    None => mistakes.add(node, "this node names no method", format!("add one of `{}`, as in `simulate: bchs`", kinds.join("`, `"))),
+                    Some(key) => mistakes.add(
+                        key.span,
+                        format!("`{}` is not a kind of node", key.key),
+                        suggest(&key.key, &kinds),
+                    ),
+                    None => mistakes.add(
+                        node,
+                        "this node names no method",
+                        format!("add one of `{}`, as in `simulate: bchs`", kinds.join("`, `")),
+                    ),
                 };
             }
         };
@@ -129,7 +148,10 @@ impl Recipes<'_> {
 }
 
 fn not_sweepable<T>(sweep: &experiment::Entry, mistakes: &mut Mistakes) -> Option<T> {
-    let help = format!("give each value a name under `variants`, as in `variants: {{AXIS: {{NAME: {{{}: VALUE}}}}}}`", sweep.key);
+    let help = format!(
+        "give each value a name under `variants`, as in `variants: {{AXIS: {{NAME: {{{}: VALUE}}}}}}`",
+        sweep.key
+    );
     mistakes.add(sweep.span, format!("`{}` cannot be swept", sweep.key), help)
 }
 
@@ -186,7 +208,8 @@ impl Recipe {
         let stream = method.stream().map(|stream| Digest::of_json(&(entry.name, seeds, sorted(stream))));
         let seed = seeds.map_or(Json::Null, |[file, node]| json!({"file": file, "node": node}));
         let (kind, name, version, settings) = (entry.kind, entry.name, entry.version, sorted(method.settings()?));
-        let manifest = format!(r#""method":"{}: {name}","version":{version},"seed":{seed},"settings":{settings}"#, kind.key());
+        let manifest =
+            format!(r#""method":"{}: {name}","version":{version},"seed":{seed},"settings":{settings}"#, kind.key());
         Ok(Self { kind, name, resamples: entry.resamples, method, seeds, stream, manifest })
     }
 }

@@ -26,18 +26,27 @@ pub(super) struct Planner {
 
 impl Planner {
     /// Adds a node, unless it or one that it reads has a mistake that leaves its tasks unknown.
-    pub fn add(&mut self, plan: &mut Plan, node: &experiment::Node, points: Vec<Point>, mistakes: &mut Mistakes) -> Option<()> {
+    pub fn add(
+        &mut self,
+        plan: &mut Plan,
+        node: &experiment::Node,
+        points: Vec<Point>,
+        mistakes: &mut Mistakes,
+    ) -> Option<()> {
         // Points that read the same tasks in the same way share their groups.
         let mut demands: BTreeMap<_, Vec<&Point>> = BTreeMap::new();
         for point in &points {
-            let references = point.recipe.method.references().into_iter().map(|(_, reference)| &reference.node).collect_vec();
+            let references =
+                point.recipe.method.references().into_iter().map(|(_, reference)| &reference.node).collect_vec();
             demands.entry((std::ptr::from_ref(point.variant), gathered(point), references)).or_default().push(point);
         }
         let (mut tasks, mut axes) = (Vec::new(), Vec::new());
         let mut sound = !points.is_empty();
         for ((_, gathered, _), alike) in demands {
             let inputs = upstream(plan, alike[0], mistakes)?;
-            axes.extend(inputs.iter().flat_map(|input| &input.node.axes).filter(|axis| !gathered.contains(axis)).cloned());
+            axes.extend(
+                inputs.iter().flat_map(|input| &input.node.axes).filter(|axis| !gathered.contains(axis)).cloned(),
+            );
             let demand = Demand { plan, node, all: &points, alike, inputs, gathered };
             sound &= demand.tasks(&mut self.wirings, &mut tasks, mistakes).is_some();
         }
@@ -50,8 +59,11 @@ impl Planner {
             axes.extend(variant.bundles.iter().map(|(axis, _)| axis.text.clone()));
             axes.extend(variant.sweeps.iter().map(|(sweep, _)| sweep.key.clone()));
         }
-        let axes = axes.iter().chain(tasks.iter().flat_map(|task| task.coordinates.keys())).unique().cloned().collect_vec();
-        tasks.sort_by(|a, b| axes.iter().map(|axis| a.coordinates.get(axis)).cmp(axes.iter().map(|axis| b.coordinates.get(axis))));
+        let axes =
+            axes.iter().chain(tasks.iter().flat_map(|task| task.coordinates.keys())).unique().cloned().collect_vec();
+        tasks.sort_by(|a, b| {
+            axes.iter().map(|axis| a.coordinates.get(axis)).cmp(axes.iter().map(|axis| b.coordinates.get(axis)))
+        });
         self.check_streams(plan, node, &tasks, mistakes);
         let outputs = all_outputs(&tasks);
         for claim in &node.claims {
@@ -73,11 +85,21 @@ impl Planner {
     /// Two nodes with the same chains, such as a training and a test set, would pass for independent data.
     fn check_streams(&mut self, plan: &Plan, node: &experiment::Node, tasks: &[Task], mistakes: &mut Mistakes) {
         let own = plan.nodes.len();
-        let mut owners = tasks.iter().filter_map(|task| Some((task, *self.streams.entry(task.recipe.stream?).or_insert(own))));
+        let mut owners =
+            tasks.iter().filter_map(|task| Some((task, *self.streams.entry(task.recipe.stream?).or_insert(own))));
         if let Some((task, other)) = owners.find(|(_, owner)| *owner != own) {
-            let at = if task.coordinates.is_empty() { String::new() } else { format!(" at {}", describe(&task.coordinates)) };
-            let message = format!("`{}` would repeat the very chains of `{}`{at}", node.name.text, plan.nodes[other].name);
-            mistakes.note(node.name.span, message, "give this node its own `seed`, or read the other node in its place");
+            let at = if task.coordinates.is_empty() {
+                String::new()
+            } else {
+                format!(" at {}", describe(&task.coordinates))
+            };
+            let message =
+                format!("`{}` would repeat the very chains of `{}`{at}", node.name.text, plan.nodes[other].name);
+            mistakes.note(
+                node.name.span,
+                message,
+                "give this node its own `seed`, or read the other node in its place",
+            );
         }
     }
 }
@@ -100,7 +122,11 @@ fn upstream<'a>(plan: &'a Plan, point: &Point, mistakes: &mut Mistakes) -> Optio
             return mistakes.add(from.span, format!("a `{}` node reads no other node", kind.key()), "remove `from`");
         }
         None if !kind.is_source() && (references.is_empty() || !point.recipe.method.reads().is_empty()) => {
-            return mistakes.add(point.span, "`from` is missing", "add `from`, with the name of the node that this one reads");
+            return mistakes.add(
+                point.span,
+                "`from` is missing",
+                "add `from`, with the name of the node that this one reads",
+            );
         }
         _ => {}
     }
@@ -108,7 +134,8 @@ fn upstream<'a>(plan: &'a Plan, point: &Point, mistakes: &mut Mistakes) -> Optio
         return mistakes.add(twice.span, format!("`{}` is named twice", twice.text), "remove one of the two");
     }
     let from = variant.from.iter().map(|name| (&name.text, None, name.span));
-    let references = references.iter().map(|(setting, to)| (&to.node, to.column.as_ref(), variant.span_of(setting, point.span)));
+    let references =
+        references.iter().map(|(setting, to)| (&to.node, to.column.as_ref(), variant.span_of(setting, point.span)));
     let find = |(text, column, span): (&String, Option<&String>, Span)| {
         let (name, output) = node_and_output(text);
         let node = plan.nodes.iter().find(|node| node.name == name)?;
@@ -167,9 +194,20 @@ impl Demand<'_> {
         for (point, group) in pairing.pairs() {
             let (point, Group { coordinates, sources }) = (points[point], &groups[group]);
             let coordinates = union(coordinates, &point.coordinates);
-            let site = wiring::Site { plan, point, inputs: &self.inputs, sources, gathered: &self.gathered, axes: &axes, coordinates: &coordinates };
+            let site = wiring::Site {
+                plan,
+                point,
+                inputs: &self.inputs,
+                sources,
+                gathered: &self.gathered,
+                axes: &axes,
+                coordinates: &coordinates,
+            };
             let Some(wiring) = wirings.wire(&site, mistakes).ok()? else { continue };
-            let rows = sources.iter().take(variant.from.len()).map(|parts| parts.iter().map(|&id| plan.task(id).cost.rows).sum());
+            let rows = sources
+                .iter()
+                .take(variant.from.len())
+                .map(|parts| parts.iter().map(|&id| plan.task(id).cost.rows).sum());
             let cost = point.recipe.method.cost(rows.fold(0.0, f64::max));
             let recipe = Arc::clone(&point.recipe);
             tasks.push(Task { node: plan.nodes.len(), coordinates, recipe, wiring, sources: sources.clone(), cost });
@@ -179,7 +217,8 @@ impl Demand<'_> {
 
     /// The node's own points, and those of its inputs.
     fn places(&self) -> impl Iterator<Item = &Coordinates> {
-        let inputs = self.inputs.iter().flat_map(|input| input.node.tasks.clone()).map(|id| &self.plan.task(id).coordinates);
+        let inputs =
+            self.inputs.iter().flat_map(|input| input.node.tasks.clone()).map(|id| &self.plan.task(id).coordinates);
         self.all.iter().map(|point| &point.coordinates).chain(inputs)
     }
 
@@ -188,15 +227,32 @@ impl Demand<'_> {
         let before = mistakes.reports();
         let axes = self.inputs.iter().flat_map(|input| &input.node.axes).collect_vec();
         for name in variant.over.iter().filter(|name| !axes.contains(&&name.text)) {
-            mistakes.note(name.span, format!("`{}` is not an axis of the input", name.text), suggest(&name.text, &axes));
+            mistakes.note(
+                name.span,
+                format!("`{}` is not an axis of the input", name.text),
+                suggest(&name.text, &axes),
+            );
         }
-        for entry in variant.rows.entries.iter().unique_by(|entry| entry.span).filter(|entry| !matches!(entry.value.data, experiment::Data::Map(_))) {
+        for entry in variant
+            .rows
+            .entries
+            .iter()
+            .unique_by(|entry| entry.span)
+            .filter(|entry| !matches!(entry.value.data, experiment::Data::Map(_)))
+        {
             // A name that some tasks hold in a column or a constant may have other values there.
-            let is_only_axis = self.inputs.iter().flat_map(|input| input.node.tasks.clone().map(|id| (self.plan.task(id), input.output))).all(|(task, output)| {
-                task.coordinates.contains_key(&entry.key) || task.wiring.output(output).is_none_or(|shape| !shape.has(&entry.key))
-            });
-            let values: Vec<&Scalar> = self.places().filter_map(|place| place.get(&entry.key)).unique().sorted().collect();
-            let is_missing = |item: &&experiment::Value| values.iter().all(|value| value.to_string() != item.label().to_string());
+            let is_only_axis = self
+                .inputs
+                .iter()
+                .flat_map(|input| input.node.tasks.clone().map(|id| (self.plan.task(id), input.output)))
+                .all(|(task, output)| {
+                    task.coordinates.contains_key(&entry.key)
+                        || task.wiring.output(output).is_none_or(|shape| !shape.has(&entry.key))
+                });
+            let values: Vec<&Scalar> =
+                self.places().filter_map(|place| place.get(&entry.key)).unique().sorted().collect();
+            let is_missing =
+                |item: &&experiment::Value| values.iter().all(|value| value.to_string() != item.label().to_string());
             for item in entry.value.items().iter().filter(|_| is_only_axis && !values.is_empty()).filter(is_missing) {
                 let help = match item.label() {
                     Scalar::Text(text) => suggest(&text, values.iter().map(ToString::to_string)),
@@ -211,7 +267,11 @@ impl Demand<'_> {
 
 /// Each table that any of the tasks gives, with every name that it has in any of them.
 fn all_outputs(tasks: &[Task]) -> Vec<Output> {
-    let outputs = tasks.iter().map(|task| &task.wiring).unique_by(|wiring| Arc::as_ptr(wiring)).flat_map(|wiring| &wiring.outputs);
+    let outputs = tasks
+        .iter()
+        .map(|task| &task.wiring)
+        .unique_by(|wiring| Arc::as_ptr(wiring))
+        .flat_map(|wiring| &wiring.outputs);
     let outputs = outputs.collect_vec();
     let merged = |name| (name, Shape::union(outputs.iter().filter(|output| output.0 == name).map(|output| &output.1)));
     outputs.iter().map(|output| output.0).unique().map(merged).collect()

@@ -81,7 +81,9 @@ impl Wirings {
     /// The wiring of a task, or nothing where `where` leaves the task out.
     pub fn wire(&mut self, site: &Site, mistakes: &mut Mistakes) -> Result<Option<Arc<Wiring>>, Miswired> {
         let (variant, recipe) = (site.point.variant, &site.point.recipe);
-        let parts = || site.sources.iter().take(variant.from.len()).flat_map(|parts| parts.iter()).map(|&id| site.plan.task(id));
+        let parts = || {
+            site.sources.iter().take(variant.from.len()).flat_map(|parts| parts.iter()).map(|&id| site.plan.task(id))
+        };
         let mut selection = variant.rows.selection.given(site.coordinates, |_| false);
         if selection.keeps_none() {
             return Ok(None);
@@ -90,14 +92,20 @@ impl Wirings {
         if variant.from.len() == 1 && parts().all(|part| selection.given(&part.coordinates, |_| false).keeps_all()) {
             selection = Selection::default();
         }
-        let wirings = |parts: &Arc<[TaskId]>| parts.iter().map(|&id| Arc::as_ptr(&site.plan.task(id).wiring)).unique().collect();
+        let wirings =
+            |parts: &Arc<[TaskId]>| parts.iter().map(|&id| Arc::as_ptr(&site.plan.task(id).wiring)).unique().collect();
         let signature = Signature {
             variant,
             recipe: (!site.sources.is_empty()).then_some(Arc::as_ptr(recipe)),
             outputs: site.sources.is_empty().then(|| recipe.method.outputs(&Shape::default())),
             sources: site.sources.iter().map(wirings).collect(),
             axes: site.coordinates.keys().cloned().collect(),
-            over: site.gathered.iter().filter(|&axis| parts().any(|part| part.coordinates.contains_key(axis))).cloned().collect(),
+            over: site
+                .gathered
+                .iter()
+                .filter(|&axis| parts().any(|part| part.coordinates.contains_key(axis)))
+                .cloned()
+                .collect(),
             selection,
         };
         if let Some((_, known)) = self.0.get(&signature) {
@@ -120,14 +128,22 @@ pub(super) fn require(shape: &Shape, name: &str, span: Span, table: &str, mistak
         return Some(());
     }
     let prefixed = shape.names().filter(|known| known.ends_with(&format!(".{name}"))).join("` or `");
-    let help = if prefixed.is_empty() { suggest(name, shape.names()) } else { format!("several inputs have it; write `{prefixed}`") };
+    let help = if prefixed.is_empty() {
+        suggest(name, shape.names())
+    } else {
+        format!("several inputs have it; write `{prefixed}`")
+    };
     mistakes.add(span, format!("{table} has no column `{name}`"), help)
 }
 
 impl Site<'_> {
     fn wire(&self, signature: &Signature, mistakes: &mut Mistakes) -> Option<Wiring> {
         let (variant, recipe) = (self.point.variant, &self.point.recipe);
-        let mut wiring = Wiring { tables: self.inputs.iter().map(|input| input.output).collect(), joined: variant.from.len(), ..Wiring::default() };
+        let mut wiring = Wiring {
+            tables: self.inputs.iter().map(|input| input.output).collect(),
+            joined: variant.from.len(),
+            ..Wiring::default()
+        };
         wiring.input.over.clone_from(&signature.over);
         let mut input = self.join(&mut wiring.input, mistakes)?;
         input = Shape::union([&input, &Shape::default().constants(self.coordinates.keys())]);
@@ -174,7 +190,8 @@ impl Site<'_> {
     fn join(&self, input: &mut Input, mistakes: &mut Mistakes) -> Option<Shape> {
         let variant = self.point.variant;
         let shape = |(upstream, parts): (&Upstream, &Arc<[TaskId]>)| {
-            let parts = parts.iter().map(|&id| self.plan.task(id)).unique_by(|task| Arc::as_ptr(&task.wiring)).collect_vec();
+            let parts =
+                parts.iter().map(|&id| self.plan.task(id)).unique_by(|task| Arc::as_ptr(&task.wiring)).collect_vec();
             let over = input.over.iter().filter(|&axis| parts.iter().any(|task| task.coordinates.contains_key(axis)));
             let shapes = parts.iter().filter_map(|task| task.wiring.output(upstream.output));
             Shape::union([&Shape::default().keys(over)].into_iter().chain(shapes))
@@ -182,7 +199,11 @@ impl Site<'_> {
         let mut shapes = self.inputs.iter().zip(self.sources).take(variant.from.len()).map(shape).collect_vec();
         if shapes.len() < 2 {
             if let Some(name) = variant.on.first() {
-                return mistakes.add(name.span, "`on` pairs the rows of several inputs", "remove it, or list them in `from`");
+                return mistakes.add(
+                    name.span,
+                    "`on` pairs the rows of several inputs",
+                    "remove it, or list them in `from`",
+                );
             }
             return Some(shapes.pop().unwrap_or_default());
         }

@@ -30,7 +30,13 @@ pub(super) fn judge(node: &Node, claim: &Claim, table: &Table) -> Verdict {
 
 fn test(node: &Node, claim: &Claim, table: &Table) -> Result<(bool, String)> {
     let shape = node.outputs.iter().find(|output| output.0 == MAIN).map(|output| &output.1);
-    let keys = node.axes.iter().chain(shape.iter().flat_map(|shape| &shape.keys)).filter(|key| table.has(key)).unique().collect_vec();
+    let keys = node
+        .axes
+        .iter()
+        .chain(shape.iter().flat_map(|shape| &shape.keys))
+        .filter(|key| table.has(key))
+        .unique()
+        .collect_vec();
     let mut rows = table.select(&claim.rows.selection)?;
     ensure!(rows.rows() > 0, "no such row");
     let mut column = claim.column.text.clone();
@@ -53,7 +59,9 @@ fn test(node: &Node, claim: &Claim, table: &Table) -> Result<(bool, String)> {
             room.is_some_and(|room| (value - target).abs() <= room + 4.0 * f64::EPSILON * target.abs().max(room))
         };
         values[row].is_some_and(|value| {
-            claim.target.is_none_or(|target| is_near(value, target)) && claim.min.is_none_or(|min| value >= min) && claim.max.is_none_or(|max| value <= max)
+            claim.target.is_none_or(|target| is_near(value, target))
+                && claim.min.is_none_or(|min| value >= min)
+                && claim.max.is_none_or(|max| value <= max)
         })
     };
     let text = |row: usize| values[row].map_or("no value".to_owned(), |value| estimate(value, errors[row]));
@@ -66,8 +74,10 @@ fn test(node: &Node, claim: &Claim, table: &Table) -> Result<(bool, String)> {
         }
         [first, ..] => {
             let row = rows.take(&[first])?;
-            let place: Coordinates = keys.iter().filter_map(|&key| Some((key.clone(), row.scalars(key).ok()?.pop()??))).collect();
-            let at = if place.is_empty() { format!("in row {}", first + 1) } else { format!("at {}", describe(&place)) };
+            let place: Coordinates =
+                keys.iter().filter_map(|&key| Some((key.clone(), row.scalars(key).ok()?.pop()??))).collect();
+            let at =
+                if place.is_empty() { format!("in row {}", first + 1) } else { format!("at {}", describe(&place)) };
             format!("{} {at}; {} of {} rows miss", text(first), misses.len(), values.len())
         }
     };
@@ -88,7 +98,9 @@ fn difference(claim: &Claim, rows: Table, table: &Table, keys: &[&String]) -> Re
     let others = others.select(&claim.rows.selection.within(pairs))?;
 
     // The table's own columns may have any plain name, so these two have none.
-    let side = |table: Table, name: &str| table.rename(&claim.column.text, name).rename(&error_of(&claim.column.text), &error_of(name));
+    let side = |table: Table, name: &str| {
+        table.rename(&claim.column.text, name).rename(&error_of(&claim.column.text), &error_of(name))
+    };
     let both = side(rows, "the row").join(&side(others, "the other"), &on)?;
     both.derive(&[(DIFFERENCE.to_owned(), "`the row` - `the other`".parse::<Expression>()?)].into())
 }

@@ -29,7 +29,9 @@ pub(super) struct Folder {
 impl Folder {
     pub fn of(plan: &Plan) -> Self {
         let mut name = plan.path.file_stem().unwrap_or_default().to_owned();
-        name.extend(plan.profile.iter().map(|profile| format!(".{profile}").into()).collect::<Vec<std::ffi::OsString>>());
+        name.extend(
+            plan.profile.iter().map(|profile| format!(".{profile}").into()).collect::<Vec<std::ffi::OsString>>(),
+        );
         Self { path: plan.folder().join("results").join(name), files: BTreeMap::new() }
     }
 
@@ -46,7 +48,8 @@ impl Folder {
             let listed = fs::read_to_string(self.path.join(LIST)).unwrap_or_default();
             let is_plain = |name: &&str| Path::new(name).file_name().is_some_and(|file| file == *name);
             for stale in listed.lines().filter(is_plain).filter(|name| !self.files.contains_key(*name)) {
-                fs::remove_file(self.path.join(stale)).or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })?;
+                fs::remove_file(self.path.join(stale))
+                    .or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })?;
             }
             fs::create_dir_all(&self.path)?;
             // The list goes first, so that an interrupted run leaves no file off it.
@@ -70,13 +73,16 @@ impl Folder {
 
 /// `NODE.L=16,q=0.2.png`. Where an axis has text that a file name cannot, a hash keeps the names apart.
 pub(super) fn figure_name(node: &Node, coordinates: &Coordinates, extension: &str) -> String {
-    let pairs = node.axes.iter().filter_map(|axis| Some([axis.clone(), coordinates.get(axis)?.to_string()])).collect_vec();
+    let pairs =
+        node.axes.iter().filter_map(|axis| Some([axis.clone(), coordinates.get(axis)?.to_string()])).collect_vec();
     let is_safe = |c: char| c.is_alphanumeric() || "._-".contains(c);
     let place = pairs.iter().map(|pair| pair.iter().map(|text| text.replace(|c| !is_safe(c), "_")).join("=")).join(",");
     let short = &place[..place.floor_char_boundary(120)];
     match &*node.name {
         name if place.is_empty() => format!("{name}.{extension}"),
-        name if short == place && pairs.iter().flatten().all(|text| text.chars().all(is_safe)) => format!("{name}.{place}.{extension}"),
+        name if short == place && pairs.iter().flatten().all(|text| text.chars().all(is_safe)) => {
+            format!("{name}.{place}.{extension}")
+        }
         name => format!("{name}.{short}.{}.{extension}", &Digest::of_json(coordinates).to_string()[..8]),
     }
 }

@@ -64,11 +64,17 @@ impl Report {
         let mut folder = Folder::of(plan);
         let mut report = Self { results: folder.path().to_owned(), ..Self::default() };
         for node in &plan.nodes {
-            let note = |id, message: String| Note { node: node.name.clone(), at: plan.task(id).coordinates.clone(), message };
+            let note =
+                |id, message: String| Note { node: node.name.clone(), at: plan.task(id).coordinates.clone(), message };
             let is_needed = node.tasks.clone().all(|id| run.is_needed(id));
             for id in node.tasks.clone().filter(|&id| run.is_needed(id)) {
                 report.failures.extend(run.failure(id).map(|error| note(id, format!("{error:#}"))));
-                report.warnings.extend(run.done(id).into_iter().flat_map(|(_, record)| &record.warnings).map(|text| note(id, text.clone())));
+                report.warnings.extend(
+                    run.done(id)
+                        .into_iter()
+                        .flat_map(|(_, record)| &record.warnings)
+                        .map(|text| note(id, text.clone())),
+                );
             }
             if run.rows(node, MAIN).is_none() {
                 continue;
@@ -80,12 +86,21 @@ impl Report {
             }
 
             let is_bulk = node.kinds.iter().any(|kind| kind.is_bulk());
-            for (output, _) in node.outputs.iter().filter(|(output, _)| !is_bulk && run.rows(node, output) <= Some(MAX_CSV_ROWS)) {
+            for (output, _) in
+                node.outputs.iter().filter(|(output, _)| !is_bulk && run.rows(node, output) <= Some(MAX_CSV_ROWS))
+            {
                 let (table, mut csv) = (run.summary(node, output, &[])?, Vec::new());
                 table.write_csv(&mut csv)?;
-                folder.add(if *output == MAIN { format!("{}.csv", node.name) } else { format!("{}.{output}.csv", node.name) }, csv.into());
+                folder.add(
+                    if *output == MAIN { format!("{}.csv", node.name) } else { format!("{}.{output}.csv", node.name) },
+                    csv.into(),
+                );
                 let is_last = || node.tasks.clone().all(|id| plan.dependants(id).next().is_none());
-                if is_needed && *output == MAIN && !node.kinds.contains(&Kind::Plot) && (node.kinds.contains(&Kind::Fit) || is_last()) {
+                if is_needed
+                    && *output == MAIN
+                    && !node.kinds.contains(&Kind::Plot)
+                    && (node.kinds.contains(&Kind::Fit) || is_last())
+                {
                     report.tables.push((node.name.clone(), table));
                 }
             }
@@ -99,7 +114,10 @@ impl Report {
             }
         }
         if !report.warnings.is_empty() {
-            folder.add("warnings.txt".to_owned(), report.warnings.iter().map(|note| format!("{note}\n")).collect::<String>().into());
+            folder.add(
+                "warnings.txt".to_owned(),
+                report.warnings.iter().map(|note| format!("{note}\n")).collect::<String>().into(),
+            );
         }
         folder.write()?;
         Ok(report)

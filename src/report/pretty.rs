@@ -17,7 +17,9 @@ pub(super) fn estimate(value: f64, error: Option<f64>) -> String {
         }
         Some(error) => format!("{} ± {error:.1e}", estimate(value, None)),
         None if value.fract() == 0.0 && value.abs() < 1e15 => Scalar::from(value).to_string(),
-        None => format!("{value:.5e}").parse().map_or_else(|_| value.to_string(), |rounded| Scalar::Number(rounded).to_string()),
+        None => format!("{value:.5e}")
+            .parse()
+            .map_or_else(|_| value.to_string(), |rounded| Scalar::Number(rounded).to_string()),
     }
 }
 
@@ -25,7 +27,8 @@ pub(super) fn estimate(value: f64, error: Option<f64>) -> String {
 pub fn pretty(table: &Table, limit: usize) -> Result<String> {
     let (all, half) = (table.rows(), limit / 2);
     let shown = if all > limit { table.take(&(0..half).chain(all - half..all).collect_vec())? } else { table.clone() };
-    let is_number = |name: &str| shown.columns().any(|(other, column)| other == name && column.data_type().is_numeric());
+    let is_number =
+        |name: &str| shown.columns().any(|(other, column)| other == name && column.data_type().is_numeric());
     let is_error = |name: &str| is_number(name) && name.strip_suffix("_err").is_some_and(is_number);
     let columns = shown.columns().filter(|(name, _)| !is_error(name));
 
@@ -53,7 +56,11 @@ pub fn pretty(table: &Table, limit: usize) -> Result<String> {
         grid.add_row(cells.iter().map(|column| &column[row]));
     }
     grid.column_iter_mut().for_each(|column| _ = column.set_padding((2, 0)));
-    let note = if all > limit { format!("\n  {all} rows; `spinodal show --format csv` gives them all") } else { String::new() };
+    let note = if all > limit {
+        format!("\n  {all} rows; `spinodal show --format csv` gives them all")
+    } else {
+        String::new()
+    };
     Ok(grid.trim_fmt() + &note)
 }
 

@@ -15,7 +15,8 @@ impl Run<'_> {
     /// The records of tasks that share a call. They fail together.
     pub(super) fn execute(&self, ids: &[TaskId], progress: &(dyn Fn(f64) + Sync)) -> Result<Vec<Record>> {
         catch_unwind(AssertUnwindSafe(|| self.call(ids, progress))).unwrap_or_else(|panic| {
-            let text = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
+            let text =
+                panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
             Err(anyhow!("the method panicked, which is a bug in it: {}", text.unwrap_or("no message")))
         })
     }
@@ -36,20 +37,32 @@ impl Run<'_> {
             sources.map(|(output, parts)| self.source(output, parts.iter().copied())).collect::<Result<Vec<_>>>()
         });
         let sources: Vec<_> = sources.try_collect()?;
-        let contexts: Vec<_> = std::iter::zip(&tasks, &sources).map(|(task, sources)| self.context(task, sources, progress)).try_collect()?;
+        let contexts: Vec<_> = std::iter::zip(&tasks, &sources)
+            .map(|(task, sources)| self.context(task, sources, progress))
+            .try_collect()?;
 
-        let calls = std::iter::zip(&tasks, &contexts).map(|(task, context)| (&*task.recipe.method, context)).collect_vec();
+        let calls =
+            std::iter::zip(&tasks, &contexts).map(|(task, context)| (&*task.recipe.method, context)).collect_vec();
         let outputs = tasks[0].recipe.method.run(&calls)?;
         ensure!(outputs.len() == ids.len(), "the method gave {} results for {} tasks", outputs.len(), ids.len());
-        itertools::izip!(ids, contexts, outputs).map(|(&id, context, outputs)| self.keep(id, context, outputs)).collect()
+        itertools::izip!(ids, contexts, outputs)
+            .map(|(&id, context, outputs)| self.keep(id, context, outputs))
+            .collect()
     }
 
-    fn context<'a>(&'a self, task: &'a Task, sources: &'a [Source<'a>], progress: &'a (dyn Fn(f64) + Sync)) -> Result<nodes::Task<'a>> {
+    fn context<'a>(
+        &'a self,
+        task: &'a Task,
+        sources: &'a [Source<'a>],
+        progress: &'a (dyn Fn(f64) + Sync),
+    ) -> Result<nodes::Task<'a>> {
         let (wiring, method) = (&task.wiring, &task.recipe.method);
         let (from, referenced) = sources.split_at(wiring.joined);
         let reads = method.reads();
         let is_read = |name: &str| reads.iter().any(|read| read.1 == name || read.1.ends_with(&format!(".{name}")));
-        let tables = from.iter().map(|source| Ok(Table::concat(&source.tables(self.store, &is_read)?)?.with_constants(task.named_axes())));
+        let tables = from
+            .iter()
+            .map(|source| Ok(Table::concat(&source.tables(self.store, &is_read)?)?.with_constants(task.named_axes())));
         let input = match tables.collect::<Result<Vec<_>>>()? {
             tables if tables.is_empty() => Table::default().with_constants(task.named_axes()),
             tables => wiring.input.assemble(tables, &wiring.before)?,

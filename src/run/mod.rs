@@ -61,14 +61,20 @@ impl<'a> Run<'a> {
     /// Looks up every task whose inputs are in the cache. Computes and writes nothing.
     pub fn survey(plan: &'a Plan, store: &'a Store, nodes: &[String]) -> Result<Self> {
         let count = plan.task_count();
-        let mut run = Self { plan, store, needed: plan.needed_for(nodes)?, ends: Vec::new(), computed: vec![false; count] };
+        let mut run =
+            Self { plan, store, needed: plan.needed_for(nodes)?, ends: Vec::new(), computed: vec![false; count] };
         run.look_up_all()?;
         Ok(run)
     }
 
     /// Computes what is missing, on rayon's current pool, and passes the run to `finish`. Whatever either of them
     /// finds damaged in the cache is computed again. A task that fails stops only those that need it.
-    pub fn complete<T>(plan: &'a Plan, store: &'a Store, options: &Options, finish: impl Fn(&Self) -> Result<T>) -> Result<(Self, T)> {
+    pub fn complete<T>(
+        plan: &'a Plan,
+        store: &'a Store,
+        options: &Options,
+        finish: impl Fn(&Self) -> Result<T>,
+    ) -> Result<(Self, T)> {
         let mut run = Self::survey(plan, store, &options.nodes)?;
         store.create()?;
         // Each pass can uncover damage one node further up.
@@ -143,7 +149,11 @@ impl<'a> Run<'a> {
     fn look_up_all(&mut self) -> Result<(), store::Error> {
         self.ends = (0..self.plan.task_count()).map(|_| OnceLock::new()).collect();
         self.plan.nodes.iter().try_for_each(|node| {
-            node.tasks.clone().into_par_iter().filter(|&id| self.is_ready(id)).try_for_each(|id| self.look_up(id).map(drop))
+            node.tasks
+                .clone()
+                .into_par_iter()
+                .filter(|&id| self.is_ready(id))
+                .try_for_each(|id| self.look_up(id).map(drop))
         })
     }
 

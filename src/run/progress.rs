@@ -33,7 +33,8 @@ impl<'a> Progress<'a> {
         missing.iter().for_each(|&id| nodes[plan.task(id).node].0 += 1);
         let width = plan.nodes.iter().map(|node| node.name.chars().count()).max().unwrap_or(0).max(3);
         let bars = MultiProgress::with_draw_target(target);
-        let whole = bars.add(bar(weight(plan, missing), "all", width, "{percent:>3}%  {elapsed} gone, about {eta} left"));
+        let whole =
+            bars.add(bar(weight(plan, missing), "all", width, "{percent:>3}%  {elapsed} gone, about {eta} left"));
         if !whole.is_hidden() {
             whole.enable_steady_tick(Duration::from_millis(250));
         }
@@ -58,7 +59,9 @@ impl<'a> Progress<'a> {
     fn count(&self, id: TaskId, ended: u64) {
         let node = self.plan.task(id).node;
         let (tasks, shown) = &self.nodes[node];
-        let add = || self.bars.insert_before(&self.whole, bar(*tasks, &self.plan.nodes[node].name, self.width, "{pos}/{len}"));
+        let add = || {
+            self.bars.insert_before(&self.whole, bar(*tasks, &self.plan.nodes[node].name, self.width, "{pos}/{len}"))
+        };
         let bar = shown.get_or_init(add);
         bar.inc(ended);
         if bar.position() == *tasks {
@@ -86,5 +89,7 @@ fn weight(plan: &Plan, tasks: &[TaskId]) -> u64 {
 fn bar(length: u64, name: &str, width: usize, after: &str) -> ProgressBar {
     let style = ProgressStyle::with_template(&format!("{{prefix:>{width}}} {{bar:32.cyan/dim}} {after}"));
     let style = style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("━╸─");
-    ProgressBar::with_draw_target(Some(length), ProgressDrawTarget::hidden()).with_style(style).with_prefix(name.to_owned())
+    ProgressBar::with_draw_target(Some(length), ProgressDrawTarget::hidden())
+        .with_style(style)
+        .with_prefix(name.to_owned())
 }

@@ -48,7 +48,10 @@ impl Run<'_> {
     fn node_source<'s>(&'s self, node: &Node, output: &'s str) -> Result<Source<'s>> {
         let missing = node.tasks.clone().filter(|&id| self.done(id).is_none()).count();
         let (name, all) = (&node.name, node.tasks.len());
-        ensure!(missing == 0, "{missing} of the {all} tasks of `{name}` are not computed; `spinodal run` computes them");
+        ensure!(
+            missing == 0,
+            "{missing} of the {all} tasks of `{name}` are not computed; `spinodal run` computes them"
+        );
         self.source(output, node.tasks.clone().filter(|&id| self.plan.task(id).wiring.output(output).is_some()))
     }
 }

@@ -113,7 +113,12 @@ impl Scheduler<'_> {
 
     fn bytes(&self, call: &[TaskId]) -> f64 {
         let plan = self.run.plan;
-        COPIES * call.iter().flat_map(|&id| plan.task(id).inputs().chain([id])).map(|id| plan.task(id).cost.bytes).sum::<f64>()
+        COPIES
+            * call
+                .iter()
+                .flat_map(|&id| plan.task(id).inputs().chain([id]))
+                .map(|id| plan.task(id).cost.bytes)
+                .sum::<f64>()
     }
 
     fn dispatch<'s>(&'s self, scope: &rayon::Scope<'s>) {

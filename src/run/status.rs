@@ -64,7 +64,11 @@ impl Run<'_> {
                 status.bytes += self.plan.task(id).cost.bytes;
             }
             let counts = reasons.iter().counts();
-            status.reasons = reasons.iter().unique().map(|reason| Reason { reason: reason.clone(), tasks: counts[reason] }).collect();
+            status.reasons = reasons
+                .iter()
+                .unique()
+                .map(|reason| Reason { reason: reason.clone(), tasks: counts[reason] })
+                .collect();
             if status.cached + status.to_run > 0 {
                 nodes.push((node.name.as_str(), status));
             }
@@ -95,12 +99,20 @@ impl Run<'_> {
         if let Some((input, cause)) = task.inputs().find_map(|input| Some((input, causes.get(&input)?))) {
             return Ok((format!("after `{}` ({cause})", name(input)), cause.clone()));
         }
-        let changed = task.sources.iter().enumerate().find(|(position, _)| old["inputs"][position] != new["inputs"][position]);
+        let changed =
+            task.sources.iter().enumerate().find(|(position, _)| old["inputs"][position] != new["inputs"][position]);
         let places = |manifest: &Json, position: usize| {
-            manifest["inputs"][position]["parts"].as_array().into_iter().flatten().map(|part| part[0].clone()).collect_vec()
+            manifest["inputs"][position]["parts"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .map(|part| part[0].clone())
+                .collect_vec()
         };
         own(match changed {
-            Some((position, parts)) if places(&old, position) != places(&new, position) => format!("it reads other points of `{}`", name(parts[0])),
+            Some((position, parts)) if places(&old, position) != places(&new, position) => {
+                format!("it reads other points of `{}`", name(parts[0]))
+            }
             Some((_, parts)) => format!("`{}` has changed", name(parts[0])),
             None => "its inputs have changed".to_owned(),
         })

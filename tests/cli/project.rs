@@ -52,7 +52,11 @@ impl Project {
         call.current_dir(self.0.path()).env_remove("SPINODAL_CACHE").args([command, FILE]).args(arguments);
         let output = call.output().expect("the command starts");
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Outcome { status: output.status.code().unwrap_or(-1), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        Outcome {
+            status: output.status.code().unwrap_or(-1),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 
     /// The JSON of a command that must end with this status.
