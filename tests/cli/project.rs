@@ -48,8 +48,13 @@ impl Project {
 
     /// Runs `spinodal COMMAND study.yaml ARGUMENTS…`.
     pub fn call(&self, command: &str, arguments: &[&str]) -> Outcome {
+        self.spinodal(&[&[command, FILE], arguments].concat())
+    }
+
+    /// Runs `spinodal ARGUMENTS…` in the project's folder.
+    pub fn spinodal(&self, arguments: &[&str]) -> Outcome {
         let mut call = Command::new(env!("CARGO_BIN_EXE_spinodal"));
-        call.current_dir(self.0.path()).env_remove("SPINODAL_CACHE").args([command, FILE]).args(arguments);
+        call.current_dir(self.0.path()).env_remove("SPINODAL_CACHE").args(arguments);
         let output = call.output().expect("the command starts");
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         Outcome {
