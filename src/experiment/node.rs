@@ -164,6 +164,13 @@ impl Variant {
         }
     }
 
+    /// The derived columns but for some that a table already has, which stay as names in the others.
+    pub fn derived_beyond(&self, is_there: impl Fn(&str) -> bool, mistakes: &mut Mistakes) -> Derived {
+        let mut definitions = self.definitions.clone();
+        definitions.retain(|name, _| !is_there(name));
+        inline(&definitions, mistakes)
+    }
+
     /// Where a setting is written, or else where the method is named. A dot reaches into a map.
     pub fn span_of(&self, setting: &str, fallback: Span) -> Span {
         let mut path = setting.split('.');

@@ -154,8 +154,6 @@ impl Site<'_> {
             let selected = variant.rows.selection.conditions().map(|(name, _)| name);
             wiring.before = needed(variant, reads.iter().map(|read| read.1).chain(selected));
         }
-        wiring.after = variant.derived.clone();
-        wiring.after.retain(|name, _| !wiring.before.contains_key(name));
         self.derive(&mut input, &wiring.before, false, &source, mistakes);
         for (setting, name) in reads {
             require(&input, name, variant.span_of(setting, self.point.span), &source, mistakes);
@@ -169,6 +167,10 @@ impl Site<'_> {
             let inherited = Shape::default().constants(&input.constants);
             shape = Shape::union([&shape, &inherited]);
             if name == MAIN {
+                // In `U: m4 / m2^2` after the means of `m2: m^2` and `m4: m^4`, both names stand for those means.
+                let is_input = |name: &str| wiring.before.contains_key(name);
+                wiring.after = variant.derived_beyond(|name| is_input(name) && shape.has(name), mistakes);
+                wiring.after.retain(|name, _| !is_input(name));
                 self.derive(&mut shape, &wiring.after, recipe.resamples, "the result", mistakes);
             }
             wiring.outputs.push((name, shape));
@@ -241,9 +243,11 @@ impl Site<'_> {
         let definitions = &self.point.variant.definitions;
         let mut added = Vec::new();
         for (name, expression) in derived {
-            let (span, written) = &definitions[name];
-            for used in written.names().iter().filter(|used| !definitions.contains_key(*used)) {
-                require(shape, used, *span, table, mistakes);
+            let span = &definitions[name].0;
+            for used in expression.names() {
+                let mut writers = [&definitions[name]].into_iter().chain(definitions.values());
+                let written = writers.find(|(_, written)| written.names().contains(used));
+                require(shape, used, *written.map_or(span, |(span, _)| span), table, mistakes);
             }
             if shape.columns.contains(name) || self.coordinates.contains_key(name) {
                 mistakes.note(*span, format!("{table} already has `{name}`"), "give the new column a name of its own");
