@@ -3,11 +3,11 @@
 use std::fmt;
 
 use base64::Engine;
-use resvg::tiny_skia::{ColorU8, Pixmap};
+use serde::{Deserialize, Serialize};
 
-use super::Error;
 use super::color::Rgb;
 use super::text::{self, SCRIPT};
+use super::{Error, export};
 
 /// The font size of labels and titles.
 pub const LABEL: f64 = 11.0;
@@ -36,7 +36,7 @@ pub enum Anchor {
 }
 
 /// SVG elements and the box around them. The y axis points down.
-#[derive(Default)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Canvas {
     pub svg: String,
     /// The left and top edge.
@@ -118,17 +118,13 @@ impl Canvas {
 
     /// Fills a box that starts at the origin with a grid of colours.
     pub fn image(&mut self, cells: &[Rgb], columns: usize, [width, height]: [f64; 2]) -> Result<(), Error> {
-        let rows = cells.len().div_ceil(columns);
+        let rows = cells.len() / columns;
         // Some viewers blur small images whatever they are told, so each cell gets several pixels.
         let zoom = (256 / columns.max(rows)).max(1);
-        let mut pixmap = Pixmap::new((columns * zoom) as u32, (rows * zoom) as u32).ok_or(Error::Size)?;
-        for (index, pixel) in pixmap.pixels_mut().iter_mut().enumerate() {
-            let (row, column) = (index / (columns * zoom) / zoom, index % (columns * zoom) / zoom);
-            if let Some(&Rgb([r, g, b])) = cells.get(row * columns + column) {
-                *pixel = ColorU8::from_rgba(r, g, b, 255).premultiply();
-            }
-        }
-        let data = base64::engine::general_purpose::STANDARD.encode(pixmap.encode_png().map_err(Error::other)?);
+        let row = |cells: &[Rgb]| cells.iter().flat_map(|cell| [cell.0].repeat(zoom)).flatten().collect::<Vec<u8>>();
+        let pixels: Vec<u8> = cells.chunks(columns).flat_map(|cells| row(cells).repeat(zoom)).collect();
+        let png = export::encode_png(&pixels, [columns, rows].map(|cells| (cells * zoom) as u32), None)?;
+        let data = base64::engine::general_purpose::STANDARD.encode(png);
         self.add(format!(
             "<image width=\"{}\" height=\"{}\" preserveAspectRatio=\"none\" image-rendering=\"optimizeSpeed\" \
              xlink:href=\"data:image/png;base64,{data}\"/>",

@@ -4,10 +4,10 @@ use std::fmt;
 
 use itertools::Itertools;
 
-use super::{Chart, text};
+use super::text;
 
 /// More numbers than this get a colour bar in place of a legend.
-const LISTED: usize = 16;
+const LISTED: usize = 12;
 /// How many steps a colour bar has.
 pub const STEPS: usize = 64;
 
@@ -34,7 +34,7 @@ pub fn distinct(index: usize) -> Rgb {
 }
 
 /// A colour from dark (0) to light (1), stopping short of viridis's palest yellow.
-pub fn ordered(share: f64) -> Rgb {
+fn ordered(share: f64) -> Rgb {
     Rgb(colorous::VIRIDIS.eval_continuous(0.9 * share).as_array())
 }
 
@@ -43,46 +43,64 @@ pub fn two_sided(share: f64) -> Rgb {
     Rgb(colorous::RED_BLUE.eval_continuous(0.92 - 0.84 * share).as_array())
 }
 
-/// The colours of one chart.
-pub struct Palette {
-    /// The distinct values, rising.
-    values: Vec<f64>,
-    /// The colours, by [`Palette::index`].
-    pub colors: Vec<Rgb>,
-    /// The legend's words for them; none if there is a bar, or nothing to explain.
-    pub labels: Vec<String>,
-    /// The ends of the colour bar, if there is one.
-    pub bar: Option<[f64; 2]>,
+/// What the colours of a chart stand for. Panels that share it agree on their colours.
+#[derive(Clone, Debug, Default)]
+pub enum Colors {
+    /// Nothing: there is one colour.
+    #[default]
+    Plain,
+    /// The categories 0, 1, …, with their words.
+    Names(Vec<String>),
+    /// A few values of a quantity, rising, in a legend.
+    Listed(String, Vec<f64>),
+    /// The range of a quantity, on a colour bar.
+    Bar(String, [f64; 2]),
 }
 
-impl Palette {
-    pub fn new(chart: &Chart) -> Self {
-        let key = &chart.colors;
-        if !key.names.is_empty() {
-            let indices = 0..key.names.len();
-            let (values, colors) = indices.map(|index| (index as f64, distinct(index))).unzip();
-            return Self { values, colors, labels: key.names.clone(), bar: None };
+impl Colors {
+    /// Ordered colours for the finite values of a quantity.
+    pub fn ordered(label: &str, values: &[f64]) -> Self {
+        let few = values.iter().map(|value| value + 0.0).dedup().unique_by(|value| value.to_bits()).take(LISTED + 1);
+        let few = few.sorted_by(f64::total_cmp).collect_vec();
+        match values.iter().minmax().into_option() {
+            Some((&low, &high)) if few.len() > LISTED => Self::Bar(label.to_owned(), [low, high]),
+            _ => Self::Listed(label.to_owned(), few),
         }
-        let own = chart.series.iter().map(|series| series.color).chain(chart.dots.iter().map(|dot| dot[2]));
-        let values = own.chain(key.values.iter().copied()).filter(|value| value.is_finite());
-        let values = values.sorted_unstable_by(f64::total_cmp).dedup().collect_vec();
-        let ramp = |steps: usize| (0..steps).map(|step| ordered(step as f64 / (steps - 1) as f64)).collect();
-        let label = |&value: &f64| format!("{} = {}", key.label, text::number(value));
-        let labels = values.iter().filter(|_| !key.label.is_empty()).map(label);
-        let (colors, labels, bar) = match values[..] {
-            [] | [_] => (vec![distinct(0)], labels.collect(), None),
-            [low, .., high] if values.len() > LISTED => (ramp(STEPS), Vec::new(), Some([low, high])),
-            _ => (ramp(values.len()), labels.collect(), None),
-        };
-        Self { values, colors, labels, bar }
+    }
+
+    /// How many colours there are.
+    pub(super) fn count(&self) -> usize {
+        match self {
+            Self::Plain => 1,
+            Self::Names(names) => names.len(),
+            Self::Listed(_, values) => values.len().max(1),
+            Self::Bar(..) => STEPS,
+        }
     }
 
     /// Which colour a value gets.
-    pub fn index(&self, value: f64) -> usize {
-        let index = match self.bar {
-            Some([low, high]) => ((value - low) / (high - low) * STEPS as f64) as usize,
-            None => self.values.partition_point(|&other| other < value),
+    pub(super) fn index(&self, value: f64) -> usize {
+        let index = match self {
+            Self::Plain | Self::Names(_) => value as usize,
+            Self::Listed(_, values) => values.partition_point(|&other| other < value),
+            Self::Bar(_, [low, high]) => ((value - low) / (high - low) * STEPS as f64) as usize,
         };
-        index.min(self.colors.len() - 1)
+        index.min(self.count() - 1)
+    }
+
+    pub(super) fn color(&self, index: usize) -> Rgb {
+        match self {
+            Self::Listed(..) | Self::Bar(..) if self.count() > 1 => ordered(index as f64 / (self.count() - 1) as f64),
+            _ => distinct(index),
+        }
+    }
+
+    /// A colour's entry in the legend.
+    pub(super) fn label(&self, index: usize) -> Option<String> {
+        match self {
+            Self::Plain | Self::Bar(..) => None,
+            Self::Names(names) => names.get(index).cloned(),
+            Self::Listed(label, values) => Some(text::equation(label, &text::number(*values.get(index)?))),
+        }
     }
 }

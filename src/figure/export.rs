@@ -8,8 +8,8 @@ use resvg::usvg::{self, Tree, fontdb};
 
 use super::Figure;
 
-/// A PNG has this many pixels a point (288 dpi), or fewer to stay within `MOST_PIXELS`.
-const PIXELS_PER_POINT: f32 = 4.0;
+/// A PNG has this many pixels a point (300 dpi), or fewer to stay within `MOST_PIXELS`.
+const PIXELS_PER_POINT: f32 = 300.0 / 72.0;
 const MOST_PIXELS: f32 = 8e6;
 
 /// A figure in each format.
@@ -56,7 +56,8 @@ impl Figure {
         let svg = self.svg()?;
         let options = usvg::Options { dpi: 72.0, fontdb: Arc::clone(&FONTS), ..Default::default() };
         let tree = Tree::from_str(&svg, &options).map_err(Error::other)?;
-        Ok(Rendered { png: png(&tree)?, pdf: pdf(&tree)?, svg })
+        let (png, pdf) = rayon::join(|| png(&tree), || pdf(&tree));
+        Ok(Rendered { png: png?, pdf: pdf?, svg })
     }
 }
 
@@ -65,7 +66,27 @@ fn png(tree: &Tree) -> Result<Vec<u8>, Error> {
     let scale = PIXELS_PER_POINT.min((MOST_PIXELS / (width * height)).sqrt());
     let mut pixmap = Pixmap::new((width * scale) as u32, (height * scale) as u32).ok_or(Error::Size)?;
     resvg::render(tree, Transform::from_scale(scale, scale), &mut pixmap.as_mut());
-    pixmap.encode_png().map_err(Error::other)
+    let opaque: Vec<[u8; 3]> = pixmap.pixels().iter().map(|pixel| [pixel.red(), pixel.green(), pixel.blue()]).collect();
+    encode_png(opaque.as_flattened(), [pixmap.width(), pixmap.height()], Some(72.0 * scale))
+}
+
+/// Encodes rows of red, green and blue. With its dots an inch, a picture has the size of the PDF in a document.
+pub(super) fn encode_png(pixels: &[u8], [width, height]: [u32; 2], dpi: Option<f32>) -> Result<Vec<u8>, Error> {
+    let mut bytes = Vec::new();
+    let mut encoder = png::Encoder::new(&mut bytes, width, height);
+    encoder.set_color(png::ColorType::Rgb);
+    // The default takes longer than all the rest of a plot.
+    encoder.set_deflate_compression(png::DeflateCompression::Level(2));
+    encoder.set_filter(png::Filter::Up);
+    let per_metre = dpi.map(|dpi| (dpi / 0.0254).round() as u32);
+    encoder.set_pixel_dims(per_metre.map(|dots| png::PixelDimensions {
+        xppu: dots,
+        yppu: dots,
+        unit: png::Unit::Meter,
+    }));
+    let mut writer = encoder.write_header().map_err(Error::other)?;
+    writer.write_image_data(pixels).and_then(|()| writer.finish()).map_err(Error::other)?;
+    Ok(bytes)
 }
 
 fn pdf(tree: &Tree) -> Result<Vec<u8>, Error> {

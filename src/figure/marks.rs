@@ -47,28 +47,36 @@ pub fn style_for(style: Style, points: usize) -> Style {
 }
 
 impl Pen {
-    /// Draws a curve, whose line has a gap at each `None`.
-    pub fn draw(self, canvas: &mut Canvas, spots: &[Option<Spot>]) {
+    /// Draws a curve, whose line has a gap at each `None`, and returns the segments that it covers.
+    pub fn draw(self, canvas: &mut Canvas, spots: &[Option<Spot>]) -> Vec<[[f64; 2]; 2]> {
         let color = self.color;
-        let mut marked = Vec::new();
+        let (mut marked, mut covered) = (Vec::new(), Vec::new());
         for stretch in spots.split(Option::is_none) {
-            let stretch = stretch.iter().flatten().copied().collect_vec();
+            let spots = stretch.iter().flatten();
             if self.style != Style::Points && stretch.len() > 1 {
-                if self.style == Style::Line {
-                    band(canvas, &stretch, color);
+                if self.style == Style::Line && spots.clone().any(|spot| spot.upright[0] != spot.upright[1]) {
+                    let edge = |side: usize| spots.clone().map(move |spot| [spot.at[0], spot.upright[side]]);
+                    let outline = thinned(edge(0).chain(edge(1).rev()));
+                    shade(canvas, &outline, color);
+                    covered.extend(outline.into_iter().tuple_windows().map(|(from, to)| [from, to]));
                 }
-                self.line(canvas, &thinned(stretch.iter().map(|spot| spot.at)));
+                let line = thinned(spots.clone().map(|spot| spot.at));
+                self.line(canvas, &line);
+                covered.extend(line.into_iter().tuple_windows().map(|(from, to)| [from, to]));
             }
             if self.style != Style::Line || stretch.len() == 1 {
-                marked.extend(stretch);
+                marked.extend(spots);
             }
         }
-        let marked = marked.into_iter().unique_by(|spot| spot.at.map(|length| length.round() as i32)).collect_vec();
-        let bars = marked.iter().map(error_bars).join("");
+        let marked =
+            marked.into_iter().unique_by(|spot: &&Spot| spot.at.map(|length| length.round() as i32)).collect_vec();
+        let bars = marked.iter().copied().map(error_bars).join("");
         if !bars.is_empty() {
             canvas.add(format!(r#"<path d="{bars}" fill="none" stroke="{color}" stroke-width="0.7"/>"#));
         }
         self.markers(canvas, marked.iter().map(|spot| spot.at));
+        covered.extend(marked.iter().map(|spot| spot.upright.map(|y| [spot.at[0], y])));
+        covered
     }
 
     pub fn line(self, canvas: &mut Canvas, points: &[[f64; 2]]) {
@@ -103,12 +111,9 @@ fn thinned(points: impl Iterator<Item = [f64; 2]>) -> Vec<[f64; 2]> {
     extremes.flatten().dedup().collect()
 }
 
-fn band(canvas: &mut Canvas, spots: &[Spot], color: Rgb) {
-    if spots.iter().any(|spot| spot.upright[0] != spot.upright[1]) {
-        let edge = |spot: &Spot, side: usize| [spot.at[0], spot.upright[side]];
-        let outline = spots.iter().map(|spot| edge(spot, 0)).chain(spots.iter().rev().map(|spot| edge(spot, 1)));
-        canvas.add(format!(r#"<path d="{}Z" fill="{color}" fill-opacity="0.25"/>"#, polyline(&thinned(outline))));
-    }
+/// Fills an outline with a pale colour.
+pub fn shade(canvas: &mut Canvas, outline: &[[f64; 2]], color: Rgb) {
+    canvas.add(format!(r#"<path d="{}Z" fill="{color}" fill-opacity="0.25"/>"#, polyline(outline)));
 }
 
 /// A bar that hides behind its marker is left out, since its caps would only deform the marker.
@@ -129,6 +134,9 @@ fn error_bars(&Spot { at: [x, y], across: [left, right], upright: [bottom, top] 
 /// and painted in several coats, so that neither the last rows nor the last colour hide the others.
 pub fn cloud(canvas: &mut Canvas, dots: &[([f64; 2], usize)], colors: &[Rgb]) -> Vec<[f64; 2]> {
     const COATS: usize = 8;
+    if dots.is_empty() {
+        return Vec::new();
+    }
     let diameter = (30.0 / (dots.len() as f64).sqrt().sqrt() / 2.0).clamp(1.8, 4.5);
     let scrambled = (0..dots.len()).sorted_unstable_by_key(|&index| (index as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15));
     let mut taken = HashSet::new();

@@ -10,48 +10,20 @@ mod export;
 mod legend;
 mod marks;
 mod page;
+mod plane;
 mod scale;
 mod snapshot;
 mod text;
 
 use serde::{Deserialize, Serialize};
 
+pub use color::Colors;
 pub use export::{Error, Rendered};
-pub use text::number;
-
-/// Panels in a grid.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Figure {
-    /// The heading above all panels.
-    pub title: String,
-    /// The panels, row by row.
-    pub panels: Vec<Panel>,
-    /// How many panels a row holds. By default the grid is about as wide as high.
-    pub columns: Option<usize>,
-    /// Whether panels are lettered (a), (b), ….
-    pub letters: bool,
-}
-
-/// One cell of a figure.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Panel {
-    /// The heading above it.
-    pub title: String,
-    /// What it shows.
-    pub content: Content,
-}
-
-/// What a panel shows.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Content {
-    /// Data between two axes.
-    Chart(Box<Chart>),
-    /// A configuration of a lattice.
-    Snapshot(Snapshot),
-}
+pub use page::{Figure, Panel};
+pub use text::{equation, estimate, number};
 
 /// Data between two axes. What an axis cannot show, such as zero on a logarithmic one, is left out.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Chart {
     /// The horizontal axis.
     pub x: Axis,
@@ -68,7 +40,7 @@ pub struct Chart {
 }
 
 /// An axis of a chart.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Axis {
     /// What it measures.
     pub label: String,
@@ -78,26 +50,28 @@ pub struct Axis {
     pub range: Option<[f64; 2]>,
     /// Words for the positions 0, 1, …, if it is an axis of categories.
     pub names: Vec<String>,
-    /// Values at which a reference line crosses it.
-    pub lines: Vec<f64>,
+    /// The reference lines that cross it.
+    pub marks: Vec<Mark>,
 }
 
-/// What the colours of a chart stand for. Numbers get ordered colours: a few in a legend, many on a colour bar.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Colors {
-    /// The quantity's name. Without it or `names`, there is no legend of colours.
+/// A reference line.
+#[derive(Clone, Debug, Default)]
+pub struct Mark {
+    /// Where it crosses its axis.
+    pub value: f64,
+    /// Half the width of the band around it.
+    pub error: f64,
+    /// Its entry in the legend, if it has one.
     pub label: String,
-    /// Words for the values 0, 1, …, if they are categories.
-    pub names: Vec<String>,
-    /// The values to spread colours over besides the chart's own, so that panels agree.
-    pub values: Vec<f64>,
 }
 
 /// One curve.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Series {
-    /// The value that picks its colour and marker.
-    pub color: f64,
+    /// The value that picks its colour and marker. Without one it is black.
+    pub color: Option<f64>,
+    /// Its own entry in the legend, in place of those of its colour and its dash.
+    pub label: Option<String>,
     /// Its kind of dash; 0 is solid.
     pub dash: usize,
     /// How it is drawn.
@@ -120,12 +94,12 @@ pub enum Style {
 }
 
 /// A point of a curve.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Point {
     /// Its place along the horizontal axis.
     pub x: f64,
-    /// Its height. Without one, the line has a gap here.
-    pub y: Option<f64>,
+    /// Its height. At a NaN the line has a gap.
+    pub y: f64,
     /// The error of `x`, or 0.
     pub x_err: f64,
     /// The error of `y`, or 0.
@@ -133,7 +107,7 @@ pub struct Point {
 }
 
 /// A configuration, drawn as a grid of cells.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Snapshot {
     /// How many sites a row holds.
     pub width: usize,

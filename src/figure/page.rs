@@ -1,13 +1,47 @@
 //! Panels set in a grid, with their frames in line.
 
+use serde::{Deserialize, Serialize};
+
+use super::Error;
 use super::canvas::{Anchor, Canvas, LABEL, Pt};
-use super::{Content, Error, Figure, chart, snapshot};
+use super::legend::GAP;
 
 /// The space between panels and around them all.
 const GUTTER: f64 = 10.0;
 const MARGIN: f64 = 5.0;
 
+/// Panels in a grid.
+#[derive(Clone, Debug, Default)]
+pub struct Figure {
+    /// The heading above all panels.
+    pub title: String,
+    /// The panels, row by row.
+    pub panels: Vec<Panel>,
+    /// How many panels a row holds. By default the grid is about as wide as high.
+    pub columns: Option<usize>,
+    /// Whether panels are lettered (a), (b), ….
+    pub letters: bool,
+}
+
+/// A chart or a snapshot, drawn and ready to take its place in any figure.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Panel {
+    /// The heading above it.
+    pub title: String,
+    /// The picture, with the top left corner of its frame at the origin.
+    pub(super) picture: Canvas,
+    /// The width of the frame.
+    pub(super) width: f64,
+    /// What goes to the right of the frame: a colour bar, or a legend that found no room inside.
+    pub(super) key: Canvas,
+}
+
 impl Figure {
+    /// The letter of the panel at this place.
+    pub fn letter(index: usize) -> String {
+        char::from(b'a' + (index % 26) as u8).to_string().repeat(index / 26 + 1)
+    }
+
     /// The most panels that a figure holds.
     pub const MOST_PANELS: usize = 100;
 
@@ -18,7 +52,7 @@ impl Figure {
         }
         let square = if count <= 3 { count } else { (count as f64).sqrt().ceil() as usize };
         let columns = self.columns.unwrap_or(square).clamp(1, count.max(1));
-        let panels = (0..count).map(|index| self.panel(index, columns)).collect::<Result<Vec<_>, _>>()?;
+        let panels = (0..count).map(|index| self.panel(index, columns)).collect::<Vec<_>>();
 
         let lefts = origins(&panels, 0, |index| index % columns);
         let tops = origins(&panels, 1, |index| index / columns);
@@ -39,28 +73,24 @@ impl Figure {
         ))
     }
 
-    fn panel(&self, index: usize, columns: usize) -> Result<Canvas, Error> {
-        let panel = &self.panels[index];
-        let (mut canvas, [width, _]) = match &panel.content {
-            Content::Chart(chart) => (chart::draw(chart)?, chart::FRAME),
-            Content::Snapshot(snapshot) => {
-                // A row of like snapshots shares one key, at its end.
-                let next = self.panels.get(index + 1).filter(|_| !(index + 1).is_multiple_of(columns));
-                let shared = next.is_some_and(
-                    |next| matches!(&next.content, Content::Snapshot(next) if next.states == snapshot.states),
-                );
-                (snapshot::draw(snapshot, !shared)?, snapshot::FRAME)
-            }
-        };
+    fn panel(&self, index: usize, columns: usize) -> Canvas {
+        let Panel { title, picture, width, key } = &self.panels[index];
+        let mut canvas = picture.clone();
+        // Neighbours with the same key share it, and so do all panels where all have the same.
+        let next = self.panels.get(index + 1).filter(|_| !(index + 1).is_multiple_of(columns));
+        let shared = next.is_some_and(|next| next.key == *key)
+            || index >= columns && self.panels.iter().all(|panel| panel.key == *key);
+        if !shared && !key.svg.is_empty() {
+            canvas.place(key, [width + GAP, 0.0]);
+        }
         let indent = if self.letters { 2.0 * LABEL } else { 0.0 };
         let mut heading = Canvas::default();
-        heading.heading(&panel.title, LABEL - 1.0, width / 2.0, width - 2.0 * indent);
+        heading.heading(title, LABEL - 1.0, (width + indent) / 2.0, width - indent);
         if self.letters {
-            let letter = char::from(b'a' + (index % 26) as u8).to_string().repeat(index / 26 + 1);
-            heading.text(&format!("({letter})"), [0.0, -6.0], LABEL, Anchor::Start);
+            heading.text(&format!("({})", Self::letter(index)), [0.0, -6.0], LABEL, Anchor::Start);
         }
         canvas.place(&heading, [0.0, 0.0]);
-        Ok(canvas)
+        canvas
     }
 }
 

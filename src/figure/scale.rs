@@ -29,7 +29,7 @@ impl Scale {
     pub fn new(axis: &Axis, values: impl Iterator<Item = f64>, length: f64) -> Self {
         let mut scale = Self { low: 0.0, high: 1.0, log: axis.log && axis.names.is_empty(), length };
         let asked = axis.range.and_then(|[low, high]| scale.flatten(low).zip(scale.flatten(high)));
-        let values = values.chain(axis.lines.iter().copied()).filter_map(|value| scale.flatten(value));
+        let values = values.chain(axis.marks.iter().map(|mark| mark.value)).filter_map(|value| scale.flatten(value));
         let (low, high) = values.minmax().into_option().unwrap_or((0.0, 1.0));
         let apart = |low: f64, high: f64| high - low > (1e-12 * low.abs().max(high.abs())).max(1e-290);
         (scale.low, scale.high) = match asked {
@@ -76,7 +76,10 @@ impl Scale {
         if decades < 0.9 {
             return linear_ticks(libm::exp10(self.low), libm::exp10(self.high), most);
         }
-        let stride = (decades / most as f64).ceil() as i32;
+        let stride = [1, 2, 3, 5, 10, 20, 50]
+            .into_iter()
+            .find(|&stride| decades <= f64::from(stride) * most as f64)
+            .unwrap_or(100);
         let plain = self.low > -3.5 && self.high < 4.5;
         let exponents = self.low.floor() as i32..=self.high.ceil() as i32;
         let ticks = exponents.cartesian_product(1..if stride == 1 { 10 } else { 2 }).map(|(exponent, digit)| {

@@ -7,13 +7,12 @@ use super::scale::Scale;
 use super::*;
 
 fn curve(color: f64, points: impl IntoIterator<Item = (f64, f64)>) -> Series {
-    let points = points.into_iter().map(|(x, y)| Point { x, y: Some(y), ..Point::default() }).collect();
-    Series { color, points, ..Series::default() }
+    let points = points.into_iter().map(|(x, y)| Point { x, y, ..Point::default() }).collect();
+    Series { color: Some(color), points, ..Series::default() }
 }
 
 fn figure(chart: Chart) -> Figure {
-    let panel = Panel { title: String::new(), content: Content::Chart(Box::new(chart)) };
-    Figure { panels: vec![panel], ..Figure::default() }
+    Figure { panels: vec![chart.draw(String::new()).unwrap()], ..Figure::default() }
 }
 
 /// A label with its italics in stars and its scripts in brackets.
@@ -36,7 +35,17 @@ fn labels_are_typeset() {
     assert_eq!(spelt("(q - q_c) L^(1/nu)"), "(*q* − *q*[*c*]) *L*<1/><*ν*>");
     assert_eq!(spelt(r"$\lambda_2/\lambda_{1}$"), "*λ*[2]/*λ*[1]");
     assert_eq!(spelt("P_2^2 L^-1.75"), "*P*[2]<2> *L*<−1.75>");
+    assert_eq!(spelt(r"$\langle m^2 \rangle$"), "⟨*m*<2>⟩");
+    assert_eq!(spelt("from $5 to $6"), "from $5 to $6");
     assert_eq!(spelt("burn_in of a machine's chip"), "burn_in of a machine's chip");
+}
+
+#[test]
+fn an_error_stands_in_the_last_digits() {
+    let written =
+        [(0.23971, 0.00023), (1.0031, 0.014), (-0.1249, 0.0096), (-1e-5, 0.003), (1234.6, 270.0), (0.125, 0.0)];
+    let written = written.map(|(value, error)| estimate(value, error).replace('\u{a0}', " "));
+    assert_eq!(written, ["0.2397(2)", "1.003(14)", "−0.125(10)", "0.000(3)", "1235 ± 270", "0.125"]);
 }
 
 #[test]
@@ -76,7 +85,7 @@ fn a_point_lands_where_its_value_says() {
 
 #[test]
 fn a_figure_always_gives_the_same_bytes() {
-    let colors = Colors { label: "L".into(), ..Colors::default() };
+    let colors = Colors::ordered("L", &[8.0]);
     let chart = Chart { colors, series: vec![curve(8.0, [(0.0, 1.0), (1.0, 2.0)])], ..Chart::default() };
     let first = figure(chart.clone()).render().unwrap();
     assert!(first.pdf.starts_with(b"%PDF") && first.pdf.windows(10).any(|bytes| bytes == b"DejaVuSans"));
@@ -90,12 +99,14 @@ fn users_text_stays_text() {
 }
 
 #[test]
-fn sixteen_curves_differ_in_colour_and_in_marker() {
-    let series = (0..16).map(|index| curve(f64::from(index), [(0.0, 0.0)])).collect();
-    let svg = figure(Chart { series, ..Chart::default() }).svg().unwrap();
-    let markers = svg.lines().filter(|line| line.contains("z\" fill")).map(|line| line.split('"').collect_vec());
-    assert_eq!(markers.clone().map(|parts| parts[5]).unique().count(), 16);
-    assert_eq!(markers.map(|parts| (parts[1], parts[3] == "#ffffff")).unique().count(), 16);
+fn twelve_curves_differ_in_colour_and_in_marker() {
+    let series = (0..12).map(|index| curve(f64::from(index), [(0.0, 0.0)])).collect();
+    let colors = Colors::ordered("L", &(0..12).map(f64::from).collect_vec());
+    let svg = figure(Chart { series, colors, ..Chart::default() }).svg().unwrap();
+    let markers =
+        svg.lines().filter(|line| line.contains("z\" fill")).take(12).map(|line| line.split('"').collect_vec());
+    assert_eq!(markers.clone().map(|parts| parts[5]).unique().count(), 12);
+    assert_eq!(markers.map(|parts| (parts[1], parts[3] == "#ffffff")).unique().count(), 12);
 }
 
 #[test]
@@ -117,9 +128,9 @@ proptest! {
         label in r#"[a-c_^(){}$\\<&" χ\x00\u{ffff}-]{0,12}"#,
     ) {
         let axis = Axis { label: label.clone(), log, ..Axis::default() };
-        let with_errors = points.iter().map(|&[x, y, y_err]| Point { x, y: Some(y), x_err: 0.0, y_err }).collect();
+        let with_errors = points.iter().map(|&[x, y, y_err]| Point { x, y, x_err: 0.0, y_err }).collect();
         let series = vec![Series { points: with_errors, ..Series::default() }];
-        let colors = Colors { label, ..Colors::default() };
+        let colors = Colors::ordered(&label, &points.iter().map(|dot| dot[2]).filter(|value| value.is_finite()).collect_vec());
         let svg = figure(Chart { x: axis.clone(), y: axis, colors, series, dots: points, dashes: vec![] }).svg().unwrap();
         prop_assert!(resvg::usvg::roxmltree::Document::parse(&svg).is_ok());
         prop_assert!(!svg.lines().any(|line| !line.starts_with("<image") && (line.contains("NaN") || line.contains("inf"))));

@@ -13,8 +13,8 @@ pub const SCRIPT: f64 = 0.72;
 const LONGEST: usize = 200;
 
 const GREEK_NAMES: &str = "alpha beta gamma delta epsilon zeta eta theta kappa lambda mu nu xi pi rho sigma tau phi chi \
-                           psi omega Gamma Delta Theta Lambda Pi Sigma Phi Psi Omega langle rangle";
-const GREEK_LETTERS: &str = "αβγδεζηθκλμνξπρστφχψωΓΔΘΛΠΣΦΨΩ⟨⟩";
+                           psi omega Gamma Delta Theta Lambda Pi Sigma Phi Psi Omega";
+const GREEK_LETTERS: &str = "αβγδεζηθκλμνξπρστφχψωΓΔΘΛΠΣΦΨΩ";
 
 /// A stretch of a label in one style.
 #[derive(Debug, PartialEq)]
@@ -36,12 +36,23 @@ pub fn typeset(label: &str) -> Vec<Run> {
     if let Some((end, _)) = label.char_indices().nth(LONGEST) {
         label.replace_range(end.., "…");
     }
-    if label.matches('$').count().is_multiple_of(2) && !label.contains("$(") {
-        label = label.replace('$', "");
+    // The letter of a panel is no symbol.
+    if matches!(label.as_bytes(), [b'(', _, b')']) {
+        return vec![Run { text: label, italic: false, level: 0 }];
     }
     let mut runs = Vec::new();
-    set(&label.replace(" - ", " − "), 0, &mut runs);
+    set(&plain(&label), 0, &mut runs);
     runs
+}
+
+/// A label with signs in place of their spellings, and without the dollars around formulas. Those of prices stay.
+fn plain(label: &str) -> String {
+    let parts = label.split('$').collect_vec();
+    let is_formula =
+        |(inside, after): (&&str, &&str)| inside.trim() == *inside && !after.starts_with(|c: char| c.is_ascii_digit());
+    let mark = if parts.len() % 2 == 1 && parts[1..].iter().tuples().all(is_formula) { "" } else { "$" };
+    let signs = [(" - ", " − "), ("\\langle ", "⟨"), ("\\langle", "⟨"), (" \\rangle", "⟩"), ("\\rangle", "⟩")];
+    signs.into_iter().fold(parts.join(mark), |label, (spelling, sign)| label.replace(spelling, sign))
 }
 
 fn set(text: &str, level: i8, runs: &mut Vec<Run>) {
@@ -114,7 +125,7 @@ pub fn width(label: &str, size: f64) -> f64 {
 /// Breaks a label at spaces into lines that fit `room` where they can.
 pub fn wrap(label: &str, size: f64, room: f64) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
-    for word in label.split_whitespace().take(LONGEST / 2) {
+    for word in plain(label).split_ascii_whitespace().take(LONGEST / 2) {
         match lines.last_mut() {
             Some(line) if width(&format!("{line} {word}"), size) <= room || is_open(line) => {
                 *line = format!("{line} {word}");
@@ -127,13 +138,33 @@ pub fn wrap(label: &str, size: f64, room: f64) -> Vec<String> {
 
 /// Whether a line ends inside a formula.
 fn is_open(line: &str) -> bool {
-    line.matches('$').count() % 2 == 1
-        || line.rsplit_once(['^', '_']).is_some_and(|(_, end)| end.starts_with(['(', '{']) && !end.contains([')', '}']))
+    line.rsplit_once(['^', '_']).is_some_and(|(_, end)| end.starts_with(['(', '{']) && !end.contains([')', '}']))
 }
 
-/// A value as a label shows it: up to six digits, with a power of ten if it is very large or small.
+/// `name = value`, which no line break parts.
+pub fn equation(name: &str, value: &str) -> String {
+    format!("{name}\u{a0}=\u{a0}{value}")
+}
+
+/// A value with its error in the last digits, as in 0.2397(2) or 1.003(14).
+pub fn estimate(value: f64, error: f64) -> String {
+    // Two digits of an error that starts with 1, and otherwise one.
+    let decimals = -libm::log10(error / 1.95).floor();
+    if !(0.0..=10.0).contains(&decimals) || value.abs() >= 1e7 {
+        let rounded = |value: f64, digits: usize| number(format!("{value:.digits$e}").parse().unwrap_or(value));
+        return if error > 0.0 {
+            format!("{}\u{a0}±\u{a0}{}", rounded(value, 3), rounded(error, 1))
+        } else {
+            number(value)
+        };
+    }
+    let unit = libm::exp10(-decimals);
+    format!("{:.*}({:.0})", decimals as usize, (value / unit).round() * unit + 0.0, error / unit).replace('-', "−")
+}
+
+/// A value as a label shows it: up to seven digits, with a power of ten if it is very large or small.
 pub fn number(value: f64) -> String {
-    let rounded: f64 = format!("{value:.5e}").parse().unwrap_or(value);
+    let rounded: f64 = format!("{value:.6e}").parse().unwrap_or(value);
     if rounded == 0.0 || (1e-4..1e6).contains(&rounded.abs()) {
         (rounded + 0.0).to_string().replace('-', "−")
     } else {

@@ -1,13 +1,15 @@
 //! Readers of the users' own files. Each takes a file's bytes, and reads them rightly or says where and why it cannot.
 
 mod edges;
+mod header;
 mod number;
 mod parquet;
+mod rows;
 mod sheet;
 mod table;
 
 pub use edges::{EdgeList, edges};
-pub use table::table;
+pub use table::{Extent, table};
 
 /// Why a file cannot be read. The caller adds the file's name.
 #[derive(Debug, thiserror::Error)]
@@ -35,4 +37,8 @@ impl Error {
 fn shown(cell: &str) -> String {
     let start: String = cell.chars().take(40).map(|c| if c.is_control() { ' ' } else { c }).collect();
     format!("`{start}{}`", if cell.chars().count() > 40 { "…" } else { "" })
+}
+
+fn count_cells(cells: usize) -> String {
+    format!("{cells} cell{}", if cells == 1 { "" } else { "s" })
 }

@@ -1,12 +1,15 @@
 //! Numbers as programs and spreadsheets write them.
 
+use super::rows::Row;
 use super::{Error, shown};
 
 /// A cell's value, which may be NaN or infinite. Takes a decimal comma, a typographic minus and Fortran's `1D-3`.
 pub fn parse(cell: &str) -> Option<f64> {
     cell.parse().ok().or_else(|| {
+        // Words are told from numbers without a copy.
+        cell.bytes().next_back().filter(u8::is_ascii_digit)?;
         let plain = cell.replace(',', ".").replace('−', "-").replace(['D', 'd'], "e");
-        plain.parse().ok().filter(|_| !cell.starts_with(',') && !cell.ends_with(','))
+        plain.parse().ok().filter(|_| !cell.starts_with(','))
     })
 }
 
@@ -21,34 +24,25 @@ pub fn is_missing(cell: &str) -> bool {
     WORDS.iter().any(|word| cell.eq_ignore_ascii_case(word))
 }
 
-/// Watches a file's numbers for points and commas that could as well set off thousands.
-#[derive(Default)]
-pub struct DecimalMarks {
-    point: Option<(usize, String)>,
-    comma: Option<(usize, String)>,
-    comma_is_decimal: bool,
-}
-
-impl DecimalMarks {
-    /// Takes note of a cell that [`parse`] accepts.
-    pub fn see(&mut self, line: usize, cell: &str) {
-        if let Some((whole, fraction)) = cell.split_once(',') {
-            let whole = whole.trim_start_matches(['-', '−', '+']);
-            self.comma_is_decimal |= fraction.len() != 3 || whole.len() > 3 || whole.starts_with('0');
-            self.comma.get_or_insert_with(|| (line, shown(cell)));
-        } else if self.point.is_none() && cell.contains('.') {
-            self.point = Some((line, shown(cell)));
+/// Refuses a file whose points and commas could as well set off thousands, given its rows and its columns of numbers.
+pub fn check_decimal_marks<'a>(rows: impl Iterator<Item = Row<'a>>, columns: &[usize]) -> Result<(), Error> {
+    let (mut point, mut comma, mut comma_is_decimal) = (None, None, false);
+    for row in rows {
+        for cell in columns.iter().map(|&column| &row.cells[column]) {
+            if let Some((whole, fraction)) = cell.split_once(',') {
+                let whole = whole.trim_start_matches(['-', '−', '+']);
+                comma_is_decimal |= fraction.len() != 3 || whole.len() > 3 || whole.starts_with('0');
+                comma.get_or_insert_with(|| (row.line(), shown(cell)));
+            } else if cell.contains('.') {
+                point.get_or_insert_with(|| (row.line(), shown(cell)));
+            }
         }
     }
-
-    /// Refuses a file whose numbers can be read in two ways.
-    pub fn check(self) -> Result<(), Error> {
-        let Some((line, comma)) = self.comma else { return Ok(()) };
-        let cause = match self.point {
-            Some((other, point)) => format!("{comma} has a comma, but {point} on line {other} has a point"),
-            None if self.comma_is_decimal => return Ok(()),
-            None => format!("the comma in {comma} may be a decimal comma or set off thousands"),
-        };
-        Err(Error::at(line, format!("{cause}; save the file with decimal points and no thousands separators")))
-    }
+    let Some((line, comma)) = comma else { return Ok(()) };
+    let cause = match point {
+        Some((other, point)) => format!("{comma} has a comma, but {point} on line {other} has a point"),
+        None if comma_is_decimal => return Ok(()),
+        None => format!("the comma in {comma} may be a decimal comma or set off thousands"),
+    };
+    Err(Error::at(line, format!("{cause}; save the file with decimal points and no thousands separators")))
 }

@@ -1,27 +1,35 @@
 //! Parquet files written by other programs.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use arrow_array::cast::AsArray;
 use arrow_array::types::Float64Type;
 use arrow_array::{ArrayRef, RecordBatchReader};
 use arrow_cast::cast;
 use arrow_schema::{ArrowError, DataType};
+use bytes::Bytes;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
-use super::{Error, shown, table};
+use super::sheet::HEAD;
+use super::{Error, Extent, header, shown};
 
 /// The file's columns as Float64 or Utf8, under their own names or those given.
-pub fn read(bytes: &[u8], given: Option<&[String]>) -> Result<Vec<(String, ArrayRef)>, Error> {
-    let whole = || {
-        let reader = ParquetRecordBatchReaderBuilder::try_new(bytes::Bytes::copy_from_slice(bytes))?.build()?;
+pub fn read(bytes: &Bytes, given: Option<&[String]>, extent: Extent) -> Result<Vec<(String, ArrayRef)>, Error> {
+    let rows = || {
+        let builder = ParquetRecordBatchReaderBuilder::try_new(bytes.clone())?.with_batch_size(1 << 16);
+        let reader = if extent == Extent::Head { builder.with_limit(HEAD) } else { builder }.build()?;
         let schema = reader.schema();
         arrow_select::concat::concat_batches(&schema, &reader.collect::<Result<Vec<_>, _>>()?)
     };
-    let batch = whole().map_err(|error| Error::File(format!("this Parquet file cannot be read: {error}")))?;
+    // The Parquet reader may panic on a damaged file.
+    let batch =
+        catch_unwind(AssertUnwindSafe(rows)).unwrap_or_else(|_| Err(ArrowError::ParseError("it is damaged".into())));
+    let batch = batch.map_err(|error| Error::File(format!("this Parquet file cannot be read: {error}")))?;
     if batch.num_rows() == 0 {
         return Err(Error::File("the file holds no rows".into()));
     }
     let found: Vec<String> = batch.schema().fields().iter().map(|field| field.name().clone()).collect();
-    let names = table::renamed(&found, given.unwrap_or(&found))?;
+    let names = header::renamed(&found, given.unwrap_or(&found))?;
     names.into_iter().zip(batch.columns()).map(|(name, array)| column(name, array)).collect()
 }
 
@@ -57,7 +65,10 @@ mod tests {
     use parquet::file::properties::WriterProperties;
 
     use super::*;
-    use crate::formats::table;
+
+    fn table(bytes: &[u8]) -> Result<RecordBatch, Error> {
+        crate::formats::table(&Bytes::copy_from_slice(bytes), None, Extent::Whole)
+    }
 
     fn file(q: [f32; 2], compression: Compression) -> Vec<u8> {
         let batch = RecordBatch::try_from_iter([
@@ -75,16 +86,16 @@ mod tests {
     #[test]
     fn every_usual_compression_reads_like_the_csv() {
         use Compression::*;
-        let csv = table(b"L,q,model\n16,0.21,a\n32,0.3,b\n", None).unwrap();
+        let csv = table(b"L,q,model\n16,0.21,a\n32,0.3,b\n").unwrap();
         for compression in [UNCOMPRESSED, SNAPPY, GZIP(Default::default()), ZSTD(Default::default()), LZ4_RAW] {
-            assert_eq!(table(&file([0.21, 0.3], compression), None).unwrap(), csv);
+            assert_eq!(table(&file([0.21, 0.3], compression)).unwrap(), csv);
         }
     }
 
     #[test]
     fn a_nan_or_a_cut_file_is_refused() {
         let bytes = file([0.21, f32::NAN], Compression::SNAPPY);
-        assert!(table(&bytes, None).unwrap_err().to_string().contains("`q` is null, NaN or infinite in row 2"));
-        assert!(table(&bytes[..50], None).unwrap_err().to_string().contains("Parquet file cannot be read"));
+        assert!(table(&bytes).unwrap_err().to_string().contains("`q` is null, NaN or infinite in row 2"));
+        assert!(table(&bytes[..50]).unwrap_err().to_string().contains("Parquet file cannot be read"));
     }
 }

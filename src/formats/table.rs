@@ -2,146 +2,144 @@
 
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, Float64Array, RecordBatch, StringArray};
+use arrow_array::builder::StringBuilder;
+use arrow_array::{ArrayRef, Float64Array, RecordBatch};
+use bytes::Bytes;
 use itertools::Itertools;
+use rayon::prelude::*;
 
-use super::number::{self, DecimalMarks};
-use super::sheet::{self, Row, Sheet};
-use super::{Error, parquet, shown};
+use super::rows::{Cell, Row, Rows};
+use super::sheet::{self, Sheet};
+use super::{Error, count_cells, header, number, parquet, shown};
+
+/// About how much text one thread reads at a time.
+const STRETCH: usize = 1 << 20;
+
+/// How much of a file to read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Extent {
+    /// The first rows, which settle the names and the types of the columns.
+    Head,
+    /// All of it.
+    Whole,
+}
 
 /// Reads Parquet, or text separated by commas, semicolons, tabs or spaces, into Float64 and Utf8 columns.
 ///
 /// `columns` names the columns in order, in place of any header. Every number is finite and no cell is null.
-pub fn table(bytes: &[u8], columns: Option<&[String]>) -> Result<RecordBatch, Error> {
-    let named = if bytes.starts_with(b"PAR1") { parquet::read(bytes, columns)? } else { read(bytes, columns)? };
+pub fn table(bytes: &Bytes, columns: Option<&[String]>, extent: Extent) -> Result<RecordBatch, Error> {
+    let named =
+        if bytes.starts_with(b"PAR1") { parquet::read(bytes, columns, extent) } else { read(bytes, columns, extent) }?;
     if let Some(name) = named.iter().map(|(name, _)| name).duplicates().next() {
         return Err(Error::File(format!("two columns are called {}; name them apart with `columns:`", shown(name))));
     }
     RecordBatch::try_from_iter(named).map_err(|error| Error::File(error.to_string()))
 }
 
-enum Column {
-    Numbers(Vec<f64>),
-    Labels(Vec<String>),
-}
-
-fn read(bytes: &[u8], given: Option<&[String]>) -> Result<Vec<(String, ArrayRef)>, Error> {
-    let sheet = Sheet::new(&sheet::decode(bytes))?;
+fn read(bytes: &[u8], given: Option<&[String]>, extent: Extent) -> Result<Vec<(String, ArrayRef)>, Error> {
+    let text = sheet::decode(bytes);
+    let sheet = Sheet::new(&text)?;
     let width = sheet.width();
-    let Some(start) = sheet.head.iter().position(|row| is_data(row, width)) else {
+    let Some(start) = sheet.head.iter().position(|row| header::is_data(row, width)) else {
         return Err(Error::File("the file holds no rows of numbers".into()));
     };
     let (above, body) = sheet.head.split_at(start);
-    let names = names(&sheet, above, &body[0], given)?;
+    let names = header::names(&sheet, above, &body[0], given)?;
+    let (numeric, verbal): (Vec<usize>, Vec<usize>) = (0..names.len()).partition(|&column| holds_numbers(body, column));
 
-    let mut columns = (0..names.len()).map(|index| empty_column(body, index)).collect_vec();
-    let mut marks = DecimalMarks::default();
-    for row in sheet.rows().skip(start) {
-        if row.cells.len() < names.len() || row.filled().len() > names.len() {
-            return Err(ragged(&row, names.len()));
-        }
-        for ((cell, column), name) in row.cells.into_iter().zip(&mut columns).zip(&names) {
-            match column {
-                Column::Labels(labels) => labels.push(cell),
-                Column::Numbers(numbers) => {
-                    let value = number::parse(&cell).filter(|value| value.is_finite());
-                    numbers.push(value.ok_or_else(|| not_a_number(row.line, name, &cell))?);
-                    marks.see(row.line, &cell);
-                }
-            }
-        }
+    let end = if extent == Extent::Whole { text.len() } else { body[body.len() - 1].span().end };
+    let rows = |(from, to): (usize, usize)| Rows::new(&text[..to], from, sheet.separator);
+    let cuts = cuts(&text[..end], body[0].span().start);
+    let stretches: Vec<_> =
+        cuts.par_windows(2).map(|ends| Stretch::read(rows((ends[0], ends[1])), &names, &numeric, &verbal)).collect();
+    let stretches: Vec<Stretch> = stretches.into_iter().try_collect()?;
+    if stretches.iter().any(|stretch| stretch.has_comma) {
+        number::check_decimal_marks(rows((cuts[0], end)).flatten(), &numeric)?;
     }
-    marks.check()?;
 
-    let arrays = names.into_iter().zip(columns).filter_map(|(name, column)| match column {
-        Column::Numbers(numbers) => Some((name, Arc::new(Float64Array::from(numbers)) as ArrayRef)),
-        Column::Labels(labels) if labels.iter().all(String::is_empty) => None,
-        Column::Labels(labels) => Some((name, Arc::new(StringArray::from(labels)) as ArrayRef)),
-    });
-    Ok(arrays.collect())
-}
-
-/// Tells data from a title or a header. A doubtful row counts as data, where it is refused rather than dropped.
-fn is_data(row: &Row, width: usize) -> bool {
-    let cells = row.filled();
-    let numbers = cells.iter().filter(|cell| number::parse(cell).is_some()).count();
-    numbers > 0 && (cells.len() == width || 2 * numbers > cells.len())
+    let array = |column: usize| match numeric.binary_search(&column) {
+        Ok(index) => {
+            let pieces = stretches.iter().map(|stretch| &stretch.numbers[index][..]).collect_vec();
+            Arc::new(Float64Array::from(pieces.concat())) as ArrayRef
+        }
+        Err(before) => {
+            let mut words = StringBuilder::new();
+            stretches
+                .iter()
+                .flat_map(|stretch| &stretch.words[column - before])
+                .for_each(|word| words.append_value(word));
+            Arc::new(words.finish())
+        }
+    };
+    let arrays: Vec<ArrayRef> = (0..names.len()).into_par_iter().map(array).collect();
+    Ok(names.into_iter().zip(arrays).collect())
 }
 
 /// A column holds numbers if at least half of its first cells do.
-fn empty_column(body: &[Row], index: usize) -> Column {
-    let cells = body.iter().filter_map(|row| row.cells.get(index)).filter(|cell| !cell.is_empty());
+fn holds_numbers(body: &[Row], column: usize) -> bool {
+    let cells = body.iter().filter_map(|row| row.cells.get(column)).filter(|cell| !cell.is_empty());
     let numbers = cells.clone().filter(|cell| number::is_numeric(cell)).count();
-    if numbers > 0 && 2 * numbers >= cells.count() { Column::Numbers(Vec::new()) } else { Column::Labels(Vec::new()) }
+    numbers > 0 && 2 * numbers >= cells.count()
 }
 
-/// The columns' names: those given, the row above the data, or the comment above the data.
-fn names(sheet: &Sheet, above: &[Row], first: &Row, given: Option<&[String]>) -> Result<Vec<String>, Error> {
-    let width = sheet.width();
-    let fits = |row: &Row| row.filled().len() >= width && row.filled().len() <= first.cells.len().max(width);
-    let commented = sheet.commented_header().filter(|row| above.is_empty() && fits(row));
-    let header = above.last().or(commented.as_ref());
-    if let Some(given) = given {
-        let found =
-            header.filter(|row| fits(row)).map_or_else(|| vec![String::new(); width], |row| row.filled().into());
-        return renamed(&found, given);
-    }
-    let Some(header) = header else {
-        return Err(Error::at(first.line, format!("there is no header; name the {width} columns with `columns:`")));
+/// Where stretches of rows start and end. After a quote a line may end inside a cell, so such a text stays whole.
+fn cuts(text: &str, start: usize) -> Vec<usize> {
+    let is_quoted = text[start..].contains('"');
+    let next = |&at: &usize| {
+        Some(at + STRETCH + 1 + text.as_bytes().get(at + STRETCH..)?.iter().position(|&byte| byte == b'\n')?)
     };
-    if !fits(header) {
-        let message = format!(
-            "as a header this names {} columns, but the rows have {width}; mend it, or name them with `columns:`",
-            header.filled().len()
-        );
-        return Err(Error::at(header.line, message));
-    }
-    if let [.., upper, lower] = above
-        && fits(upper)
-        && upper.line + 1 == lower.line
-    {
-        let message = format!(
-            "this line and line {} could both be the header; put # before one, or name the columns with `columns:`",
-            upper.line
-        );
-        return Err(Error::at(lower.line, message));
-    }
-    // pandas leaves its index without a name.
-    let name = |(index, cell): (usize, &String)| match (index, cell.is_empty()) {
-        (0, true) => "index".to_owned(),
-        (_, true) => format!("column_{}", index + 1),
-        _ => cell.clone(),
-    };
-    Ok(header.filled().iter().enumerate().map(name).collect())
+    std::iter::successors(Some(start), |at| next(at).filter(|_| !is_quoted)).chain([text.len()]).collect()
 }
 
-/// The names given in place of those found, unless they miscount or contradict them.
-pub fn renamed(found: &[String], given: &[String]) -> Result<Vec<String>, Error> {
-    if found.len() != given.len() {
-        let message = format!("`columns:` names {} columns, but the file has {}", given.len(), found.len());
-        return Err(Error::File(message));
-    }
-    match given.iter().zip(found).find(|(new, old)| new != old && found.contains(new)) {
-        Some((moved, _)) => Err(Error::File(format!(
-            "the file's header has {} in another place than `columns:`; follow the file's order, or drop `columns:`",
-            shown(moved)
-        ))),
-        None => Ok(given.to_vec()),
+/// The cells of some consecutive rows, by column.
+struct Stretch<'a> {
+    numbers: Vec<Vec<f64>>,
+    words: Vec<Vec<Cell<'a>>>,
+    has_comma: bool,
+}
+
+impl<'a> Stretch<'a> {
+    fn read(mut rows: Rows<'a>, names: &[String], numeric: &[usize], verbal: &[usize]) -> Result<Self, Error> {
+        let mut stretch =
+            Self { numbers: vec![Vec::new(); numeric.len()], words: vec![Vec::new(); verbal.len()], has_comma: false };
+        let mut values = vec![0.0; numeric.len()];
+        loop {
+            if !(verbal.is_empty() && rows.plain_numbers(&mut values, f64::is_finite)) {
+                let Some(mut row) = rows.next().transpose()? else { return Ok(stretch) };
+                if row.cells.len() < names.len() || row.filled().len() > names.len() {
+                    return Err(ragged(&row, names.len()));
+                }
+                for (value, &column) in values.iter_mut().zip(numeric) {
+                    let cell = &row.cells[column];
+                    *value = number::parse(cell)
+                        .filter(|value| value.is_finite())
+                        .ok_or_else(|| not_a_number(&row, &names[column], cell))?;
+                    stretch.has_comma |= cell.contains(',');
+                }
+                stretch
+                    .words
+                    .iter_mut()
+                    .zip(verbal)
+                    .for_each(|(words, &column)| words.push(std::mem::take(&mut row.cells[column])));
+            }
+            stretch.numbers.iter_mut().zip(&values).for_each(|(numbers, &value)| numbers.push(value));
+        }
     }
 }
 
 fn ragged(row: &Row, width: usize) -> Error {
-    let cells = row.filled().len();
-    Error::at(row.line, format!("this row has {cells} cells, but the table has {width} columns; mend or remove it"))
+    let cells = count_cells(row.filled().len());
+    row.fault(format!("this row has {cells}, but the table has {width} columns; mend or remove it"))
 }
 
-fn not_a_number(line: usize, column: &str, cell: &str) -> Error {
+fn not_a_number(row: &Row, column: &str, cell: &str) -> Error {
     let found = if cell.is_empty() { "is empty".to_owned() } else { format!("holds {}", shown(cell)) };
-    Error::at(line, format!("column {} {found} where a finite number belongs; mend or remove the row", shown(column)))
+    row.fault(format!("column {} {found} where a finite number belongs; mend or remove the row", shown(column)))
 }
 
 #[cfg(test)]
 mod tests {
+    use arrow_array::StringArray;
     use arrow_array::cast::AsArray;
     use arrow_array::types::Float64Type;
     use proptest::prelude::*;
@@ -149,6 +147,10 @@ mod tests {
     use super::*;
 
     const CLEAN: &str = "L,q,M\n16,0.21,-0.75\n32,0.225,1e-3\n";
+
+    fn table(bytes: &[u8], columns: Option<&[String]>) -> Result<RecordBatch, Error> {
+        super::table(&Bytes::copy_from_slice(bytes), columns, Extent::Whole)
+    }
 
     fn names(list: &str) -> Vec<String> {
         list.split(' ').map(String::from).collect()
@@ -173,7 +175,8 @@ mod tests {
             "L , \"q\", M,\n16, 0.21 , -0.75,\n32.0, 0.225, 1D-3,\n,,,\n",
             "# made by \"sim\n#  L\tq   M\n  16\t\t0.21  -0.75 # odd\n# gap\n  32 0.225\t0.001 \n",
             "My three words\n\nL q M\n16 0,21 -0,75\n32 0,225 0,001\n",
-            "L,q,M,empty\n16,0.21,-0.75,\n32,0.225,1e-3,\n",
+            "# L, q, M\n16 .21 -0.75\n+32. 0.225 1e-3\n",
+            "\"L\";\"q\";\"M\"\n\"16\";\"0.21\";\"-0.75\"\n32;0.225;1e-3\n",
         ] {
             assert_eq!(table(text.as_bytes(), None).unwrap(), clean, "{text:?}");
         }
@@ -210,6 +213,23 @@ mod tests {
         assert!(message("q L M").contains("`q` in another place"));
     }
 
+    #[test]
+    fn a_long_file_keeps_its_order_and_its_line_numbers() {
+        let text = format!("i,x\r\n{}", (0..200_000).map(|i| format!("{i},0.25\r\n")).join(""));
+        assert!(cuts(&text, 0).len() > 3);
+        let batch = table(text.as_bytes(), None).unwrap();
+        assert!(batch["i"].as_primitive::<Float64Type>().values().iter().copied().eq((0..200_000).map(f64::from)));
+        let faulty = text.replace("\n190000,0.25", "\n190000,nan").replace("\n199000,0.25", "\n199000");
+        assert!(table(faulty.as_bytes(), None).unwrap_err().to_string().starts_with("line 190002: column `x`"));
+        assert_eq!(super::table(&faulty.into(), None, Extent::Head).unwrap().num_rows(), sheet::HEAD - 1);
+    }
+
+    #[test]
+    fn numbers_inside_a_quoted_cell_do_not_pass_for_columns() {
+        let batch = table(b"p,lattice\n0.5,\"[0 1\n 1 0\n 1 1\n 0 0\n 1 0]\"\n", None).unwrap();
+        assert_eq!((batch.num_rows(), batch.num_columns()), (1, 2));
+    }
+
     proptest! {
         #![proptest_config(crate::seeded_cases(256))]
 
@@ -223,6 +243,15 @@ mod tests {
             for (index, name) in ["x", "y"].into_iter().enumerate() {
                 let written = rows.iter().map(|row| row[index]).collect_vec();
                 prop_assert_eq!(batch[name].as_primitive::<Float64Type>().values().to_vec(), written);
+            }
+        }
+
+        #[test]
+        fn the_quick_way_reads_a_line_as_the_careful_one(line in "[0-2]{1,20}[0-9.e+ -]{0,6}[, \t][0-2.eE+d, -]{1,4}\n", separator in prop::sample::select(&b", \t"[..])) {
+            let mut values = [0.0; 2];
+            if Rows::new(&line, 0, separator).plain_numbers(&mut values, f64::is_finite) {
+                let row = Rows::new(&line, 0, separator).next().unwrap().unwrap();
+                prop_assert_eq!(row.cells.iter().map(|cell| number::parse(cell)).collect_vec(), values.map(Some));
             }
         }
 

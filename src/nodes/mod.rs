@@ -1,15 +1,19 @@
 //! The methods that nodes run: the [`Method`] trait, the registry, and one small file for each method.
 
 mod files;
+mod given;
 mod input;
 mod method;
 mod reference;
 mod registry;
 mod task;
 
+pub mod load;
+pub mod plot;
 pub mod reduce;
 
 pub use files::{DataFile, Files};
+pub use given::Given;
 pub(crate) use input::{Input, Part, Source};
 pub use method::{Cost, Invalid, Kind, Lanes, MAIN, Method, Output, Shape, scalar_settings};
 pub use reference::Reference;

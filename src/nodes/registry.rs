@@ -21,12 +21,17 @@ impl Default for Registry {
             // Simulate
 
             // Load
-
+            Entry::of::<super::load::LoadTable>(),
             // Reduce
             Entry::of::<super::reduce::Rows>(),
             // Fit
 
             // Plot
+            Entry::of::<super::plot::Lines>(),
+            Entry::of::<super::plot::Collapse>(),
+            Entry::of::<super::plot::Scatter>(),
+            Entry::of::<super::plot::Lattice>(),
+            Entry::of::<super::plot::Panels>(),
         ];
         Self { entries }
     }

@@ -10,6 +10,7 @@ use anyhow::Result;
 use itertools::Itertools;
 use serde::Serialize;
 
+use crate::nodes::plot::PANELS;
 use crate::nodes::{Kind, MAIN};
 use crate::run::Run;
 use crate::table::{Coordinates, Table, describe};
@@ -106,7 +107,7 @@ impl Report {
             }
             for id in node.tasks.clone().filter(|&id| plan.task(id).recipe.kind == Kind::Plot) {
                 let Some((key, record)) = run.done(id) else { continue };
-                for (extension, &digest) in &record.files {
+                for (extension, &digest) in record.files.iter().filter(|(extension, _)| *extension != PANELS) {
                     let name = folder::figure_name(node, &plan.task(id).coordinates, extension);
                     report.figures.extend((is_needed && extension == "png").then(|| name.clone()));
                     folder.add(name, run.store.or_forget(key, run.store.file(digest))?);

@@ -2,8 +2,9 @@
 
 use itertools::Itertools;
 
-use crate::formats::sheet::{Row, Sheet};
-use crate::formats::{Error, number, shown};
+use crate::formats::rows::{Cell, Row};
+use crate::formats::sheet::Sheet;
+use crate::formats::{Error, count_cells, number, shown};
 
 /// Names of the two ends in a header, in lower case and without punctuation.
 const ENDS: [(&str, &str); 13] = [
@@ -42,14 +43,14 @@ pub struct Layout {
 }
 
 /// A row's cells, without the attributes that NetworkX writes in braces.
-pub fn cells(row: &Row) -> &[String] {
+pub fn cells<'r, 'a>(row: &'r Row<'a>) -> &'r [Cell<'a>] {
     let cells = row.filled();
     &cells[..cells.iter().skip(2).position(|cell| cell.starts_with('{')).map_or(cells.len(), |index| index + 2)]
 }
 
 /// Refuses the formats that announce themselves.
 pub fn refuse_other_formats(text: &str) -> Result<(), Error> {
-    for (line, content) in (1..).zip(text.lines().take(100)) {
+    for (line, content) in (1..).zip(text.lines().take(100).map(|line| &line[..line.floor_char_boundary(200)])) {
         let content = content.to_lowercase();
         let format = match content.split_whitespace().collect_vec()[..] {
             ["%%matrixmarket" | "%matrixmarket", ..] => "a Matrix Market file",
@@ -100,15 +101,15 @@ impl Layout {
         let rows = &sheet.head[self.skip..];
         let first = &rows[0];
         let refuse = |what: &str| {
-            Err(Error::at(first.line, format!("this looks like {what}; {CONVERT}, or if rows are edges, {ADD_HEADER}")))
+            Err(first.fault(format!("this looks like {what}; {CONVERT}, or if rows are edges, {ADD_HEADER}")))
         };
         let further = rows.iter().flat_map(|row| cells(row).iter().skip(2));
         let zeros = further.clone().any(|cell| number::parse(cell) == Some(0.0));
-        if self.width > 2 && zeros && sheet.rows().skip(self.skip).count().abs_diff(self.width) <= 1 {
+        if self.width > 2 && zeros && sheet.rows_from(first).take(self.width + 2).count().abs_diff(self.width) <= 1 {
             return refuse("an adjacency matrix");
         }
         // A further cell may be a neighbour unless it is a fraction. No node starts many rows of an adjacency list.
-        let is_node = |cell: &String| number::parse(cell).map_or(!self.numbered, |value| value.fract() == 0.0);
+        let is_node = |cell: &Cell| number::parse(cell).map_or(!self.numbered, |value| value.fract() == 0.0);
         let most_rows = rows.iter().map(|row| &row.cells[0]).counts().into_values().max().unwrap_or(0);
         let neighbours = further.clone().all(is_node) && !further.clone().all_equal() && most_rows <= self.width;
         if neighbours || first.cells[0].ends_with(':') || self.width > 4 {
@@ -120,7 +121,7 @@ impl Layout {
                 shown(&first.cells[0]),
                 shown(&first.cells[1])
             );
-            return Err(Error::at(first.line, message));
+            return Err(first.fault(message));
         }
         Ok(())
     }
@@ -128,17 +129,17 @@ impl Layout {
     /// The error for a row that is not as wide as the first.
     pub fn ragged(&self, row: &Row) -> Error {
         let message = format!(
-            "this row has {} cells where an edge has {}; mend it, or if this is an adjacency list, {CONVERT}",
-            cells(row).len(),
+            "this row has {} where an edge has {}; mend it, or if this is an adjacency list, {CONVERT}",
+            count_cells(cells(row).len()),
             self.width.max(2)
         );
-        Error::at(row.line, message)
+        row.fault(message)
     }
 }
 
 /// The columns of the two ends, if this row is a header. Nodes may be called `a` and `b`, but then they recur.
 fn declared_ends(row: &Row, sheet: &Sheet) -> Option<[usize; 2]> {
-    let names = row.cells.iter().map(|cell| cell.to_lowercase().replace(|c: char| !c.is_alphanumeric(), ""));
+    let names = row.cells.iter().map(|cell| cell.to_lowercase().replace([' ', '_', '-', '.'], ""));
     let column = |name: &str| names.clone().position(|other| other == name);
     let ends = ENDS.iter().find_map(|(one, other)| Some([column(one)?, column(other)?]))?;
     (!recurs(row, sheet)).then_some(ends)
@@ -146,6 +147,6 @@ fn declared_ends(row: &Row, sheet: &Sheet) -> Option<[usize; 2]> {
 
 /// Whether any of a row's first two cells stands in another row.
 fn recurs(row: &Row, sheet: &Sheet) -> bool {
-    let mut others = sheet.rows().filter(|other| other.line != row.line);
+    let mut others = sheet.rows_from(&sheet.head[0]).map_while(Result::ok).filter(|other| other.span() != row.span());
     others.any(|other| row.cells.iter().take(2).any(|cell| !cell.is_empty() && other.cells.contains(cell)))
 }

@@ -2,12 +2,15 @@
 
 mod layout;
 
-use std::collections::HashMap;
+use std::hash::Hash;
 
 use itertools::Itertools;
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 
 use self::layout::Layout;
-use super::sheet::{self, Row, Sheet};
+use super::rows::{Cell, Row};
+use super::sheet::{self, Sheet};
 use super::{Error, number, shown};
 
 /// An undirected network without weights.
@@ -32,32 +35,40 @@ pub fn edges(bytes: &[u8]) -> Result<EdgeList, Error> {
     let sheet = Sheet::new(&text)?;
     let layout = Layout::of(&sheet)?;
 
-    let mut seen = HashMap::new();
-    let mut pairs = Vec::new();
+    let (mut numbers, mut names) = (Ids::default(), Ids::default());
+    let mut ends = Vec::new();
     let mut weighted = false;
-    for row in sheet.rows().skip(layout.skip) {
+    let mut rows = sheet.rows_from(&sheet.head[layout.skip]);
+    let mut plain = [0.0; 2];
+    loop {
+        let is_plain =
+            layout.numbered && layout.width == 2 && rows.plain_numbers(&mut plain, |value| whole(value).is_some());
+        if is_plain {
+            ends.extend(plain.map(|value| numbers.node(value as i64)));
+            continue;
+        }
+        let Some(row) = rows.next().transpose()? else { break };
         let width = layout::cells(&row).len();
         if layout.ends.iter().any(|&end| end >= width) || (width != layout.width && !layout.declared) {
             return Err(layout.ragged(&row));
         }
         weighted |= weight(&row, &layout)? != 1.0;
-        let mut node = |end: usize| {
-            let next = seen.len();
-            id(&row, end, layout.numbered).map(|id| *seen.entry(id).or_insert(next))
-        };
-        pairs.push([node(layout.ends[0])?, node(layout.ends[1])?]);
+        for end in layout.ends {
+            ends.push(if layout.numbered {
+                numbers.node(number_at(&row, end)?)
+            } else {
+                names.node(name_at(&row, end)?)
+            });
+        }
     }
-    let nodes = u32::try_from(seen.len()).map_err(|_| Error::File("a network has at most 2³² − 1 nodes".into()))?;
-    refuse_counts(&sheet.head[layout.skip], &layout, seen.len(), pairs.len() - 1)?;
+    let rank = if layout.numbered { numbers.ranks(|&number| number) } else { names.ranks(|name| natural(name)) };
+    refuse_counts(&sheet.head[layout.skip], &layout, rank.len(), ends.len() / 2 - 1)?;
 
-    let mut rank = vec![0; seen.len()];
-    for (place, (_, node)) in (0..).zip(seen.into_iter().sorted_unstable()) {
-        rank[node] = place;
-    }
-    let links = pairs.iter().filter(|[a, b]| a != b);
-    let loops = pairs.len() - links.clone().count();
-    let edges = links.map(|&[a, b]| (rank[a].min(rank[b]), rank[a].max(rank[b]))).sorted_unstable().dedup();
-    let edges = edges.collect_vec();
+    let links = ends.iter().map(|&node| rank[node as usize]).tuples().filter(|(a, b)| a != b);
+    let mut edges = links.map(|(a, b)| (a.min(b), a.max(b))).collect_vec();
+    let loops = ends.len() / 2 - edges.len();
+    edges.par_sort_unstable_by_key(|&(a, b)| u64::from(a) << 32 | u64::from(b));
+    edges.dedup();
     if edges.is_empty() {
         return Err(Error::File("the file holds no edges but self-loops".into()));
     }
@@ -65,36 +76,62 @@ pub fn edges(bytes: &[u8]) -> Result<EdgeList, Error> {
         (loops > 0).then(|| format!("self-loops are dropped ({loops} in this edge list)")),
         weighted.then(|| "the edge list's weights are ignored: every edge counts the same".to_owned()),
     ];
-    Ok(EdgeList { nodes, edges, notes: notes.into_iter().flatten().collect() })
+    Ok(EdgeList { nodes: rank.len() as u32, edges, notes: notes.into_iter().flatten().collect() })
 }
 
-/// A node's id, which sorts by its stem, then by the number at its end, then by the digits of that number.
-type Id = (String, i64, usize);
+/// The ids seen so far, each with its place in the order of appearance.
+#[derive(Default)]
+struct Ids<T>(FxHashMap<T, u32>);
 
-fn id(row: &Row, column: usize, numbered: bool) -> Result<Id, Error> {
+impl<T: Hash + Eq> Ids<T> {
+    fn node(&mut self, id: T) -> u32 {
+        let next = self.0.len() as u32;
+        *self.0.entry(id).or_insert(next)
+    }
+
+    /// For each node, its place in the sorted order.
+    fn ranks<K: Ord>(&self, key: impl Fn(&T) -> K) -> Vec<u32> {
+        let mut ranks = vec![0; self.0.len()];
+        for (rank, (_, node)) in (0..).zip(self.0.iter().map(|(id, &node)| (key(id), node)).sorted_unstable()) {
+            ranks[node as usize] = rank;
+        }
+        ranks
+    }
+}
+
+/// A name sorts by its stem, then by the number at its end, then by the digits of that number.
+fn natural(name: &str) -> (String, Option<u64>, usize) {
+    let (stem, digits) = name.split_at(name.trim_end_matches(|c: char| c.is_ascii_digit()).len());
+    digits.parse().map_or_else(|_| (name.to_owned(), None, 0), |value| (stem.to_owned(), Some(value), digits.len()))
+}
+
+/// NumPy saves ids as 1.000e+00.
+fn whole(value: f64) -> Option<i64> {
+    Some(value as i64).filter(|&id| id as f64 == value && value.abs() < 1e15)
+}
+
+fn number_at(row: &Row, column: usize) -> Result<i64, Error> {
     let cell = &row.cells[column];
-    let refusal = |fix: &str| Error::at(row.line, format!("{} is not a node's id; {fix}", shown(cell)));
-    if numbered {
-        // NumPy saves ids as 1.000e+00.
-        let whole = || cell.parse::<f64>().ok().filter(|value| value.fract() == 0.0 && value.abs() < 1e15);
-        let value = cell.parse().ok().or_else(|| whole().map(|value| value as i64));
-        return Ok((String::new(), value.ok_or_else(|| refusal("use whole numbers, or names throughout"))?, 0));
+    let id = cell.parse().ok().or_else(|| whole(cell.parse().ok()?));
+    id.ok_or_else(|| row.fault(format!("{} is not a node's id; use whole numbers, or names throughout", shown(cell))))
+}
+
+fn name_at<'a>(row: &Row<'a>, column: usize) -> Result<Cell<'a>, Error> {
+    let cell = &row.cells[column];
+    if ["", "NaN", "nan", "#N/A"].contains(&&**cell) {
+        return Err(row.fault(format!("{} is not a node's id; mend or remove the row", shown(cell))));
     }
-    if cell.is_empty() || ["NaN", "nan", "#N/A"].contains(&cell.as_str()) {
-        return Err(refusal("mend or remove the row"));
-    }
-    let (stem, digits) = cell.split_at(cell.trim_end_matches(|c: char| c.is_ascii_digit()).len());
-    Ok(digits.parse().map_or_else(|_| (cell.clone(), -1, 0), |value| (stem.to_owned(), value, digits.len())))
+    Ok(cell.clone())
 }
 
 /// A weight of zero or less would turn "no link" or "enemies" into a plain edge.
 fn weight(row: &Row, layout: &Layout) -> Result<f64, Error> {
     let Some(cell) = layout.weight.and_then(|column| row.cells.get(column)) else { return Ok(1.0) };
     match number::parse(cell) {
-        Some(weight) if weight.is_nan() || weight <= 0.0 => Err(Error::at(
-            row.line,
-            format!("the weight {} is not positive; remove the row, or the weights to keep every edge", shown(cell)),
-        )),
+        Some(weight) if weight.is_nan() || weight <= 0.0 => Err(row.fault(format!(
+            "the weight {} is not positive; remove the row, or the weights to keep every edge",
+            shown(cell)
+        ))),
         weight => Ok(weight.unwrap_or(1.0)),
     }
 }
@@ -105,7 +142,7 @@ fn refuse_counts(first: &Row, layout: &Layout, nodes: usize, other_rows: usize) 
     if !layout.declared && other_rows > 1 && count(1) == Some(other_rows) && count(0).is_some_and(|n| n + 2 >= nodes) {
         let message = "these may be the numbers of nodes and edges; put # before them if so, \
                        or else a header such as `source target` above them";
-        return Err(Error::at(first.line, message));
+        return Err(first.fault(message));
     }
     Ok(())
 }
@@ -161,7 +198,7 @@ mod tests {
             ("person friend\nAnn Bo\nBo Cy\n", "line 1: `person` and `friend` appear nowhere else"),
             ("0 1\n\n1 NaN\n2 3\n", "line 3: `NaN` is not a node's id"),
             ("x 1\n1 2\n2 3\n", "line 1: `x` is not a node's id"),
-            ("0 1\n1\n2 3\n", "line 2: this row has 1 cells"),
+            ("0 1\n1\n2 3\n", "line 2: this row has 1 cell where"),
             ("0 1 0.5\n1 2 -1\n", "line 2: the weight `-1`"),
             ("source,target\n", "no edges"),
             ("", "no edges"),

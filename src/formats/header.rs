@@ -1,0 +1,73 @@
+//! Where a table's data start, and what its columns are called.
+
+use super::rows::{Cell, Row};
+use super::sheet::Sheet;
+use super::{Error, number, shown};
+
+/// Tells data from a title or a header. A doubtful row counts as data, where it is refused rather than dropped.
+pub fn is_data(row: &Row, width: usize) -> bool {
+    let cells = row.filled();
+    let numbers = cells.iter().filter(|cell| number::is_numeric(cell)).count();
+    numbers > 0 && (cells.len() == width || 2 * numbers > cells.len())
+}
+
+/// The columns' names: those given, the row above the data, or the comment above the data.
+pub fn names<'a>(
+    sheet: &Sheet<'a>,
+    above: &[Row<'a>],
+    first: &Row,
+    given: Option<&[String]>,
+) -> Result<Vec<String>, Error> {
+    let width = sheet.width();
+    let fits = |row: &Row| row.filled().len() >= width && row.filled().len() <= first.cells.len().max(width);
+    let commented = sheet.commented_header().filter(|_| above.is_empty());
+    let header = above.last().or(commented.as_ref());
+    if let Some(given) = given {
+        let found = header
+            .filter(|row| fits(row))
+            .map_or_else(|| vec![String::new(); width], |row| row.filled().iter().map(ToString::to_string).collect());
+        return renamed(&found, given);
+    }
+    let Some(header) = header else {
+        return Err(first.fault(format!("there is no header; name the {width} columns with `columns:`")));
+    };
+    if let [.., upper, lower] = above
+        && fits(upper)
+        && upper.line() + 1 == lower.line()
+    {
+        let message = format!(
+            "this line and line {} could both be the header; put # before one, or name the columns with `columns:`",
+            upper.line()
+        );
+        return Err(lower.fault(message));
+    }
+    if !fits(header) {
+        let message = format!(
+            "as a header this names {} columns, but the rows have {width}; mend it, or name them with `columns:`",
+            header.filled().len()
+        );
+        return Err(header.fault(message));
+    }
+    // pandas leaves its index without a name.
+    let name = |(index, cell): (usize, &Cell)| match (index, cell.is_empty()) {
+        (0, true) => "index".to_owned(),
+        (_, true) => format!("column_{}", index + 1),
+        _ => cell.to_string(),
+    };
+    Ok(header.filled().iter().enumerate().map(name).collect())
+}
+
+/// The names given in place of those found, unless they miscount or contradict them.
+pub fn renamed(found: &[String], given: &[String]) -> Result<Vec<String>, Error> {
+    if found.len() != given.len() {
+        let message = format!("`columns:` names {} columns, but the file has {}", given.len(), found.len());
+        return Err(Error::File(message));
+    }
+    match given.iter().zip(found).find(|(new, old)| new != old && found.contains(new)) {
+        Some((moved, _)) => Err(Error::File(format!(
+            "the file's header has {} in another place than `columns:`; follow the file's order, or drop `columns:`",
+            shown(moved)
+        ))),
+        None => Ok(given.to_vec()),
+    }
+}

@@ -1,0 +1,40 @@
+//! Settings that are a number or another node's result.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Invalid, Reference};
+
+/// A number, or another node's result such as `half.x_c`, whose error is passed on.
+#[derive(Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Given {
+    /// A number.
+    Number(f64),
+    /// The one value in a column of another node.
+    Result(Reference),
+}
+
+impl Given {
+    /// Refuses what can be no value of the setting.
+    pub fn check(&self, setting: &str, positive: bool) -> Result<(), Invalid> {
+        match self {
+            Self::Number(number) if positive && *number <= 0.0 => {
+                Err(Invalid::new(setting, format!("{number} is out of range"), "give a value that is above 0"))
+            }
+            Self::Result(reference) if reference.column.is_none() => {
+                let help = "give a decimal number, or a node and one of its columns, as in `half.x_c`";
+                Err(Invalid::new(setting, format!("`{reference}` is neither a number nor a result"), help))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The result that it names, if it names one.
+    pub fn reference(&self) -> Option<&Reference> {
+        match self {
+            Self::Number(_) => None,
+            Self::Result(reference) => Some(reference),
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! Rows as curves.
+
+use anyhow::{Result, ensure};
+use itertools::{Itertools, izip};
+
+use super::channel::{self, Channel};
+use crate::figure::Point;
+use crate::table::Table;
+
+/// More curves than this make a blot, and a file too large for a paper.
+const MOST_CURVES: usize = 2000;
+
+/// Refuses a figure of too many curves.
+pub fn within_limit(curves: usize) -> Result<()> {
+    ensure!(
+        curves <= MOST_CURVES,
+        "a figure holds at most {MOST_CURVES} curves; keep fewer with `where`, average them with `reduce: mean`, \
+         or draw the rows with `plot: scatter`"
+    );
+    Ok(())
+}
+
+/// The points of some rows, with x rising, and whether an x repeats.
+pub fn points(rows: &Table, x: &Channel, y: &str) -> Result<(Vec<Point>, bool)> {
+    let columns =
+        izip!(x.values(rows)?, channel::numbers(rows, y)?, channel::errors(rows, x.name)?, channel::errors(rows, y)?);
+    let mut points = columns.map(|(x, y, x_err, y_err)| Point { x, y, x_err, y_err }).collect_vec();
+    points.sort_by(|a, b| a.x.total_cmp(&b.x));
+    let repeats = points.windows(2).any(|pair| pair[0].x == pair[1].x);
+    Ok((points, repeats))
+}
+
+/// The keys on which rows with the same x differ, as the chains of a time series do. Each of their values is a curve.
+pub fn parting<'a>(rows: &Table, x: &Channel, keys: &'a [String]) -> Result<Vec<&'a String>> {
+    let xs = x.values(rows)?;
+    let order = (0..xs.len()).sorted_by(|&a, &b| xs[a].total_cmp(&xs[b]));
+    let ties = order.tuple_windows().filter(|&(a, b)| xs[a] == xs[b]).collect_vec();
+    let mut parting = Vec::new();
+    for key in keys.iter().filter(|key| !ties.is_empty() && *key != x.name && rows.has(key)) {
+        let values = Channel::new(rows, key)?.values(rows)?;
+        if ties.iter().any(|&(a, b)| values[a] != values[b]) && !values.iter().any(|value| value.is_nan()) {
+            parting.push(key);
+        }
+    }
+    Ok(parting)
+}

@@ -1,0 +1,100 @@
+//! `plot: lattice`.
+
+use anyhow::{Context, Result, bail, ensure};
+use arrow_array::cast::AsArray;
+use arrow_array::types::Float32Type;
+use arrow_schema::DataType;
+use itertools::Itertools;
+use rayon::prelude::*;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::page::{self, Facet, Page};
+use crate::figure::{Panel, Snapshot};
+use crate::nodes::{Cost, Kind, Method, Output, Outputs, Shape, Task};
+use crate::table::{Scalar, Table};
+
+const STATE: &str = "state";
+
+/// The history of a ring shows at most this many snapshots, the last.
+const HISTORY: usize = 1000;
+
+/// Configurations from a simulation with `record: [state]`. Each panel shows the last snapshot of its first chain.
+#[derive(Debug, Deserialize, Serialize, JsonSchema)]
+pub struct Lattice {
+    /// Axes or columns, such as `q`, `t` or `chain`, for each value of which the figure has a panel.
+    #[serde(default)]
+    panel: Vec<String>,
+    #[serde(flatten)]
+    page: Page,
+}
+
+impl Method for Lattice {
+    const KIND: Kind = Kind::Plot;
+    const NAME: &'static str = "lattice";
+    const VERSION: u32 = 1;
+
+    fn reads(&self) -> Vec<(&'static str, &str)> {
+        self.panel.iter().map(|name| ("panel", name.as_str())).chain([("from", STATE)]).collect()
+    }
+
+    fn gathers(&self) -> Vec<&str> {
+        self.panel.iter().map(String::as_str).collect()
+    }
+
+    fn outputs(&self, input: &Shape) -> Vec<Output> {
+        page::plotted_shape(input, &self.reads()).main()
+    }
+
+    fn cost(&self, input_rows: f64) -> Cost {
+        Cost { seconds: 0.03 + 2e-6 * input_rows, ..page::cost(1.0) }
+    }
+
+    fn run(&self, task: &Task) -> Result<Outputs> {
+        let draw = |Facet { title, rows, .. }: Facet| {
+            let (snapshot, shown) = snapshot(&rows, task.keys())?;
+            Ok((snapshot.draw(title)?, page::plotted_table(task, &shown, &self.reads())?))
+        };
+        let facets = page::facets(task.input(), &self.panel)?;
+        let (panels, shown): (Vec<Panel>, Vec<Table>) = facets.into_par_iter().map(draw).collect::<Result<_>>()?;
+        self.page.outputs(panels, false, Table::concat(&shown)?)
+    }
+}
+
+/// The picture of a panel's rows, and the rows that it shows.
+fn snapshot(rows: &Table, keys: &[String]) -> Result<(Snapshot, Table)> {
+    let is_known = |key: &&String| rows.column(key).is_ok_and(|column| column.null_count() == 0);
+    let chains = rows.group_by(&keys.iter().filter(|key| *key != "t").filter(is_known).collect_vec())?;
+    let (_, chain) = chains.first().context("there is no snapshot")?;
+    let side = setting(chain, "L").and_then(|side| side.whole()).unwrap_or(0) as usize;
+    let (width, height, snapshots) = match setting(chain, "lattice").map(|lattice| lattice.to_string()).as_deref() {
+        Some("chain") => (side, chain.rows().min(HISTORY), chain.rows().min(HISTORY)),
+        Some("honeycomb") => (2 * side, side, 1),
+        // Of a cube, one layer.
+        Some("square" | "triangular" | "cubic") => (side, side, 1),
+        _ => bail!(
+            "the sites of a network or a complete graph have no places to draw them at; \
+             simulate on a lattice, or plot `m` against `t` with `plot: lines`"
+        ),
+    };
+    let shown = chain.take(&(chain.rows() - snapshots..chain.rows()).collect_vec())?;
+    let cells = shown.column(STATE)?;
+    let cells = cells.as_fixed_size_list_opt().context("`state` holds no configurations")?.values();
+    ensure!(cells.len() >= width * height, "`state` has fewer sites than its lattice");
+    let sites = arrow_cast::cast(&cells.slice(0, width * height), &DataType::Float32)?;
+
+    let states = match (
+        setting(chain, "states").and_then(|states| states.whole()),
+        setting(chain, "symmetry") == Some("flip".into()),
+    ) {
+        (Some(2), true) => ["−1", "+1"].map(String::from).to_vec(),
+        (Some(3), true) => ["−1", "0", "+1"].map(String::from).to_vec(),
+        (states, _) => (0..states.unwrap_or(0)).map(|state| state.to_string()).collect(),
+    };
+    Ok((Snapshot { width, sites: sites.as_primitive::<Float32Type>().values().to_vec(), states }, shown))
+}
+
+/// One of a chain's settings.
+fn setting(chain: &Table, name: &str) -> Option<Scalar> {
+    chain.take(&[0]).ok()?.scalars(name).ok()?.pop()?
+}

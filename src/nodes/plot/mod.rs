@@ -1,0 +1,21 @@
+//! `plot`: figures as SVG, PNG and PDF, with the plotted numbers as the main table.
+
+mod channel;
+mod collapse;
+mod curves;
+mod fitted;
+mod lattice;
+mod lines;
+mod look;
+mod page;
+mod panels;
+mod scatter;
+
+pub use collapse::Collapse;
+pub use lattice::Lattice;
+pub use lines::Lines;
+pub use panels::Panels;
+pub use scatter::Scatter;
+
+/// The file in which a plot keeps its panels for `plot: panels`. It stays in the cache.
+pub(crate) const PANELS: &str = "panels";

@@ -1,0 +1,118 @@
+//! The user's own tables and edge lists.
+
+use serde_json::json;
+use spinodal::nodes::Method;
+use spinodal::nodes::load::LoadTable;
+
+use crate::project::{Project, says};
+
+const CLEAN: &str = "q,M,M_err,model\n0.1,0.9,0.01,a\n0.2,-0.5,2e-2,b\n";
+
+fn table(content: impl AsRef<[u8]>) -> Project {
+    let project = Project::new("nodes:\n  data:\n    load: table\n    file: data.csv\n");
+    project.write("data.csv", content);
+    project
+}
+
+fn pattern(pattern: &str, files: &[&str]) -> Project {
+    let project =
+        Project::new(&format!("nodes:\n  data:\n    load: table\n    file: '{pattern}'\n    columns: [p, P]\n"));
+    for (index, name) in files.iter().enumerate() {
+        project.write(name, format!("# a note\n0.5 {index}\n"));
+    }
+    project
+}
+
+#[test]
+fn load_table_is_pinned_to_its_version() {
+    let project = table(CLEAN);
+    project.run(&[]);
+    let rows =
+        json!([{"q": 0.1, "M": 0.9, "M_err": 0.01, "model": "a"}, {"q": 0.2, "M": -0.5, "M_err": 0.02, "model": "b"}]);
+    assert_eq!((LoadTable::VERSION, json!(project.rows("data"))), (1, rows));
+}
+
+#[test]
+fn the_key_holds_a_files_content_and_not_its_path() {
+    let project = table(CLEAN);
+    project.edit("data.csv\n", "data.csv\n  copy: {reduce: table, from: data}\n");
+    assert_eq!(project.run(&[])["computed"], 2);
+    project.write("elsewhere/renamed.txt", CLEAN);
+    project.edit("data.csv", "elsewhere/renamed.txt");
+    assert_eq!(project.run(&[])["computed"], 0);
+    // The same numbers in another spelling are read again, and what follows stays cached.
+    project.write("elsewhere/renamed.txt", CLEAN.replace(',', "\t").replace('\n', "\r\n"));
+    assert_eq!(project.run(&[])["computed"], 1);
+    project.write("elsewhere/renamed.txt", CLEAN.replace("0.9", "0.8"));
+    assert_eq!(project.run(&[])["computed"], 2);
+    assert_eq!(project.column("copy", "M"), [0.8, -0.5]);
+}
+
+#[test]
+fn a_table_shown_as_parquet_or_csv_loads_again() {
+    let project = table(CLEAN);
+    project.run(&[]);
+    for format in ["parquet", "csv"] {
+        assert_eq!(project.call("show", &["data", "--format", format, "--output", "saved"]).status, 0);
+        let again = table(std::fs::read(project.path("saved")).unwrap());
+        again.run(&[]);
+        assert_eq!(again.rows("data"), project.rows("data"));
+    }
+}
+
+#[test]
+fn file_names_give_axes_and_a_new_file_is_the_only_one_read() {
+    let files = ["runs [1]/hot/L064_q0.20_7.dat", "runs [1]/cold/L8_q1e-1_x.dat", "runs [1]/cold/notes.dat"];
+    let project = pattern("./runs [1]/{start}/L{L}_q{q}_*.dat", &files);
+    project.run(&[]);
+    let rows = json!([
+        {"L": 8, "q": 0.1, "start": "cold", "p": 0.5, "P": 1.0},
+        {"L": 64, "q": 0.2, "start": "hot", "p": 0.5, "P": 0.0},
+    ]);
+    assert_eq!(json!(project.rows("data")), rows);
+    project.write("runs [1]/hot/L128_q0.2_.dat", "0.5 9\n");
+    assert_eq!(project.run(&[])["computed"], 1);
+}
+
+#[test]
+fn a_pattern_may_be_absolute_or_leave_the_folder() {
+    let data = pattern("", &["L4.dat", "L8.dat"]);
+    let sibling = format!("../{}/L{{L}}.dat", data.path("").file_name().unwrap().display());
+    for path in [data.path("L{L}.dat").display().to_string(), sibling] {
+        let project = pattern(&path, &[]);
+        project.run(&[]);
+        assert_eq!(project.column("data", "L"), [4.0, 8.0]);
+    }
+}
+
+#[test]
+fn a_doubtful_pattern_is_refused() {
+    for (path, files, phrase) in [
+        ("L{L}.dat", &["other.dat"][..], "no file matches `L{L}.dat`"),
+        ("L{L}.dat", &["L8.dat", "L08.dat"], "both have L = 8"),
+        ("L*.dat", &["L8.dat", "L16.dat"], "put `{NAME}` where they differ"),
+        ("L{L}.dat", &["L8.dat", "L8_old.dat"], "but `8_old` in `L8_old.dat`"),
+        ("{a}_{b}.dat", &["x_y_z.dat"], "can be read as a = x, b = y_z and as a = x_y, b = z"),
+        ("p{p}.dat", &["p0.7.dat"], "its name says p = 0.7, but its column `p` holds 0.5"),
+        ("missing.dat", &[], "cannot read `missing.dat`"),
+    ] {
+        says(&pattern(path, files).refusal(&[]), &[phrase, "study.yaml:4"]);
+    }
+}
+
+#[test]
+fn a_nan_or_a_ragged_row_is_refused_with_its_line() {
+    says(&table("q,M\n0.1,0.9\n\n0.2,NaN\n").refusal(&[]), &["`data.csv`: line 4", "`M` holds `NaN`"]);
+    says(&table("q,M\n0.1,0.9\n0.2\n0.3,0.7\n").refusal(&[]), &["`data.csv`: line 3", "2 columns"]);
+    // Planning reads only the top of a file, so a fault far down fails the task.
+    let outcome = table(format!("q,M\n{}0.2,inf\n", "0.1,0.9\n".repeat(5000))).call("run", &[]);
+    assert_eq!(outcome.status, 1);
+    says(&outcome.stderr, &["`data.csv`: line 5002"]);
+}
+
+#[test]
+fn a_misspelt_column_is_found_before_any_work() {
+    let project = table(CLEAN);
+    project.edit("data.csv\n", "data.csv\n  figure: {plot: lines, from: data, x: q, y: m}\n");
+    says(&project.refusal(&[]), &["`data` has no column `m`", "did you mean `M`?"]);
+}

@@ -1,0 +1,164 @@
+//! Figures, and the numbers in them.
+
+use itertools::Itertools;
+use resvg::usvg::roxmltree::Document;
+use spinodal::nodes::{Method, plot};
+
+use crate::project::{Project, says};
+
+/// Two sizes that collapse with q_c = 0.5, ν = 2 and an exponent of −1/2.
+const DATA: &str =
+    "L,q,M,M_err,U\n4,0.75,0.25,0.05,0.3\n4,0.25,0.75,0.05,0.6\n16,0.375,0.375,0.01,0.65\n16,0.625,0.125,0.01,0.1\n";
+
+/// A project whose node `data` holds a table, with further nodes.
+fn project(data: &str, nodes: &[&str]) -> Project {
+    let project = Project::new(&format!("nodes:\n  data: {{load: table, file: data.csv}}\n  {}\n", nodes.join("\n  ")));
+    project.write("data.csv", data);
+    project
+}
+
+fn svg(project: &Project, figure: &str) -> String {
+    project.read(&format!("results/study/{figure}.svg"))
+}
+
+/// The labels of a figure, one a line.
+fn labels(project: &Project, figure: &str) -> String {
+    let svg = svg(project, figure);
+    let document = Document::parse(&svg).expect("valid XML");
+    let texts = document.descendants().filter(|node| node.has_tag_name("text"));
+    texts.map(|text| text.children().filter_map(|span| span.text()).join("")).join("\n").replace('\u{a0}', " ")
+}
+
+/// How many curves have a line.
+fn lines(project: &Project, figure: &str) -> usize {
+    let svg = svg(project, figure);
+    svg[..svg.find("</svg>").expect("a chart")].matches("stroke-dasharray").count()
+}
+
+fn digest(project: &Project, figure: &str) -> String {
+    blake3::hash(svg(project, figure).as_bytes()).to_hex()[..8].to_owned()
+}
+
+#[test]
+fn plots_are_pinned_to_their_versions() {
+    let project = project(
+        DATA,
+        &[
+            "lines: {plot: lines, from: data, x: q, y: M, color: L}",
+            "collapse: {plot: collapse, from: data, x: q, y: M, x_c: 0.5, nu: 2, exponent: -0.5}",
+            "scatter: {plot: scatter, from: data, x: M, y: U, color: q}",
+            "panels: {plot: panels, of: [lines, scatter]}",
+        ],
+    );
+    project.run(&[]);
+    let versions = [plot::Lines::VERSION, plot::Collapse::VERSION, plot::Scatter::VERSION, plot::Panels::VERSION];
+    let digests = ["lines", "collapse", "scatter", "panels"].map(|figure| digest(&project, figure));
+    assert_eq!((versions, digests.join(" ").as_str()), ([1, 1, 1, 1], "8227a830 a4c26a9d 1c9358d4 b0cbe07b"));
+}
+
+#[test]
+fn a_plot_gives_three_formats_and_its_numbers() {
+    let project =
+        project(DATA, &["figure: {plot: lines, from: data, x: q, y: M, color: L, x_label: q - q_c, y_label: chi}"]);
+    project.run(&[]);
+    let files = std::fs::read_dir(project.path("results/study")).unwrap().map(|file| file.unwrap().file_name());
+    let files = files.filter_map(|name| Some(name.to_str()?.strip_prefix("figure.")?.to_owned()));
+    assert_eq!(files.sorted().collect_vec(), ["csv", "pdf", "png", "svg"]);
+    assert!(project.read("results/study/figure.csv").starts_with("L,q,M,M_err\n4.0,0.75,0.25,0.05\n"));
+    says(&labels(&project, "figure"), &["q − qc\n", "χ\n", "L = 4\nL = 16"]);
+    assert_eq!(lines(&project, "figure"), 2);
+}
+
+#[test]
+fn a_collapse_puts_all_sizes_on_one_curve() {
+    let project = project(DATA, &["figure: {plot: collapse, from: data, x: q, y: M, x_c: 0.5, nu: 2, exponent: -0.5}"]);
+    project.run(&[]);
+    assert_eq!(project.column("figure", "x_scaled"), [0.5, -0.5, -0.5, 0.5]);
+    assert_eq!(project.column("figure", "y_scaled"), [0.5, 1.5, 1.5, 0.5]);
+    assert_eq!(project.column("figure", "y_scaled_err"), [0.1, 0.1, 0.04, 0.04]);
+    says(&labels(&project, "figure"), &["(q − qc) L1/ν", "M L0.5", "qc = 0.5, ν = 2"]);
+}
+
+#[test]
+fn what_a_figure_leaves_out_is_said() {
+    let nodes = ["figure: {plot: lines, from: data, x: q, y: r, derive: {r: 1 / (q - 0.25)}, color: L, log: x}"];
+    let project = project(&format!("{DATA}16,0,1,0,1\n"), &nodes);
+    says(&project.run(&[])["warnings"].to_string(), &["`r` has no value in 1 of 5 rows", "leaves out 1 of its points"]);
+}
+
+#[test]
+fn no_line_joins_rows_with_the_same_x() {
+    let project = project("L,q,M\n4,1,1\n4,2,2\n8,1,3\n8,2,4\n", &["figure: {plot: lines, from: data, x: q, y: M}"]);
+    says(&project.run(&[])["warnings"].to_string(), &["have the same `q`"]);
+    assert_eq!(lines(&project, "figure"), 0);
+}
+
+#[test]
+fn axes_flow_on_unless_the_plot_draws_them() {
+    let project = Project::new(
+        "nodes:
+           data: {load: table, file: '{model}.csv'}
+           each: {plot: lines, from: data, x: q, y: M, color: L}
+           beside: {plot: lines, from: data, x: q, y: [M, U], color: L, panel: model}
+           over: {plot: lines, from: data, over: [model], x: q, y: M, color: L}",
+    );
+    ["voter.csv", "ising.csv"].into_iter().for_each(|name| project.write(name, DATA));
+    let run = project.run(&[]);
+    assert_eq!(
+        run["figures"].as_array().unwrap().iter().map(ToString::to_string).sorted().join(" "),
+        r#""beside.png" "each.model=ising.png" "each.model=voter.png" "over.png""#
+    );
+    says(&labels(&project, "beside"), &["ising", "voter", "L = 16\nM\nU"]);
+    assert_eq!(lines(&project, "over"), 4);
+}
+
+#[test]
+fn panels_letter_other_plots_and_follow_their_changes() {
+    let project = project(
+        DATA,
+        &[
+            "order: {plot: lines, from: data, x: q, y: M, color: L, title: Order}",
+            "binder: {plot: lines, from: data, x: q, y: U, panel: L}",
+            "all: {plot: panels, of: [order, binder], title: Both}",
+        ],
+    );
+    project.run(&[]);
+    says(&labels(&project, "all"), &["Order\n(a)", "L = 4\n(b)", "L = 16\n(c)", "Both"]);
+    project.edit("title: Order", "title: Consensus");
+    assert_eq!(project.run(&[])["computed"], 2);
+    says(&labels(&project, "all"), &["Consensus\n(a)"]);
+}
+
+#[test]
+fn users_text_stays_text() {
+    let data = "kind,cost\n<b>&amp;</b>,1\n\"$5 \"\"net\"\"\",2\n";
+    let project = project(data, &["figure: {plot: lines, from: data, x: kind, y: cost, title: '</text><script>&'}"]);
+    project.run(&[]);
+    says(&labels(&project, "figure"), &["</text><script>&", "&amp;</b>", "$5 \"net\""]);
+}
+
+#[test]
+fn wrong_settings_are_refused_with_the_fix() {
+    for (settings, phrase) in [
+        ("plot: lines, x_range: [1, 0]", "give the lower end"),
+        ("plot: lines, log: y, y_range: [0, 1]", "cannot reach zero"),
+        ("plot: lines, x_marks: data", "neither a number nor a result"),
+        ("plot: lines, fit: data.q", "takes a whole node"),
+        ("plot: scatter, colour: L", "did you mean `color`?"),
+        ("plot: collapse, x_c: 0.5", "`nu` is missing"),
+        ("plot: collapse, x_c: 0.5, nu: 0", "above 0"),
+    ] {
+        says(&project(DATA, &[&format!("figure: {{{settings}, from: data, x: q, y: M}}")]).refusal(&[]), &[phrase]);
+    }
+}
+
+#[test]
+fn too_many_panels_or_curves_are_refused() {
+    let data = format!("i,M\n{}", (0..3000).map(|i| format!("{i},1\n")).join(""));
+    for (setting, phrase) in [("panel", "at most 100 panels"), ("color", "at most 2000 curves")] {
+        let outcome = project(&data, &[&format!("figure: {{plot: lines, from: data, x: M, y: M, {setting}: i}}")])
+            .call("run", &[]);
+        assert_eq!(outcome.status, 1);
+        says(&outcome.stderr, &[phrase]);
+    }
+}
