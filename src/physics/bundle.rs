@@ -1,0 +1,106 @@
+//! Chains that advance together, one a vector lane.
+
+use fearless_simd::Level;
+
+use super::dynamics::{self, Dynamics, State};
+use super::kernel::{Generators, Layout, Order, Rows, Visits};
+use super::{Graph, Model, Start, Stream};
+
+/// The most chains of one point that may share a site order. Sharing correlates their |m| by about 0.001.
+pub const CHAINS_PER_ORDER: usize = 64;
+
+/// Configurations, one after another.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Snapshots {
+    /// Opinions in [−1, 1].
+    Continuous(Vec<f32>),
+    /// States numbered from 0. Those of a two-sided model rise with the order parameter.
+    Discrete(Vec<u8>),
+}
+
+impl Snapshots {
+    /// An empty list of the kind that `model` fills.
+    pub fn new(model: Model) -> Self {
+        if model.states().is_some() { Self::Discrete(Vec::new()) } else { Self::Continuous(Vec::new()) }
+    }
+}
+
+/// Chains of one model on one graph. They visit sites in the same order, and each has its own noise and its own value
+/// of the control parameter.
+pub struct Bundle<'a> {
+    model: Model,
+    dynamics: Box<dyn Dynamics>,
+    state: State<'a>,
+    order: Order,
+    visits: Box<Visits>,
+    controls: Vec<f64>,
+    shifts: Vec<Vec<usize>>,
+}
+
+impl<'a> Bundle<'a> {
+    /// The most chains that one bundle holds on this processor.
+    pub fn capacity(model: Model, graph: &Graph) -> usize {
+        Layout::new(Level::new(), dynamics::cell_bytes(model, graph), usize::MAX).lanes
+    }
+
+    /// Starts a chain for each stream: at least one, and at most [`capacity`](Self::capacity).
+    pub fn new(model: Model, graph: &'a Graph, start: Start, order: &Stream, chains: &[Stream]) -> Self {
+        Self::at_level(Level::new(), model, graph, start, order, chains)
+    }
+
+    pub(super) fn at_level(level: Level, model: Model, graph: &'a Graph, start: Start, order: &Stream, chains: &[Stream]) -> Self {
+        let layout = Layout::new(level, dynamics::cell_bytes(model, graph), chains.len());
+        assert!((1..=layout.lanes).contains(&chains.len()), "a bundle holds 1 to {} chains", layout.lanes);
+        let mut state = State { graph, layout, cells: Rows::new(layout, graph.sites()), noise: Generators::new(chains) };
+        let mut dynamics = dynamics::new(model, &state);
+        dynamics.start(&mut state, start, chains);
+        Self {
+            model,
+            dynamics,
+            state,
+            order: Order::new(order, matches!(model, Model::Bchs { .. }), model.states().is_some()),
+            visits: Visits::new(),
+            controls: vec![f64::NAN; chains.len()],
+            shifts: chains.iter().map(|chain| graph.draw_shift(&mut chain.draws("shift"))).collect(),
+        }
+    }
+
+    /// Runs `sweeps` sweeps of N random updates, with each chain at its own value of q or T.
+    pub fn advance(&mut self, sweeps: u64, controls: &[f64]) {
+        let Self { dynamics, state, .. } = self;
+        for (lane, (old, &new)) in self.controls.iter_mut().zip(controls).enumerate() {
+            if std::mem::replace(old, new) != new {
+                dynamics.set_control(state.layout, lane, new);
+            }
+        }
+        for _ in 0..sweeps {
+            self.order.sweep(state.layout.level, state.graph, &mut self.visits, |visits| dynamics.update(state, visits));
+        }
+    }
+
+    /// Each chain's order parameter, with its sign if the model is two-sided.
+    pub fn measure(&self) -> Vec<f64> {
+        let mut values = self.dynamics.measure(&self.state, self.model);
+        values.truncate(self.controls.len());
+        values
+    }
+
+    /// Appends one chain's configuration.
+    ///
+    /// Chains that share an order skip the same sites in a sweep. To hide that from anything trained on them, each
+    /// chain's configurations are moved by a translation of its own, where the graph has translations.
+    pub fn snapshot(&self, chain: usize, snapshots: &mut Snapshots) {
+        let State { graph, layout, cells, .. } = &self.state;
+        fn append<T>(list: &mut Vec<T>, sites: impl Iterator<Item = T>, graph: &Graph, shift: &[usize]) {
+            let first = list.len();
+            list.extend(sites);
+            graph.translate(&mut list[first..], shift);
+        }
+        let shift = &self.shifts[chain];
+        match snapshots {
+            Snapshots::Continuous(list) => append(list, cells.column(*layout, chain), graph, shift),
+            Snapshots::Discrete(list) if layout.cell_bytes == 1 => append(list, cells.column(*layout, chain), graph, shift),
+            Snapshots::Discrete(list) => append(list, cells.column(*layout, chain).map(|state: i32| state as u8), graph, shift),
+        }
+    }
+}

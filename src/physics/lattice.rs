@@ -1,0 +1,106 @@
+//! Periodic lattices and the complete graph.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::graph::{Graph, Links, STEPS};
+
+/// A regular geometry of side L, with periodic boundaries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Lattice {
+    /// A ring of L sites.
+    Chain,
+    /// L² sites with four neighbours.
+    Square,
+    /// L² sites with six neighbours.
+    Triangular,
+    /// 2L² sites with three neighbours.
+    Honeycomb,
+    /// L³ sites with six neighbours.
+    Cubic,
+    /// L sites, each a neighbour of all the others.
+    Complete,
+}
+
+impl Lattice {
+    fn dimensions(self) -> usize {
+        match self {
+            Self::Chain | Self::Complete => 1,
+            Self::Square | Self::Triangular | Self::Honeycomb => 2,
+            Self::Cubic => 3,
+        }
+    }
+
+    fn sites_per_cell(self) -> usize {
+        if self == Self::Honeycomb { 2 } else { 1 }
+    }
+
+    /// The steps from a unit cell to the cells of its first site's neighbours. A second site takes them backwards.
+    fn steps(self) -> &'static [[isize; 3]] {
+        match self {
+            Self::Complete => &[],
+            Self::Chain => &[[1, 0, 0], [-1, 0, 0]],
+            Self::Square => &[[1, 0, 0], [-1, 0, 0], [0, 1, 0], [0, -1, 0]],
+            Self::Triangular => &[[1, 0, 0], [-1, 0, 0], [0, 1, 0], [0, -1, 0], [1, 1, 0], [-1, -1, 0]],
+            Self::Honeycomb => &[[0, 0, 0], [-1, 0, 0], [0, -1, 0]],
+            Self::Cubic => &[[1, 0, 0], [-1, 0, 0], [0, 1, 0], [0, -1, 0], [0, 0, 1], [0, 0, -1]],
+        }
+    }
+
+    /// The shape of a configuration as a row-major array. A honeycomb's rows alternate between its two sublattices.
+    pub fn shape(self, side: usize) -> Vec<usize> {
+        let mut shape = vec![side; self.dimensions()];
+        shape[self.dimensions() - 1] = side.saturating_mul(self.sites_per_cell());
+        shape
+    }
+
+    /// The number of sites, or `usize::MAX` if there are more.
+    pub fn sites(self, side: usize) -> usize {
+        self.shape(side).into_iter().fold(1, usize::saturating_mul)
+    }
+
+    /// The number of neighbours of each site.
+    pub fn degree(self, side: usize) -> usize {
+        if self == Self::Complete { side - 1 } else { self.steps().len() }
+    }
+
+    /// The graph with a side of at least 2 and at most [`MAX_SITES`](super::MAX_SITES) sites.
+    pub fn graph(self, side: usize) -> Graph {
+        let links = if self == Self::Complete { Links::Complete } else { self.links(side) };
+        Graph { sites: self.sites(side), max_degree: self.degree(side), links, periods: vec![side; self.dimensions()] }
+    }
+
+    fn links(self, side: usize) -> Links {
+        let (basis, degree) = (self.sites_per_cell(), self.degree(side));
+        // Along each axis a cell is inside, first or last.
+        let mut kinds: Vec<u8> = (0..basis).map(|site| (site * degree) as u8).collect();
+        let mut distinct = basis * degree;
+        for _ in 0..self.dimensions() {
+            let layer = |x: usize| (usize::from(x == 0) + 2 * usize::from(x == side - 1)) * distinct;
+            kinds = (0..side).flat_map(|x| kinds.iter().map(move |kind| kind + layer(x) as u8)).collect();
+            distinct *= 3;
+        }
+        let mut steps = Box::new([0; STEPS]);
+        let mut known = vec![false; distinct];
+        for (site, &kind) in kinds.iter().enumerate() {
+            if !std::mem::replace(&mut known[usize::from(kind)], true) {
+                for (slot, step) in steps[usize::from(kind)..].iter_mut().zip(self.steps()) {
+                    *slot = (self.neighbour(side, site, step) as u32).wrapping_sub(site as u32);
+                }
+            }
+        }
+        Links::Periodic { kinds, steps }
+    }
+
+    fn neighbour(self, side: usize, site: usize, step: &[isize; 3]) -> usize {
+        let basis = self.sites_per_cell();
+        let sign = if site.is_multiple_of(basis) { 1 } else { -1 };
+        let (mut neighbour, mut stride) = ((site + 1) % basis, basis);
+        for along in &step[..self.dimensions()] {
+            neighbour += (site / stride + side).wrapping_add_signed(sign * along) % side * stride;
+            stride *= side;
+        }
+        neighbour
+    }
+}

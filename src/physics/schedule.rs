@@ -1,0 +1,46 @@
+//! A control parameter that changes with time.
+
+use super::stream::Stream;
+
+/// A stretch of time in which the control parameter moves evenly, or stays.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Stage {
+    /// The value at the end, if it differs from that at the beginning.
+    pub to: Option<f64>,
+    /// The least and greatest duration in sweeps. Each chain draws its own, evenly between them.
+    pub sweeps: [f64; 2],
+}
+
+/// The control parameter of one chain as a function of time.
+#[derive(Clone, Debug)]
+pub struct Course {
+    /// Times and values, joined by straight lines.
+    corners: Vec<(f64, f64)>,
+}
+
+impl Course {
+    /// Leaves `first` at time 0, goes through the stages and then holds.
+    pub fn new(first: f64, stages: &[Stage], chain: &Stream) -> Self {
+        let mut draws = chain.draws("schedule");
+        let (mut time, mut value) = (0.0, first);
+        let mut corners = vec![(time, value)];
+        for &Stage { to, sweeps: [least, most] } in stages {
+            time += least + (most - least) * draws.unit();
+            value = to.unwrap_or(value);
+            corners.push((time, value));
+        }
+        Self { corners }
+    }
+
+    /// The value during the sweep that ends at `time`. A jump at that very time comes after it.
+    pub fn at(&self, time: u64) -> f64 {
+        let time = time as f64;
+        let next = self.corners.partition_point(|corner| corner.0 < time);
+        let (began, from) = self.corners[next.saturating_sub(1)];
+        match self.corners.get(next) {
+            Some(&(ends, to)) if ends == time => to,
+            Some(&(ends, to)) => from + (to - from) * (time - began) / (ends - began),
+            None => from,
+        }
+    }
+}
