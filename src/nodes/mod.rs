@@ -11,6 +11,7 @@ mod task;
 pub mod load;
 pub mod plot;
 pub mod reduce;
+mod simulate;
 
 pub use files::{DataFile, Files};
 pub use given::Given;

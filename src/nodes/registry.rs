@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
+use super::simulate::{Bchs, Ising, MajorityVote, Potts, Simulate};
 use super::{Cost, Files, Invalid, Kind, Lanes, Method, Output, Outputs, Reference, Shape, Task};
 use crate::table::Coordinates;
 
@@ -19,6 +20,10 @@ impl Default for Registry {
     fn default() -> Self {
         let entries = vec![
             // Simulate
+            Entry::of::<Simulate<Bchs>>(),
+            Entry::of::<Simulate<MajorityVote>>(),
+            Entry::of::<Simulate<Ising>>(),
+            Entry::of::<Simulate<Potts>>(),
 
             // Load
             Entry::of::<super::load::LoadTable>(),

@@ -4,10 +4,13 @@ use fearless_simd::Level;
 
 use super::dynamics::{self, Dynamics, State};
 use super::kernel::{Generators, Layout, Order, Rows, Visits};
-use super::{Graph, Model, Start, Stream};
+use super::{Graph, Model, Outline, Start, Stream};
 
 /// The most chains of one point that may share a site order. Sharing correlates their |m| by about 0.001.
 pub const CHAINS_PER_ORDER: usize = 64;
+
+/// Where a full vector of chains would take more memory than this, they run one at a time.
+const MAX_BUNDLE_BYTES: usize = 1 << 30;
 
 /// Configurations, one after another.
 #[derive(Clone, Debug, PartialEq)]
@@ -19,9 +22,22 @@ pub enum Snapshots {
 }
 
 impl Snapshots {
-    /// An empty list of the kind that `model` fills.
-    pub fn new(model: Model) -> Self {
-        if model.states().is_some() { Self::Discrete(Vec::new()) } else { Self::Continuous(Vec::new()) }
+    /// An empty list of the kind that `model` fills, with room for so many sites.
+    pub fn new(model: Model, sites: usize) -> Self {
+        match model.states() {
+            Some(_) => Self::Discrete(Vec::with_capacity(sites)),
+            None => Self::Continuous(Vec::with_capacity(sites)),
+        }
+    }
+
+    /// Appends later configurations of the same model.
+    pub fn join(mut self, later: Self) -> Self {
+        match (&mut self, later) {
+            (Self::Continuous(list), Self::Continuous(later)) => list.extend(later),
+            (Self::Discrete(list), Self::Discrete(later)) => list.extend(later),
+            _ => unreachable!("one model has one kind of configuration"),
+        }
+        self
     }
 }
 
@@ -34,13 +50,15 @@ pub struct Bundle<'a> {
     order: Order,
     visits: Box<Visits>,
     controls: Vec<f64>,
+    measured: Vec<f64>,
     shifts: Vec<Vec<usize>>,
 }
 
 impl<'a> Bundle<'a> {
     /// The most chains that one bundle holds on this processor.
-    pub fn capacity(model: Model, graph: &Graph) -> usize {
-        Layout::new(Level::new(), dynamics::cell_bytes(model, graph), usize::MAX).lanes
+    pub fn capacity(model: Model, outline: Outline) -> usize {
+        let Layout { lanes, cell_bytes, .. } = Layout::new(Level::new(), outline.cell_bytes(model), usize::MAX);
+        if outline.sites.saturating_mul(lanes * cell_bytes) > MAX_BUNDLE_BYTES { 1 } else { lanes }
     }
 
     /// Starts a chain for each stream: at least one, and at most [`capacity`](Self::capacity).
@@ -49,7 +67,7 @@ impl<'a> Bundle<'a> {
     }
 
     pub(super) fn at_level(level: Level, model: Model, graph: &'a Graph, start: Start, order: &Stream, chains: &[Stream]) -> Self {
-        let layout = Layout::new(level, dynamics::cell_bytes(model, graph), chains.len());
+        let layout = Layout::new(level, graph.outline().cell_bytes(model), chains.len());
         assert!((1..=layout.lanes).contains(&chains.len()), "a bundle holds 1 to {} chains", layout.lanes);
         let mut state = State { graph, layout, cells: Rows::new(layout, graph.sites()), noise: Generators::new(chains) };
         let mut dynamics = dynamics::new(model, &state);
@@ -61,28 +79,30 @@ impl<'a> Bundle<'a> {
             order: Order::new(order, matches!(model, Model::Bchs { .. }), model.states().is_some()),
             visits: Visits::new(),
             controls: vec![f64::NAN; chains.len()],
+            measured: vec![0.0; chains.len()],
             shifts: chains.iter().map(|chain| graph.draw_shift(&mut chain.draws("shift"))).collect(),
         }
     }
 
-    /// Runs `sweeps` sweeps of N random updates, with each chain at its own value of q or T.
-    pub fn advance(&mut self, sweeps: u64, controls: &[f64]) {
-        let Self { dynamics, state, .. } = self;
-        for (lane, (old, &new)) in self.controls.iter_mut().zip(controls).enumerate() {
+    /// Gives each chain its value of q or T.
+    pub fn set_controls(&mut self, controls: impl IntoIterator<Item = f64>) {
+        for (lane, (old, new)) in self.controls.iter_mut().zip(controls).enumerate() {
             if std::mem::replace(old, new) != new {
-                dynamics.set_control(state.layout, lane, new);
+                self.dynamics.set_control(self.state.layout, lane, new);
             }
-        }
-        for _ in 0..sweeps {
-            self.order.sweep(state.layout.level, state.graph, &mut self.visits, |visits| dynamics.update(state, visits));
         }
     }
 
+    /// Runs N updates, each at a site drawn at random.
+    pub fn sweep(&mut self) {
+        let Self { dynamics, state, .. } = self;
+        self.order.sweep(state.layout.level, state.graph, &mut self.visits, |visits| dynamics.update(state, visits));
+    }
+
     /// Each chain's order parameter, with its sign if the model is two-sided.
-    pub fn measure(&self) -> Vec<f64> {
-        let mut values = self.dynamics.measure(&self.state, self.model);
-        values.truncate(self.controls.len());
-        values
+    pub fn measure(&mut self) -> &[f64] {
+        self.dynamics.measure(&self.state, self.model, &mut self.measured);
+        &self.measured
     }
 
     /// Appends one chain's configuration.

@@ -49,14 +49,11 @@ impl State<'_> {
         counts
     }
 
-    fn order_parameters<C: Cell>(&self, model: Model, states: usize) -> Vec<f64> {
-        let (counts, lanes) = (self.census::<C>(states), self.layout.lanes);
-        let mut own = vec![0; states];
-        let measure = |lane: usize| {
-            own.iter_mut().zip(counts.chunks_exact(lanes)).for_each(|(own, row)| *own = row[lane]);
-            model.order_parameter(&own)
-        };
-        (0..lanes).map(measure).collect()
+    fn measure<C: Cell>(&self, model: Model, states: usize, values: &mut [f64]) {
+        let counts = self.census::<C>(states);
+        for (lane, value) in values.iter_mut().enumerate() {
+            *value = model.order_parameter(counts[lane..].iter().step_by(self.layout.lanes).copied());
+        }
     }
 }
 
@@ -65,17 +62,7 @@ pub trait Dynamics: Send {
     fn start(&mut self, state: &mut State, start: Start, chains: &[Stream]);
     fn set_control(&mut self, layout: Layout, lane: usize, control: f64);
     fn update(&mut self, state: &mut State, visits: &Visits);
-    fn measure(&self, state: &State, model: Model) -> Vec<f64>;
-}
-
-/// The size of a site in one chain. A count of neighbours must fit too.
-pub fn cell_bytes(model: Model, graph: &Graph) -> usize {
-    match model {
-        Model::Bchs { opinions: Opinions::Continuous, .. } => size_of::<f32>(),
-        Model::Bchs { opinions: Opinions::Discrete, .. } => size_of::<i8>(),
-        _ if graph.is_complete() || graph.max_degree > i8::MAX as usize => size_of::<i32>(),
-        _ => size_of::<i8>(),
-    }
+    fn measure(&self, state: &State, model: Model, values: &mut [f64]);
 }
 
 pub fn new(model: Model, state: &State) -> Box<dyn Dynamics> {
@@ -112,10 +99,10 @@ impl Dynamics for Continuous {
         layout.run(Exchange { update: self.0, opinions: cells.cells_mut(), noise, couplings: &self.1, visits });
     }
 
-    fn measure(&self, state: &State, _: Model) -> Vec<f64> {
-        let mut sums = vec![0.0; state.layout.lanes];
-        state.layout.run(Total { opinions: state.cells.cells(), sums: &mut sums });
-        sums.into_iter().map(|sum| sum / state.graph.sites() as f64).collect()
+    fn measure(&self, state: &State, _: Model, values: &mut [f64]) {
+        values.fill(0.0);
+        state.layout.run(Total { opinions: state.cells.cells(), sums: values });
+        values.iter_mut().for_each(|sum| *sum /= state.graph.sites() as f64);
     }
 }
 
@@ -135,8 +122,8 @@ impl Dynamics for Discrete {
         layout.run(ExchangeDiscrete { update: self.0, states: cells.cells_mut(), noise, coins: &self.1, visits });
     }
 
-    fn measure(&self, state: &State, model: Model) -> Vec<f64> {
-        state.order_parameters::<i8>(model, 3)
+    fn measure(&self, state: &State, model: Model, values: &mut [f64]) {
+        state.measure::<i8>(model, 3, values);
     }
 }
 
@@ -172,7 +159,7 @@ impl<R: Rule + Send, C: Cell> Dynamics for Counting<R, C> {
         layout.run(Vote { rule: self.rule, graph, states, totals, noise, coins: &self.coins, visits });
     }
 
-    fn measure(&self, state: &State, model: Model) -> Vec<f64> {
-        state.order_parameters::<C>(model, self.rule.states())
+    fn measure(&self, state: &State, model: Model, values: &mut [f64]) {
+        state.measure::<C>(model, self.rule.states(), values);
     }
 }

@@ -1,5 +1,6 @@
 //! Who neighbours whom.
 
+use super::Outline;
 use super::stream::Draws;
 
 /// The most sites a graph may have.
@@ -57,6 +58,15 @@ impl Graph {
     /// The number of sites, N.
     pub fn sites(&self) -> usize {
         self.sites
+    }
+
+    /// Its size.
+    pub fn outline(&self) -> Outline {
+        let mean_degree = match &self.links {
+            Links::Listed { ends, .. } => ends.len() as f64 / self.sites as f64,
+            _ => self.max_degree as f64,
+        };
+        Outline { sites: self.sites, mean_degree, max_degree: self.max_degree, complete: self.is_complete() }
     }
 
     pub(super) fn is_complete(&self) -> bool {

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Outline;
 use super::graph::{Graph, Links, STEPS};
 
 /// A regular geometry of side L, with periodic boundaries.
@@ -48,21 +49,19 @@ impl Lattice {
         }
     }
 
-    /// The shape of a configuration as a row-major array. A honeycomb's rows alternate between its two sublattices.
-    pub fn shape(self, side: usize) -> Vec<usize> {
-        let mut shape = vec![side; self.dimensions()];
-        shape[self.dimensions() - 1] = side.saturating_mul(self.sites_per_cell());
-        shape
-    }
-
     /// The number of sites, or `usize::MAX` if there are more.
     pub fn sites(self, side: usize) -> usize {
-        self.shape(side).into_iter().fold(1, usize::saturating_mul)
+        side.saturating_pow(self.dimensions() as u32).saturating_mul(self.sites_per_cell())
     }
 
-    /// The number of neighbours of each site.
-    pub fn degree(self, side: usize) -> usize {
+    fn degree(self, side: usize) -> usize {
         if self == Self::Complete { side - 1 } else { self.steps().len() }
+    }
+
+    /// Its size.
+    pub fn outline(self, side: usize) -> Outline {
+        let (sites, max_degree) = (self.sites(side), self.degree(side));
+        Outline { sites, mean_degree: max_degree as f64, max_degree, complete: self == Self::Complete }
     }
 
     /// The graph with a side of at least 2 and at most [`MAX_SITES`](super::MAX_SITES) sites.

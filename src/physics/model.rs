@@ -93,14 +93,16 @@ impl Model {
     }
 
     /// The order parameter of a discrete configuration, from the number of sites in each state.
-    pub(super) fn order_parameter(self, counts: &[u32]) -> f64 {
-        let sites = counts.iter().sum::<u32>();
+    pub(super) fn order_parameter(self, counts: impl Iterator<Item = u32>) -> f64 {
+        let (mut states, mut sites, mut squares, mut first, mut last) = (0, 0, 0, 0, 0);
+        for count in counts.map(i64::from) {
+            first = if states == 0 { count } else { first };
+            (states, sites, squares, last) = (states + 1, sites + count, squares + count * count, count);
+        }
         if self.is_two_sided() {
-            return (f64::from(counts[counts.len() - 1]) - f64::from(counts[0])) / f64::from(sites);
+            return (last - first) as f64 / sites as f64;
         }
         // The length of the mean of unit vectors to the corners of a simplex: for three states, |⟨exp(2πis/3)⟩|.
-        let states = counts.len() as u64;
-        let squares: u64 = counts.iter().map(|&count| u64::from(count).pow(2)).sum();
-        ((states * squares - u64::from(sites).pow(2)) as f64 / (states - 1) as f64).sqrt() / f64::from(sites)
+        ((states * squares - sites * sites) as f64 / ((states - 1) * sites * sites) as f64).sqrt()
     }
 }

@@ -6,7 +6,8 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::graph::{Graph, MAX_EDGES, MAX_SITES};
+use super::Outline;
+use super::graph::{Graph, MAX_EDGES};
 use super::stream::{Draws, Stream};
 
 type Edge = (u32, u32);
@@ -41,25 +42,35 @@ pub struct RandomGraph {
 }
 
 impl RandomGraph {
-    /// Says why no such network exists, or why it is too large.
-    pub fn check(&self) -> Result<(), String> {
+    /// Says why no such network exists or why it is too large, and what to change.
+    pub fn check(&self) -> Result<(), (String, &'static str)> {
         let Self { network, nodes, degree, .. } = *self;
         let edges = nodes as f64 * degree / 2.0;
-        if !(degree > 0.0 && degree <= nodes as f64 - 1.0) {
-            return Err(format!("`degree` must be above 0 and at most N − 1, but it is {degree} with N = {nodes}"));
-        }
-        if nodes > MAX_SITES || edges > MAX_EDGES as f64 {
-            return Err(format!("a network may have {MAX_SITES} nodes and {MAX_EDGES} edges: lower `N` or `degree`"));
-        }
+        let impossible = |help| Err((format!("no such network has {nodes} nodes and a mean degree of {degree}"), help));
         match network {
+            _ if degree <= 0.0 || degree > nodes as f64 - 1.0 => impossible("give a `degree` above 0 and below N"),
+            _ if edges > MAX_EDGES as f64 => {
+                Err((format!("this network has {edges} edges, and the limit is {MAX_EDGES}"), "lower `N` or `degree`"))
+            }
             Network::RandomRegular if degree.fract() != 0.0 || edges.fract() != 0.0 => {
-                Err(format!("a regular network needs a whole `degree` and an even N × degree, not {nodes} × {degree}"))
+                impossible("give a whole `degree` that makes N × degree even")
             }
             Network::WattsStrogatz | Network::BarabasiAlbert if degree % 2.0 != 0.0 => {
-                Err(format!("`degree` must be even, not {degree}: it is the mean, and each node adds degree / 2 edges"))
+                impossible("give an even `degree`: each node adds half as many edges")
             }
             _ => Ok(()),
         }
+    }
+
+    /// About its size.
+    pub fn outline(&self) -> Outline {
+        let Self { network, nodes, degree, .. } = *self;
+        let hub = match network {
+            Network::RandomRegular => degree,
+            Network::BarabasiAlbert => 0.8 * degree * (nodes as f64).sqrt(),
+            Network::ErdosRenyi | Network::WattsStrogatz => degree + 4.0 * degree.sqrt(),
+        };
+        Outline { sites: nodes, mean_degree: degree, max_degree: (hub as usize).min(nodes - 1), complete: false }
     }
 
     /// Draws the network, which must have passed [`check`](Self::check).

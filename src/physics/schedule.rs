@@ -11,6 +11,15 @@ pub struct Stage {
     pub sweeps: [f64; 2],
 }
 
+/// The control parameter leaves a first value at time 0, goes through the stages and then holds.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Schedule {
+    /// The value up to time 0.
+    pub first: f64,
+    /// What follows.
+    pub stages: Vec<Stage>,
+}
+
 /// The control parameter of one chain as a function of time.
 #[derive(Clone, Debug)]
 pub struct Course {
@@ -18,18 +27,25 @@ pub struct Course {
     corners: Vec<(f64, f64)>,
 }
 
-impl Course {
-    /// Leaves `first` at time 0, goes through the stages and then holds.
-    pub fn new(first: f64, stages: &[Stage], chain: &Stream) -> Self {
+impl Schedule {
+    /// Draws the durations of one chain's stages.
+    pub fn course(&self, chain: &Stream) -> Course {
         let mut draws = chain.draws("schedule");
-        let (mut time, mut value) = (0.0, first);
+        let (mut time, mut value) = (0.0, self.first);
         let mut corners = vec![(time, value)];
-        for &Stage { to, sweeps: [least, most] } in stages {
+        for &Stage { to, sweeps: [least, most] } in &self.stages {
             time += least + (most - least) * draws.unit();
             value = to.unwrap_or(value);
             corners.push((time, value));
         }
-        Self { corners }
+        Course { corners }
+    }
+}
+
+impl Course {
+    /// A time from which the value stays as it is.
+    pub fn settles(&self) -> u64 {
+        self.corners.last().map_or(0, |corner| corner.0 as u64 + 1)
     }
 
     /// The value during the sweep that ends at `time`. A jump at that very time comes after it.

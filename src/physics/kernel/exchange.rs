@@ -48,9 +48,9 @@ impl Job for Exchange<'_> {
             let draw = generator.next().bitcast::<W::Ints>().to_float::<W::Floats>();
             let mu = (draw - zero) * draw.simd_lt(zero).select(below, above);
             let (own, other): (W::Floats, W::Floats) = (W::load(simd, opinions, site), W::load(simd, opinions, partner));
-            W::store(opinions, site, mu.mul_add_precise(other, own).max(-1.0).min(1.0));
+            W::store(opinions, site, (own + mu * other).max(-1.0).min(1.0));
             if update == Update::Both {
-                W::store(opinions, partner, mu.mul_add_precise(own, other).max(-1.0).min(1.0));
+                W::store(opinions, partner, (other + mu * own).max(-1.0).min(1.0));
             }
         }
         noise.store(0, generator);

@@ -38,11 +38,11 @@ impl<S: Simd> Width<S> for Wide {
     type Floats = S::f32s;
 }
 
-/// Vectors of 16 bytes.
-struct Narrow<const SINGLE: bool>;
+/// One chain, in the narrowest vectors.
+struct Single;
 
-impl<S: Simd, const SINGLE: bool> Width<S> for Narrow<SINGLE> {
-    const SINGLE: bool = SINGLE;
+impl<S: Simd> Width<S> for Single {
+    const SINGLE: bool = true;
     type Raw = u8x16<S>;
     type Bytes = i8x16<S>;
     type Ints = i32x4<S>;
@@ -93,20 +93,18 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// The narrowest layout that holds `chains`, or else the widest.
+    /// A single chain lies alone, and any more in the widest vectors.
     pub fn new(level: Level, cell_bytes: usize, chains: usize) -> Self {
         fn widest<S: Simd>(_: S) -> usize {
             S::u8s::LEN
         }
-        let narrow = [1, 16 / cell_bytes].into_iter().find(|&lanes| chains <= lanes);
-        Self { level, cell_bytes, lanes: narrow.unwrap_or(dispatch!(level, simd => widest(simd)) / cell_bytes) }
+        let lanes = if chains == 1 { 1 } else { dispatch!(level, simd => widest(simd)) / cell_bytes };
+        Self { level, cell_bytes, lanes }
     }
 
     pub fn run(self, job: impl Job) {
         if self.lanes == 1 {
-            dispatch!(self.level, simd => job.run::<_, Narrow<true>>(simd));
-        } else if self.lanes * self.cell_bytes == 16 {
-            dispatch!(self.level, simd => job.run::<_, Narrow<false>>(simd));
+            dispatch!(self.level, simd => job.run::<_, Single>(simd));
         } else {
             dispatch!(self.level, simd => job.run::<_, Wide>(simd));
         }

@@ -1,0 +1,186 @@
+//! The graph that a model lives on: a lattice, a random network or the user's edge list.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::formats;
+use crate::nodes::{DataFile, Files, Invalid};
+use crate::physics::{Graph, Lattice, MAX_EDGES, MAX_SITES, Network, Outline, RandomGraph};
+use crate::store::Digest;
+
+#[derive(Deserialize, Serialize, JsonSchema)]
+pub struct Geometry {
+    /// A periodic lattice of side `L`.
+    lattice: Option<Lattice>,
+    /// The side of the lattice.
+    #[serde(rename = "L")]
+    #[schemars(range(min = 2))]
+    side: Option<usize>,
+    /// A network, in place of a lattice.
+    network: Option<Source>,
+    /// The number of nodes of a random network.
+    #[serde(rename = "N")]
+    #[schemars(range(min = 2, max = MAX_SITES))]
+    nodes: Option<usize>,
+    /// The mean degree of a random network.
+    degree: Option<f64>,
+    /// The probability that an edge of a Watts–Strogatz network moves.
+    #[schemars(range(min = 0, max = 1))]
+    rewiring: Option<f64>,
+    /// Which random network of its family, by default the first. Sweep it to average over networks.
+    realisation: Option<u32>,
+    /// The edge list: two node ids a row.
+    file: Option<DataFile>,
+    #[serde(skip)]
+    prepared: Option<Space>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Source {
+    /// The user's own network, from `file`.
+    EdgeList,
+    #[serde(untagged)]
+    Random(Network),
+}
+
+enum Space {
+    Lattice(Lattice, usize),
+    Random(RandomGraph),
+    Listed(Arc<Listed>),
+}
+
+struct Listed {
+    graph: Graph,
+    /// Of the network itself, however its file spelt it.
+    digest: Digest,
+    notes: Vec<String>,
+}
+
+impl Geometry {
+    pub fn prepare(&mut self, files: &Files) -> Result<(), Invalid> {
+        let space = match (self.lattice, self.network) {
+            (Some(lattice), None) => {
+                self.takes_only(&["L"])?;
+                let side = needed(self.side, "L", "the side of the lattice")?;
+                if lattice.sites(side) > MAX_SITES {
+                    let message = format!("at L = {side} this lattice has more than the limit of {MAX_SITES} sites");
+                    return Err(Invalid::new("L", message, "lower `L`"));
+                }
+                Space::Lattice(lattice, side)
+            }
+            (None, Some(Source::Random(network))) => Space::Random(self.random(network)?),
+            (None, Some(Source::EdgeList)) => {
+                self.takes_only(&["file"])?;
+                Space::Listed(read(needed(self.file.as_mut(), "file", "the path of the edge list")?, files)?)
+            }
+            (Some(_), Some(_)) => {
+                return Err(Invalid::new("network", "there is both a `lattice` and a `network`", "keep one of them"));
+            }
+            (None, None) => {
+                let help = "add a `lattice`, as in `lattice: square` with `L: 32`, or a `network`";
+                return Err(Invalid::new("lattice", "the model has no graph to live on", help));
+            }
+        };
+        self.prepared = Some(space);
+        Ok(())
+    }
+
+    fn random(&mut self, network: Network) -> Result<RandomGraph, Invalid> {
+        let rewired = network == Network::WattsStrogatz;
+        self.takes_only(&["N", "degree", "realisation", "rewiring"][..3 + usize::from(rewired)])?;
+        let graph = RandomGraph {
+            network,
+            nodes: needed(self.nodes, "N", "the number of nodes")?,
+            degree: needed(self.degree, "degree", "the mean number of neighbours")?,
+            rewiring: if rewired { needed(self.rewiring, "rewiring", "the probability that an edge moves")? } else { 0.0 },
+            realisation: (*self.realisation.get_or_insert(1)).into(),
+        };
+        graph.check().map_err(|(message, help)| Invalid::new("degree", message, help))?;
+        Ok(graph)
+    }
+
+    /// A setting of another geometry would be ignored, and a sweep over it would repeat one point.
+    fn takes_only(&self, own: &[&str]) -> Result<(), Invalid> {
+        let given = [
+            ("L", self.side.is_some()),
+            ("N", self.nodes.is_some()),
+            ("degree", self.degree.is_some()),
+            ("rewiring", self.rewiring.is_some()),
+            ("realisation", self.realisation.is_some()),
+            ("file", self.file.is_some()),
+        ];
+        given.iter().find(|(name, given)| *given && !own.contains(name)).map_or(Ok(()), |(name, _)| {
+            let help = format!("remove it: this geometry takes `{}`", own.join("`, `"));
+            Err(Invalid::new(*name, format!("`{name}` does not apply to this geometry"), help))
+        })
+    }
+
+    fn space(&self) -> &Space {
+        self.prepared.as_ref().expect("it was prepared")
+    }
+
+    /// What tells this graph from any other.
+    pub fn identity(&self) -> Value {
+        match self.space() {
+            Space::Lattice(lattice, side) => json!([lattice, side]),
+            Space::Random(graph) => json!([graph.network, graph.nodes, graph.degree, graph.rewiring, graph.realisation]),
+            Space::Listed(listed) => json!(listed.digest),
+        }
+    }
+
+    /// The lattice and its side, unless this is a network.
+    pub fn lattice(&self) -> Option<(Lattice, usize)> {
+        self.lattice.zip(self.side)
+    }
+
+    pub fn outline(&self) -> Outline {
+        match self.space() {
+            Space::Lattice(lattice, side) => lattice.outline(*side),
+            Space::Random(random) => random.outline(),
+            Space::Listed(listed) => listed.graph.outline(),
+        }
+    }
+
+    pub fn graph(&self) -> Cow<'_, Graph> {
+        match self.space() {
+            Space::Lattice(lattice, side) => Cow::Owned(lattice.graph(*side)),
+            Space::Random(random) => Cow::Owned(random.graph()),
+            Space::Listed(listed) => Cow::Borrowed(&listed.graph),
+        }
+    }
+
+    /// What the edge list held and the network does not.
+    pub fn notes(&self) -> impl Iterator<Item = &String> {
+        if let Space::Listed(listed) = self.space() { listed.notes.iter() } else { [].iter() }
+    }
+}
+
+fn needed<T>(value: Option<T>, setting: &str, meaning: &str) -> Result<T, Invalid> {
+    value.ok_or_else(|| Invalid::new(setting, format!("`{setting}` is missing"), format!("add `{setting}`, {meaning}")))
+}
+
+/// All the points of a sweep share one reading of their edge list, which is found by the file's digest.
+fn read(file: &mut DataFile, files: &Files) -> Result<Arc<Listed>, Invalid> {
+    static IN_USE: Mutex<BTreeMap<String, Weak<Listed>>> = Mutex::new(BTreeMap::new());
+    let bytes = file.open("file", files)?;
+    let mut in_use = IN_USE.lock().unwrap_or_else(PoisonError::into_inner);
+    let known = in_use.entry(json!(file).to_string()).or_default();
+    if let Some(listed) = known.upgrade() {
+        return Ok(listed);
+    }
+    let fault = |cause: String, help| Invalid::new("file", format!("`{}`: {cause}", file.written()), help);
+    let formats::EdgeList { nodes, edges, notes } = formats::edges(&bytes).map_err(|error| fault(error.to_string(), ""))?;
+    if nodes as usize > MAX_SITES || edges.len() > MAX_EDGES {
+        return Err(fault(format!("a network has at most {MAX_SITES} nodes and {MAX_EDGES} edges"), "take a part of it"));
+    }
+    let (graph, digest) = (Graph::from_edges(nodes as usize, &edges), Digest::of_json(&(nodes, &edges)));
+    let listed = Arc::new(Listed { graph, digest, notes });
+    *known = Arc::downgrade(&listed);
+    Ok(listed)
+}

@@ -1,0 +1,115 @@
+//! How many chains run, for how long, and what is kept of them.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::geometry::Geometry;
+use crate::nodes::Invalid;
+use crate::physics::{Bundle, Lattice, Model, Outline, Start};
+
+/// The longest that a burn-in, a stage or the sampling of a chain may last.
+pub const MAX_SWEEPS: u64 = 1_000_000_000_000;
+/// The largest table of one point, which is held in memory.
+const MAX_BYTES: f64 = 2e9;
+/// In this many sweeps, all but two sites in 10⁹ are visited.
+const SWEEPS_TO_VISIT_ALL: u64 = 20;
+
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(default)]
+pub struct Sampling {
+    /// The configuration that each chain starts from.
+    pub start: Start,
+    /// The number of independent chains.
+    #[schemars(range(min = 1, max = 1_000_000))]
+    pub chains: usize,
+    /// Sweeps before sampling begins. By default 10 000, or 4L² where that is more on a lattice of two or three
+    /// dimensions.
+    #[schemars(range(max = MAX_SWEEPS))]
+    burn_in: Option<u64>,
+    /// Samples of each chain.
+    #[schemars(range(min = 1))]
+    pub samples: usize,
+    /// Sweeps from one sample to the next.
+    #[schemars(range(min = 1, max = MAX_SWEEPS))]
+    pub every: u64,
+    /// What each sample keeps beside the order parameter.
+    record: Vec<Recorded>,
+    /// Whether chains visit the sites in a common order.
+    pub site_order: SiteOrder,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Recorded {
+    /// The whole configuration.
+    State,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum SiteOrder {
+    /// Up to 64 chains of a point share an order, and so can share a vector.
+    Shared,
+    /// Each chain has its own, and runs alone.
+    Own,
+}
+
+impl Default for Sampling {
+    fn default() -> Self {
+        let (start, site_order) = (Start::default(), SiteOrder::Shared);
+        Self { start, chains: 16, burn_in: None, samples: 1000, every: 10, record: Vec::new(), site_order }
+    }
+}
+
+impl Sampling {
+    pub fn prepare(&mut self, geometry: &Geometry, row_bytes: f64) -> Result<(), Invalid> {
+        self.record.dedup();
+        // At a critical point, a lattice forgets its start in a time that grows about as L².
+        let slow = geometry.lattice().filter(|(lattice, _)| !matches!(lattice, Lattice::Chain | Lattice::Complete));
+        self.burn_in.get_or_insert(slow.map_or(0, |(_, side)| 4 * (side as u64).pow(2)).max(10_000));
+
+        let bytes = self.rows() * row_bytes;
+        if bytes > MAX_BYTES {
+            let message = format!("one point would take {:.1} GB, and the limit is {} GB", bytes / 1e9, MAX_BYTES / 1e9);
+            return Err(Invalid::new("samples", message, "take fewer `samples` further apart, or fewer `chains` and sweep `seed`"));
+        }
+        if self.samples as f64 * self.every as f64 > MAX_SWEEPS as f64 {
+            let message = format!("sampling would last longer than the limit of {MAX_SWEEPS:e} sweeps");
+            return Err(Invalid::new("every", message, "lower `every` or `samples`"));
+        }
+        let shows_order = self.records_state() && geometry.lattice().is_none() && self.every < SWEEPS_TO_VISIT_ALL;
+        if shows_order && self.site_order == SiteOrder::Shared {
+            let message = "on a network, states this close in time would show the site order that chains share";
+            let help = format!("add `site_order: own`, or raise `every` to {SWEEPS_TO_VISIT_ALL}");
+            return Err(Invalid::new("record", message, help));
+        }
+        Ok(())
+    }
+
+    /// The settings that decide a chain's history, as opposed to how much of it is kept.
+    pub fn identity(&self) -> Value {
+        json!([self.start, self.burn_in, self.every, self.site_order])
+    }
+
+    pub fn burn_in(&self) -> u64 {
+        self.burn_in.expect("it was prepared")
+    }
+
+    /// The length of a chain.
+    pub fn sweeps(&self) -> u64 {
+        self.burn_in() + self.samples as u64 * self.every
+    }
+
+    pub fn rows(&self) -> f64 {
+        self.chains as f64 * self.samples as f64
+    }
+
+    pub fn records_state(&self) -> bool {
+        self.record.contains(&Recorded::State)
+    }
+
+    pub fn chains_per_bundle(&self, model: Model, outline: Outline) -> usize {
+        if self.site_order == SiteOrder::Own { 1 } else { Bundle::capacity(model, outline) }
+    }
+}
