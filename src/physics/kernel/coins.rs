@@ -79,3 +79,39 @@ impl<C: Cell> Table<'_, C> {
         draw.min(V::splat(simd, C::truncate(C::MAX - 1))).simd_lt(threshold)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use fearless_simd::Level;
+    use proptest::prelude::*;
+
+    use super::*;
+
+    /// The share of all draws and dice that show heads.
+    fn heads<C: Cell>(chance: f64) -> f64 {
+        let layout = Layout::new(Level::new(), size_of::<C>(), 1);
+        let mut coins = Coins::new::<C>(layout, 1);
+        coins.set::<C>(layout, 0, |_| chance);
+        let share = |(digit, &threshold): (usize, &C)| {
+            let below = if threshold.into() == C::MAX { 1.0 } else { 0.5 + f64::from(threshold.into()) / 2.0 / (f64::from(C::MAX) + 1.0) };
+            below / 2f64.powi((digit + 1).min(digits::<C>()) as i32)
+        };
+        coins.thresholds.cells().iter().enumerate().map(share).sum()
+    }
+
+    #[test]
+    fn certainty_is_exact() {
+        assert_eq!([heads::<i8>(0.0), heads::<i32>(0.0), heads::<i8>(1.0), heads::<i32>(1.0)], [0.0, 0.0, 1.0, 1.0]);
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded_cases(500))]
+
+        #[test]
+        fn a_chance_is_kept_to_31_bits(x in 0.0..1.0f64) {
+            for chance in [x, x.powi(9), 1.0 - x.powi(9)] {
+                prop_assert!((heads::<i8>(chance) - chance).abs().max((heads::<i32>(chance) - chance).abs()) < 2f64.powi(-31));
+            }
+        }
+    }
+}

@@ -123,3 +123,25 @@ impl<S: Simd, W: Width<S>, C: Cell> Noise<S, W, C> {
         cells
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use fearless_simd::{Level, dispatch, u32x4};
+    use rand::{Rng, SeedableRng};
+    use rand_xoshiro::Xoshiro128PlusPlus;
+
+    use super::*;
+
+    #[test]
+    fn each_lane_is_the_reference_xoshiro128_plus_plus() {
+        let generators = Generators::new(&[1, 2, 3, 4].map(|byte| Stream([byte; 32])));
+        let seed = |lane: usize| bytemuck::cast(generators.0.map(|words| words[lane].to_le()));
+        let mut references = [0, 1, 2, 3].map(|lane| Xoshiro128PlusPlus::from_seed(seed(lane)));
+        dispatch!(Level::new(), simd => {
+            let mut lanes = generators.load::<_, u32x4<_>>(simd, 0);
+            for _ in 0..100 {
+                assert_eq!(*lanes.next(), references.each_mut().map(|reference| reference.next_u32()));
+            }
+        });
+    }
+}
