@@ -3,3 +3,4 @@
 mod data;
 mod plots;
 mod project;
+mod simulate;

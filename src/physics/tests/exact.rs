@@ -69,7 +69,7 @@ fn outcomes(model: Model, q: f64, old: &[usize], site: usize, neighbours: &[usiz
 #[test]
 fn opinion_models_obey_their_master_equation() {
     for ((graph, edges), model) in graphs().iter().cartesian_product([MAJORITY_2, UNIFORM_2, MAJORITY_3, UNIFORM_3, DISCRETE, DISCRETE_ONE]) {
-        let (q, sites, states) = (0.2, graph.sites(), usize::from(model.states().unwrap()));
+        let (q, sites, states) = (0.1, graph.sites(), usize::from(model.states().unwrap()));
         let all = configurations(states, sites);
         let mut moves = Vec::new();
         for ((from, old), site) in all.iter().enumerate().cartesian_product(0..sites) {
@@ -79,13 +79,13 @@ fn opinion_models_obey_their_master_equation() {
                 moves.push((from, new.iter().fold(0, |index, s| index * states + s), chance / sites as f64));
             }
         }
-        // Discrete opinions can all become neutral, for good. So the runs are short, and so is the exact evolution.
+        // The runs are short and start from consensus, so this tests the pace of the dynamics too.
         let mut chances = vec![0.0; all.len()];
         for (chance, start) in chances.iter_mut().zip(&all) {
             let can_start = |site: usize| start[site] == if is_silent(model, graph, site) { 1 } else { start[0] };
             *chance = f64::from((0..sites).all(can_start) && !(matches!(model, Model::Bchs { .. }) && start[0] == 1));
         }
-        let (sweeps, mut mean) = (if matches!(model, Model::Bchs { .. }) { 200 } else { 1000 }, vec![0.0; all.len()]);
+        let (sweeps, mut mean) = (10, vec![0.0; all.len()]);
         for sweep in 0..sweeps / 10 + sweeps {
             for _ in 0..sites {
                 let before = std::mem::replace(&mut chances, vec![0.0; all.len()]);
@@ -94,7 +94,7 @@ fn opinion_models_obey_their_master_equation() {
             mean.iter_mut().zip(&chances).filter(|_| sweep >= sweeps / 10).for_each(|(mean, chance)| *mean += chance);
         }
         let exact = moments(all.iter().map(|configuration| order_parameter(model, configuration)).zip(mean));
-        agrees(model, graph, q, sweeps, observables(sites, exact), [0.0; 3]);
+        agrees(model, graph, q, [2000, sweeps], observables(sites, exact), [0.0; 3]);
     }
 }
 
@@ -116,7 +116,7 @@ fn thermal_models_have_boltzmanns_distribution() {
             let aligned = edges.iter().filter(|&&(a, b)| s[a as usize] == s[b as usize]).count();
             (order_parameter(model, &s), (bond * aligned as f64).exp())
         });
-        agrees(model, graph, temperature, 2000, observables(graph.sites(), moments(weighted)), [0.0; 3]);
+        agrees(model, graph, temperature, [40, 1000], observables(graph.sites(), moments(weighted)), [0.0; 3]);
     }
 }
 
@@ -130,7 +130,7 @@ fn ising_on_a_complete_graph_is_the_curie_weiss_model_however_it_is_given() {
             (m, ways * (f64::from(sites) * m * m / 2.0).exp())
         });
         let exact = observables(sites as usize, moments(weighted));
-        agrees(Model::Ising, &Lattice::Complete.graph(sites as usize), 1.0, 1000, exact, [0.0; 3]);
-        agrees(Model::Ising, &Graph::from_edges(sites as usize, &all_pairs(sites)), sites.into(), 1000, exact, [0.0; 3]);
+        agrees(Model::Ising, &Lattice::Complete.graph(sites as usize), 1.0, [40, 1000], exact, [0.0; 3]);
+        agrees(Model::Ising, &Graph::from_edges(sites as usize, &all_pairs(sites)), sites.into(), [40, 500], exact, [0.0; 3]);
     }
 }

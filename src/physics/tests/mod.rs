@@ -65,19 +65,17 @@ fn moments(weighted: impl Iterator<Item = (f64, f64)>) -> [f64; 3] {
 /// Asserts that a simulation gives M, χ and U within four standard errors, and that its own errors are small. They
 /// come from a jackknife over site orders, which share nothing.
 #[track_caller]
-fn agrees(model: Model, graph: &Graph, control: f64, sweeps: u64, expected: [f64; 3], their_errors: [f64; 3]) {
-    const ORDERS: usize = 40;
-    let orders = series(model, graph, control, [ORDERS as u64, 32 / graph.outline().cell_bytes(model) as u64, sweeps]);
+fn agrees(model: Model, graph: &Graph, control: f64, [orders, sweeps]: [u64; 2], expected: [f64; 3], their_errors: [f64; 3]) {
+    let orders = series(model, graph, control, [orders, 32 / graph.outline().cell_bytes(model) as u64, sweeps]);
     let orders = orders.iter().map(|chains| moments(chains.iter().flatten().map(|&m| (m, 1.0)))).collect_vec();
-    let without = |left_out: Option<usize>| {
-        let kept = orders.iter().enumerate().filter(|&(order, _)| Some(order) != left_out).collect_vec();
-        observables(graph.sites(), [0, 1, 2].map(|k| kept.iter().map(|(_, own)| own[k]).sum::<f64>() / kept.len() as f64))
-    };
+    let (count, sums) = (orders.len() as f64, [0, 1, 2].map(|k| orders.iter().map(|own| own[k]).sum::<f64>()));
+    let without = |own: &[f64; 3]| observables(graph.sites(), [0, 1, 2].map(|k| (sums[k] - own[k]) / (count - 1.0)));
     for (k, name) in ["M", "chi", "U"].into_iter().enumerate() {
-        let value = without(None)[k];
-        let scatter: f64 = (0..ORDERS).map(|order| (without(Some(order))[k] - value).powi(2)).sum();
+        let value = observables(graph.sites(), sums.map(|sum| sum / count))[k];
+        let scatter: f64 = orders.iter().map(|own| (without(own)[k] - value).powi(2)).sum();
         let error = scatter.sqrt().hypot(their_errors[k]);
-        let report = format!("{model:?} on {:?} at {control}: {name} = {value} ± {error}, not {}", graph.outline(), expected[k]);
-        assert!((value - expected[k]).abs() < 4.0 * error && error < 0.015 * expected[k].abs(), "{report}");
+        let report = format!("{model:?} at {control}: {name} = {value:.6} ± {error:.6} against {:.6}", expected[k]);
+        println!("{report}");
+        assert!((value - expected[k]).abs() < 4.0 * error && error < 0.015 * expected[k].abs(), "{report} on {graph:?}");
     }
 }

@@ -14,7 +14,7 @@ fn discrete_models_give_the_exact_values() {
         (Model::Ising, Square, 4, 2.269185, [0.843861, 0.788135, 0.617199]),
         (POTTS_3, Square, 3, 0.994973, [0.881976, 0.298567, 0.630068]),
     ] {
-        agrees(model, &lattice.graph(side), control, 8000, exact, [0.0; 3]);
+        agrees(model, &lattice.graph(side), control, [40, 8000], exact, [0.0; 3]);
     }
 }
 
@@ -27,6 +27,6 @@ fn bchs_gives_the_values_of_an_independent_program() {
         (BCHS, Triangular, 0.24, [0.5674, 1.602, 0.6010], [3e-4, 5e-3, 2e-4]),
         (BCHS_ONE, Square, 0.2266, [0.5448, 2.354, 0.5708], [7e-4, 11e-3, 6e-4]),
     ] {
-        agrees(model, &lattice.graph(8), q, 25_000, measured, errors);
+        agrees(model, &lattice.graph(8), q, [40, 25_000], measured, errors);
     }
 }
