@@ -64,7 +64,9 @@ fn cases() -> Vec<Case> {
         ("Barabási–Albert with hubs", "network: barabasi_albert, N: 10000, degree: 4", 10_000),
     ] {
         let models = [("bchs", BCHS), ("majority", MAJORITY), ("ising", "ising, T: 3")];
-        cases.extend(models.map(|(label, model)| case(&format!("geometry: {name}, {label}"), model, geometry, sites, 64)));
+        cases.extend(
+            models.map(|(label, model)| case(&format!("geometry: {name}, {label}"), model, geometry, sites, 64)),
+        );
     }
     cases
 }
@@ -104,19 +106,30 @@ impl Case {
     fn baseline(&self, scalar: &Path) -> Result<f64> {
         let (model, noise) = if self.is_bchs() { ("bchs", "0.2266") } else { ("majority", "0.1178") };
         let sweeps = (10_000_000 / self.sites).max(30);
-        let printed = output(Command::new(scalar).args([model, &self.sites.isqrt().to_string(), noise, &sweeps.to_string()]))?;
+        let printed =
+            output(Command::new(scalar).args([model, &self.sites.isqrt().to_string(), noise, &sweeps.to_string()]))?;
         Ok(printed.split_whitespace().nth(1).context("the C program printed no speed")?.parse()?)
     }
 }
 
 fn main() -> Result<()> {
-    let reference = std::env::var_os("SPINODAL_REFERENCE").context("set SPINODAL_REFERENCE to the folder of baselines/scalar.c")?;
+    let reference =
+        std::env::var_os("SPINODAL_REFERENCE").context("set SPINODAL_REFERENCE to the folder of baselines/scalar.c")?;
     let folder = tempfile::tempdir()?;
     let (source, scalar) = (PathBuf::from(reference).join("baselines/scalar.c"), folder.path().join("scalar"));
-    output(Command::new("cc").args(["-O3", "-march=native", "-ffast-math"]).arg(source).arg("-o").arg(&scalar).arg("-lm"))?;
+    output(
+        Command::new("cc").args(["-O3", "-march=native", "-ffast-math"]).arg(source).arg("-o").arg(&scalar).arg("-lm"),
+    )?;
 
     let words: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    println!("{:?}\n{:<48} {:>10} {:>10} {:>7}", fearless_simd::Level::new(), "updates/ns", "spinodal", "scalar.c", "ratio");
+    println!(
+        "{:?}\n{:<48} {:>10} {:>10} {:>7}",
+        fearless_simd::Level::new(),
+        "updates/ns",
+        "spinodal",
+        "scalar.c",
+        "ratio"
+    );
     for case in cases().iter().filter(|case| words.is_empty() || words.iter().any(|word| case.name.contains(word))) {
         let (mut ours, mut theirs) = (0f64, 0f64);
         for _ in 0..REPEATS {

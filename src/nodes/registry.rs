@@ -24,7 +24,6 @@ impl Default for Registry {
             Entry::of::<Simulate<MajorityVote>>(),
             Entry::of::<Simulate<Ising>>(),
             Entry::of::<Simulate<Potts>>(),
-
             // Load
             Entry::of::<super::load::LoadTable>(),
             // Reduce

@@ -66,10 +66,18 @@ impl<'a> Bundle<'a> {
         Self::at_level(Level::new(), model, graph, start, order, chains)
     }
 
-    pub(super) fn at_level(level: Level, model: Model, graph: &'a Graph, start: Start, order: &Stream, chains: &[Stream]) -> Self {
+    pub(super) fn at_level(
+        level: Level,
+        model: Model,
+        graph: &'a Graph,
+        start: Start,
+        order: &Stream,
+        chains: &[Stream],
+    ) -> Self {
         let layout = Layout::new(level, graph.outline().cell_bytes(model), chains.len());
         assert!((1..=layout.lanes).contains(&chains.len()), "a bundle holds 1 to {} chains", layout.lanes);
-        let mut state = State { graph, layout, cells: Rows::new(layout, graph.sites()), noise: Generators::new(chains) };
+        let mut state =
+            State { graph, layout, cells: Rows::new(layout, graph.sites()), noise: Generators::new(chains) };
         let mut dynamics = dynamics::new(model, &state);
         dynamics.start(&mut state, start, chains);
         Self {
@@ -119,8 +127,12 @@ impl<'a> Bundle<'a> {
         let shift = &self.shifts[chain];
         match snapshots {
             Snapshots::Continuous(list) => append(list, cells.column(*layout, chain), graph, shift),
-            Snapshots::Discrete(list) if layout.cell_bytes == 1 => append(list, cells.column(*layout, chain), graph, shift),
-            Snapshots::Discrete(list) => append(list, cells.column(*layout, chain).map(|state: i32| state as u8), graph, shift),
+            Snapshots::Discrete(list) if layout.cell_bytes == 1 => {
+                append(list, cells.column(*layout, chain), graph, shift)
+            }
+            Snapshots::Discrete(list) => {
+                append(list, cells.column(*layout, chain).map(|state: i32| state as u8), graph, shift)
+            }
         }
     }
 }

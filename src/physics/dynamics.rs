@@ -19,7 +19,13 @@ pub struct State<'a> {
 
 impl State<'_> {
     /// Fills each chain with one state from `ordered`, or each site with its own from `random`.
-    fn fill<T: bytemuck::Pod>(&mut self, start: Start, chains: &[Stream], ordered: impl Fn(&mut Draws) -> T, random: impl Fn(&mut Draws) -> T) {
+    fn fill<T: bytemuck::Pod>(
+        &mut self,
+        start: Start,
+        chains: &[Stream],
+        ordered: impl Fn(&mut Draws) -> T,
+        random: impl Fn(&mut Draws) -> T,
+    ) {
         let mut draws: Vec<_> = chains.iter().map(|chain| chain.draws("start")).collect();
         let consensus: Vec<T> = draws.iter_mut().map(ordered).collect();
         for row in self.cells.cells_mut().chunks_exact_mut(self.layout.lanes) {
@@ -80,7 +86,11 @@ pub fn new(model: Model, state: &State) -> Box<dyn Dynamics> {
 }
 
 fn under<R: Rule + Send + 'static>(rule: R, state: &State) -> Box<dyn Dynamics> {
-    if state.layout.cell_bytes == 1 { Box::new(Counting::<R, i8>::new(rule, state)) } else { Box::new(Counting::<R, i32>::new(rule, state)) }
+    if state.layout.cell_bytes == 1 {
+        Box::new(Counting::<R, i8>::new(rule, state))
+    } else {
+        Box::new(Counting::<R, i32>::new(rule, state))
+    }
 }
 
 struct Continuous(Update, Couplings);

@@ -25,9 +25,15 @@ pub struct Graph {
 pub(super) enum Links {
     /// Sites differ only in which edges of the box they touch, so a byte a site says where its `max_degree` steps
     /// begin, and the cache is left to the chains.
-    Periodic { kinds: Vec<u8>, steps: Box<[u32; STEPS]> },
+    Periodic {
+        kinds: Vec<u8>,
+        steps: Box<[u32; STEPS]>,
+    },
     /// The neighbours of site `i` are `ends[starts[i]..starts[i + 1]]`.
-    Listed { starts: Vec<u32>, ends: Vec<u32> },
+    Listed {
+        starts: Vec<u32>,
+        ends: Vec<u32>,
+    },
     Complete,
 }
 

@@ -10,7 +10,13 @@ pub struct Stream(pub [u8; 32]);
 impl Stream {
     /// The `index`th stream that this one has for `purpose`.
     pub fn child(&self, purpose: &str, index: u64) -> Self {
-        Self(blake3::Hasher::new_keyed(&self.0).update(&index.to_le_bytes()).update(purpose.as_bytes()).finalize().into())
+        Self(
+            blake3::Hasher::new_keyed(&self.0)
+                .update(&index.to_le_bytes())
+                .update(purpose.as_bytes())
+                .finalize()
+                .into(),
+        )
     }
 
     pub(super) fn draws(&self, purpose: &str) -> Draws {

@@ -43,7 +43,8 @@ fn a_chain_depends_on_neither_its_company_nor_the_threads() {
         assert!(few.chunks(3).map(|chain| column(chain, "m")).tuple_windows().all(|(a, b)| a != b));
 
         for jobs in ["1", "3"] {
-            let many = project(&format!("{common}, sweep: {{q: [0.1, 0.2, 0.3]}}, chains: 70, samples: 5, record: [state]"));
+            let many =
+                project(&format!("{common}, sweep: {{q: [0.1, 0.2, 0.3]}}, chains: 70, samples: 5, record: [state]"));
             many.run(&["--jobs", jobs]);
             let is_early = |row: &Value| row["q"] == 0.2 && number(row, "chain") < 65.0 && number(row, "t") <= 30.0;
             assert_eq!(column(&many.rows("runs").into_iter().filter(is_early).collect_vec(), "m"), column(&few, "m"));
@@ -55,17 +56,21 @@ fn a_chain_depends_on_neither_its_company_nor_the_threads() {
 
 #[test]
 fn points_that_share_a_vector_are_cached_one_by_one() {
-    let project = project("simulate: majority_vote, lattice: square, L: 4, chains: 2, samples: 2, sweep: {q: [0.1, 0.15]}");
+    let project =
+        project("simulate: majority_vote, lattice: square, L: 4, chains: 2, samples: 2, sweep: {q: [0.1, 0.15]}");
     assert_eq!(project.run(&[])["computed"], 2);
     project.edit("q: [0.1, 0.15]", "q: [0.1, 0.12, 0.15]");
     assert_eq!(project.run(&[])["computed"], 1);
-    project.edit("sweep: {q: [0.1, 0.12, 0.15]}", "sweep: {p: [0.85, 0.9]}, burn_in: 10_000, states: 3, start: ordered");
+    project
+        .edit("sweep: {q: [0.1, 0.12, 0.15]}", "sweep: {p: [0.85, 0.9]}, burn_in: 10_000, states: 3, start: ordered");
     assert_eq!(project.run(&[])["computed"], 0);
 }
 
 #[test]
 fn without_noise_consensus_lasts() {
-    for model in ["bchs, q: 0", "bchs, opinions: discrete, p: 1", "majority_vote, q: 0", "ising, T: 0", "potts, states: 7, T: 0"] {
+    for model in
+        ["bchs, q: 0", "bchs, opinions: discrete, p: 1", "majority_vote, q: 0", "ising, T: 0", "potts, states: 7, T: 0"]
+    {
         let rows = simulate(&format!("simulate: {model}, lattice: triangular, L: 6, samples: 20, record: [state]"));
         assert_eq!(column(&rows, "m"), [1.0; 320], "{model}");
         assert!(rows.iter().map(|row| row["state"][0].to_string()).unique().count() > 1, "{model} has one consensus");
@@ -82,8 +87,12 @@ fn by_default_a_large_ordered_lattice_has_no_stripes() {
 
 #[test]
 fn a_row_holds_the_order_parameter_of_its_state() {
-    let rows = |model| simulate(&format!("simulate: {model}, lattice: honeycomb, L: 4, burn_in: 5, samples: 3, record: state"));
-    for (model, scale, offset) in [("bchs, q: 0.3", 1.0, 0.0), ("bchs, q: 0.1, opinions: discrete", 1.0, -1.0), ("ising, T: 3", 2.0, -1.0)] {
+    let rows = |model| {
+        simulate(&format!("simulate: {model}, lattice: honeycomb, L: 4, burn_in: 5, samples: 3, record: state"))
+    };
+    for (model, scale, offset) in
+        [("bchs, q: 0.3", 1.0, 0.0), ("bchs, q: 0.1, opinions: discrete", 1.0, -1.0), ("ising, T: 3", 2.0, -1.0)]
+    {
         for row in rows(model) {
             assert!((scale * mean(state(&row)) + offset - number(&row, "m_signed")).abs() < 1e-6, "{row}");
             assert_eq!((number(&row, "m"), state(&row).len()), (number(&row, "m_signed").abs(), 32));
@@ -106,10 +115,15 @@ fn states_bear_no_common_mark_of_the_site_order() {
         "network: random_regular, N: 1600, degree: 4, site_order: own",
     ] {
         let model = "simulate: bchs, update: one, q: 0.5, start: random";
-        let rows = simulate(&format!("{model}, {geometry}, chains: 6, burn_in: 0, every: 1, samples: 2, record: [state]"));
+        let rows =
+            simulate(&format!("{model}, {geometry}, chains: 6, burn_in: 0, every: 1, samples: 2, record: [state]"));
         // An opinion inside (−1, 1) stays as it is only where a sweep skips it.
-        let skipped = |pair: &[Value]| std::iter::zip(state(&pair[0]), state(&pair[1])).map(|(a, b)| f64::from(a == b && a.abs() < 1.0)).collect_vec();
-        for (a, b) in rows.chunks(2).map(skipped).collect_vec().iter().tuple_combinations() {
+        let skipped = |pair: &[Value]| {
+            std::iter::zip(state(&pair[0]), state(&pair[1]))
+                .map(|(a, b)| f64::from(a == b && a.abs() < 1.0))
+                .collect_vec()
+        };
+        for [a, b] in rows.chunks(2).map(skipped).collect_vec().iter().array_combinations() {
             let (share_a, share_b) = (mean(a.clone()), mean(b.clone()));
             let covariance = mean(std::iter::zip(a, b).map(|(a, b)| a * b)) - share_a * share_b;
             let correlation = covariance / (share_a * (1.0 - share_a) * share_b * (1.0 - share_b)).sqrt();
@@ -121,7 +135,9 @@ fn states_bear_no_common_mark_of_the_site_order() {
 #[test]
 fn a_schedule_holds_ramps_and_jumps() {
     let stages = "[{p: 1}, {sweeps: 4}, {p: 0.6, sweeps: 4}, {p: 0.1}, {sweeps: 2}, {q: 0.5}]";
-    let rows = simulate(&format!("simulate: majority_vote, lattice: square, L: 20, schedule: {stages}, every: 1, samples: 12, chains: 2"));
+    let rows = simulate(&format!(
+        "simulate: majority_vote, lattice: square, L: 20, schedule: {stages}, every: 1, samples: 12, chains: 2"
+    ));
     for chain in rows.chunks(12) {
         assert_eq!(column(chain, "t"), (1..=12).map(f64::from).collect_vec());
         assert_eq!(column(chain, "p"), [1.0, 1.0, 1.0, 1.0, 0.9, 0.8, 0.7, 0.6, 0.1, 0.1, 0.5, 0.5]);
@@ -135,16 +151,20 @@ fn a_schedule_holds_ramps_and_jumps() {
 fn each_chain_draws_the_speed_of_its_ramp() {
     let ramp = "schedule: [{T: 1}, {T: 2, sweeps: [20, 60]}], every: 10, samples: 7, chains: 400";
     let rows = simulate(&format!("simulate: ising, lattice: chain, L: 4, burn_in: 0, {ramp}"));
-    let durations = rows.chunks(7).map(|chain| 10.0 / (number(&chain[0], "T") - 1.0)).sorted_by(f64::total_cmp).collect_vec();
+    let durations =
+        rows.chunks(7).map(|chain| 10.0 / (number(&chain[0], "T") - 1.0)).sorted_by(f64::total_cmp).collect_vec();
     // Kolmogorov's distance from the even distribution, at the level of 0.1%.
-    let distance = durations.iter().zip(0..).map(|(sweeps, rank)| ((sweeps - 20.0) / 40.0 - f64::from(rank) / 400.0).abs());
+    let distance =
+        durations.iter().zip(0..).map(|(sweeps, rank)| ((sweeps - 20.0) / 40.0 - f64::from(rank) / 400.0).abs());
     assert!(distance.fold(0.0, f64::max) < 1.95 / 20.0);
     assert!(rows.chunks(7).all(|chain| chain[5]["T"] == 2.0 && chain[6]["T"] == 2.0));
 }
 
 #[test]
 fn an_edge_list_counts_by_its_content_and_not_its_spelling() {
-    let project = project("simulate: bchs, network: edge_list, file: a.txt, q: 0, chains: 3, samples: 4, start: random, burn_in: 0");
+    let project = project(
+        "simulate: bchs, network: edge_list, file: a.txt, q: 0, chains: 3, samples: 4, start: random, burn_in: 0",
+    );
     project.write("a.txt", "0 1\n0 2\n1 2\n2 3\n4 4\n");
     says(&project.call("run", &[]).stderr, &["self-loops"]);
     let first = project.rows("runs");
@@ -217,6 +237,7 @@ fn version_1_gives_these_chains() {
         let states = project.rows("runs").iter().map(|row| (number(row, "m"), state(row))).collect_vec();
         blake3::hash(json!(states).to_string().as_bytes()).to_hex()[..8].to_owned()
     };
-    let models = ["bchs, q: 0.2", "bchs, q: 0.1, opinions: discrete", "majority_vote, q: 0.2", "ising, T: 3", "potts, T: 1.5"];
+    let models =
+        ["bchs, q: 0.2", "bchs, q: 0.1, opinions: discrete", "majority_vote, q: 0.2", "ising, T: 3", "potts, T: 1.5"];
     assert_eq!(models.map(digest), ["", "", "", "", ""]);
 }

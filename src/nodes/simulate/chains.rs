@@ -43,10 +43,12 @@ impl Ensemble<'_> {
     /// The history of each chain of each point.
     pub fn run(&self, points: &[Point], progress: &(dyn Fn(f64) + Sync)) -> Vec<Vec<History>> {
         let block = |&(_, chain): &Place| chain / CHAINS_PER_ORDER;
-        let places = points.iter().enumerate().flat_map(|(index, point)| (0..point.chains).map(move |chain| (index, chain)));
+        let places =
+            points.iter().enumerate().flat_map(|(index, point)| (0..point.chains).map(move |chain| (index, chain)));
         let places = places.sorted_by_key(block).collect_vec();
         let capacity = self.sampling.chains_per_bundle(self.model, self.graph.outline());
-        let bundles = places.chunk_by(|a, b| block(a) == block(b)).flat_map(|block| block.chunks(capacity)).collect_vec();
+        let bundles =
+            places.chunk_by(|a, b| block(a) == block(b)).flat_map(|block| block.chunks(capacity)).collect_vec();
 
         let (done, total) = (AtomicU64::new(0), bundles.len() as f64 * self.sampling.sweeps() as f64);
         let advance = |sweeps| progress((done.fetch_add(sweeps, Ordering::Relaxed) + sweeps) as f64 / total);
@@ -61,7 +63,8 @@ impl Ensemble<'_> {
 
     fn bundle(&self, points: &[Point], places: &[Place], advance: &(dyn Fn(u64) + Sync)) -> Vec<History> {
         let &Self { model, graph, sampling, .. } = self;
-        let streams = places.iter().map(|&(point, chain)| points[point].stream.child("chain", chain as u64)).collect_vec();
+        let streams =
+            places.iter().map(|&(point, chain)| points[point].stream.child("chain", chain as u64)).collect_vec();
         let order = match sampling.site_order {
             SiteOrder::Shared => self.orders.child("block", (places[0].1 / CHAINS_PER_ORDER) as u64),
             SiteOrder::Own => streams[0].child("order", 0),

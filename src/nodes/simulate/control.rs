@@ -79,7 +79,7 @@ pub struct Control<P> {
     fixed: P,
     /// Stages that change the parameter after the burn-in, in place of a fixed value. The first gives the starting
     /// value. After it, a value with `sweeps` is a ramp, a value alone a jump, and `sweeps` alone a hold.
-    #[serde(default = "Vec::new")]
+    #[serde(default = "Vec::<Stage<P>>::new")]
     schedule: Vec<Stage<P>>,
 }
 
@@ -102,9 +102,14 @@ impl<P: Parameter> Control<P> {
             stage.to.prepare().or_else(|both| fault(format!("in stage {number}, {}", both.message), both.help))?;
             stage.sweeps = match (stage.to.value(), &stage.sweeps[..]) {
                 (None, _) if number == 1 => {
-                    return fault("the schedule has no starting value".into(), format!("give its first stage a `{name}`"));
+                    return fault(
+                        "the schedule has no starting value".into(),
+                        format!("give its first stage a `{name}`"),
+                    );
                 }
-                (None, []) => return fault(format!("stage {number} is empty"), format!("give it `{name}`, `sweeps` or both")),
+                (None, []) => {
+                    return fault(format!("stage {number} is empty"), format!("give it `{name}`, `sweeps` or both"));
+                }
                 (_, []) => vec![0.0; 2],
                 (_, [a, .., b]) => vec![a.min(*b), a.max(*b)],
                 (_, [both]) => vec![*both; 2],
@@ -113,7 +118,11 @@ impl<P: Parameter> Control<P> {
         match (self.fixed.value(), self.is_scheduled()) {
             (None, false) => {
                 let names: Vec<_> = P::READINGS.iter().map(|reading| reading.0).collect();
-                Err(Invalid::new(name, format!("`{name}` is missing"), format!("add `{}`, or a `schedule`", names.join("` or `"))))
+                Err(Invalid::new(
+                    name,
+                    format!("`{name}` is missing"),
+                    format!("add `{}`, or a `schedule`", names.join("` or `")),
+                ))
             }
             (Some(_), true) => fault(
                 "there is both a fixed value and a `schedule`".into(),

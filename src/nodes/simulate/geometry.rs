@@ -98,7 +98,11 @@ impl Geometry {
             network,
             nodes: needed(self.nodes, "N", "the number of nodes")?,
             degree: needed(self.degree, "degree", "the mean number of neighbours")?,
-            rewiring: if rewired { needed(self.rewiring, "rewiring", "the probability that an edge moves")? } else { 0.0 },
+            rewiring: if rewired {
+                needed(self.rewiring, "rewiring", "the probability that an edge moves")?
+            } else {
+                0.0
+            },
             realisation: (*self.realisation.get_or_insert(1)).into(),
         };
         graph.check().map_err(|(message, help)| Invalid::new("degree", message, help))?;
@@ -129,7 +133,9 @@ impl Geometry {
     pub fn identity(&self) -> Value {
         match self.space() {
             Space::Lattice(lattice, side) => json!([lattice, side]),
-            Space::Random(graph) => json!([graph.network, graph.nodes, graph.degree, graph.rewiring, graph.realisation]),
+            Space::Random(graph) => {
+                json!([graph.network, graph.nodes, graph.degree, graph.rewiring, graph.realisation])
+            }
             Space::Listed(listed) => json!(listed.digest),
         }
     }
@@ -175,9 +181,13 @@ fn read(file: &mut DataFile, files: &Files) -> Result<Arc<Listed>, Invalid> {
         return Ok(listed);
     }
     let fault = |cause: String, help| Invalid::new("file", format!("`{}`: {cause}", file.written()), help);
-    let formats::EdgeList { nodes, edges, notes } = formats::edges(&bytes).map_err(|error| fault(error.to_string(), ""))?;
+    let formats::EdgeList { nodes, edges, notes } =
+        formats::edges(&bytes).map_err(|error| fault(error.to_string(), ""))?;
     if nodes as usize > MAX_SITES || edges.len() > MAX_EDGES {
-        return Err(fault(format!("a network has at most {MAX_SITES} nodes and {MAX_EDGES} edges"), "take a part of it"));
+        return Err(fault(
+            format!("a network has at most {MAX_SITES} nodes and {MAX_EDGES} edges"),
+            "take a part of it",
+        ));
     }
     let (graph, digest) = (Graph::from_edges(nodes as usize, &edges), Digest::of_json(&(nodes, &edges)));
     let listed = Arc::new(Listed { graph, digest, notes });

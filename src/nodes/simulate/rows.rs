@@ -62,12 +62,16 @@ impl<M: ModelSettings> Simulate<M> {
             ("t", Arc::new(Int64Array::from(times.repeat(histories.len())))),
         ];
         for &(name, reading) in M::Parameter::READINGS.iter().filter(|_| self.control.is_scheduled()) {
-            let values = histories.iter().flat_map(|history| times.iter().map(|&t| reading(history.course.at(t as u64))));
+            let values =
+                histories.iter().flat_map(|history| times.iter().map(|&t| reading(history.course.at(t as u64))));
             columns.push((name, Arc::new(Float64Array::from(values.collect::<Vec<_>>()))));
         }
         let signed = Float64Array::from(histories.iter().map(|history| &history.m[..]).collect::<Vec<_>>().concat());
         if self.model.model().is_two_sided() {
-            columns.extend([("m", Arc::new(signed.unary(f64::abs) as Float64Array) as _), ("m_signed", Arc::new(signed) as _)]);
+            columns.extend([
+                ("m", Arc::new(signed.unary(f64::abs) as Float64Array) as _),
+                ("m_signed", Arc::new(signed) as _),
+            ]);
         } else {
             columns.push(("m", Arc::new(signed)));
         }

@@ -71,8 +71,13 @@ impl Sampling {
 
         let bytes = self.rows() * row_bytes;
         if bytes > MAX_BYTES {
-            let message = format!("one point would take {:.1} GB, and the limit is {} GB", bytes / 1e9, MAX_BYTES / 1e9);
-            return Err(Invalid::new("samples", message, "take fewer `samples` further apart, or fewer `chains` and sweep `seed`"));
+            let message =
+                format!("one point would take {:.1} GB, and the limit is {} GB", bytes / 1e9, MAX_BYTES / 1e9);
+            return Err(Invalid::new(
+                "samples",
+                message,
+                "take fewer `samples` further apart, or fewer `chains` and sweep `seed`",
+            ));
         }
         if self.samples as f64 * self.every as f64 > MAX_SWEEPS as f64 {
             let message = format!("sampling would last longer than the limit of {MAX_SWEEPS:e} sweeps");

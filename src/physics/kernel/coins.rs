@@ -60,7 +60,13 @@ pub struct Table<'a, C> {
 impl<C: Cell> Table<'_, C> {
     /// Tosses each lane's `coin`, which is below `coins`, with the lane's own `draw` and the shared `die`.
     #[inline(always)]
-    pub fn toss<S: Simd, W: Width<S>, V: SimdInt<S, Element = C>>(self, coin: V, coins: usize, draw: V, die: u32) -> V::Mask {
+    pub fn toss<S: Simd, W: Width<S>, V: SimdInt<S, Element = C>>(
+        self,
+        coin: V,
+        coins: usize,
+        draw: V,
+        die: u32,
+    ) -> V::Mask {
         let simd = draw.token();
         let first = die.leading_zeros().min(digits::<C>() as u32) * self.count;
         let mut threshold: V = W::load(simd, self.thresholds, first);
@@ -93,7 +99,11 @@ mod tests {
         let mut coins = Coins::new::<C>(layout, 1);
         coins.set::<C>(layout, 0, |_| chance);
         let share = |(digit, &threshold): (usize, &C)| {
-            let below = if threshold.into() == C::MAX { 1.0 } else { 0.5 + f64::from(threshold.into()) / 2.0 / (f64::from(C::MAX) + 1.0) };
+            let below = if threshold.into() == C::MAX {
+                1.0
+            } else {
+                0.5 + f64::from(threshold.into()) / 2.0 / (f64::from(C::MAX) + 1.0)
+            };
             below / 2f64.powi((digit + 1).min(digits::<C>()) as i32)
         };
         coins.thresholds.cells().iter().enumerate().map(share).sum()

@@ -98,7 +98,18 @@ impl<R: Rule, C: Cell> Vote<'_, R, C> {
                 let neighbours = around.of(site);
                 let degree = if complete { graph.max_degree } else { neighbours.len() };
                 let (die, totals_now) = (scaled as u32, complete.then_some(&*totals));
-                let view = View::<S, W, C, _, _> { rule, states, totals: totals_now, site, neighbours, degree, coins, draw, die, pick };
+                let view = View::<S, W, C, _, _> {
+                    rule,
+                    states,
+                    totals: totals_now,
+                    site,
+                    neighbours,
+                    degree,
+                    coins,
+                    draw,
+                    die,
+                    pick,
+                };
                 let (old, new) = (view.own(), rule.next(&view));
                 if complete {
                     for state in 0..rule.states() as u32 {
@@ -232,7 +243,8 @@ impl<S: Simd, W: Width<S>, C: Cell, R: Rule, I: Iterator<Item = u32> + Clone> Si
         let (simd, mut counts) = (self.draw.token(), [self.all(0); STATES]);
         if let Some(totals) = self.totals {
             for (state, count) in counts.iter_mut().enumerate() {
-                *count = W::load::<Self::Lanes>(simd, totals, state as u32) - tally(self.all(0), self.own(), self.all(state as i8));
+                *count = W::load::<Self::Lanes>(simd, totals, state as u32)
+                    - tally(self.all(0), self.own(), self.all(state as i8));
             }
             return counts;
         }

@@ -42,12 +42,14 @@ impl Job for Exchange<'_> {
     fn run<S: Simd, W: Width<S>>(self, simd: S) {
         let Self { update, opinions, noise, couplings, visits } = self;
         let rows = couplings.0.cells();
-        let [zero, below, above]: [W::Floats; 3] = [W::load(simd, rows, 0), W::load(simd, rows, 1), W::load(simd, rows, 2)];
+        let [zero, below, above]: [W::Floats; 3] =
+            [W::load(simd, rows, 0), W::load(simd, rows, 1), W::load(simd, rows, 2)];
         let mut generator = noise.load::<S, W::Words>(simd, 0);
         for (&site, &partner) in visits.sites().iter().zip(visits.partners()) {
             let draw = generator.next().bitcast::<W::Ints>().to_float::<W::Floats>();
             let mu = (draw - zero) * draw.simd_lt(zero).select(below, above);
-            let (own, other): (W::Floats, W::Floats) = (W::load(simd, opinions, site), W::load(simd, opinions, partner));
+            let (own, other): (W::Floats, W::Floats) =
+                (W::load(simd, opinions, site), W::load(simd, opinions, partner));
             W::store(opinions, site, (own + mu * other).max(-1.0).min(1.0));
             if update == Update::Both {
                 W::store(opinions, partner, (other + mu * own).max(-1.0).min(1.0));

@@ -16,7 +16,11 @@ pub trait Width<S: Simd> {
     #[inline(always)]
     fn load<V: SimdBase<S>>(simd: S, rows: &[V::Element], row: u32) -> V {
         let row = row as usize;
-        if Self::SINGLE { V::splat(simd, rows[row]) } else { V::from_slice(simd, &rows[row * V::LEN..(row + 1) * V::LEN]) }
+        if Self::SINGLE {
+            V::splat(simd, rows[row])
+        } else {
+            V::from_slice(simd, &rows[row * V::LEN..(row + 1) * V::LEN])
+        }
     }
 
     #[inline(always)]

@@ -73,8 +73,11 @@ impl<S: Simd, W: Width<S>, C: Cell> Noise<S, W, C> {
     #[inline(always)]
     pub fn load(simd: S, state: &Generators) -> Self {
         let first = state.load(simd, 0);
-        let generators =
-            if Self::VECTORS == 1 { [first; 4] } else { [first, state.load(simd, 1), state.load(simd, 2), state.load(simd, 3)] };
+        let generators = if Self::VECTORS == 1 {
+            [first; 4]
+        } else {
+            [first, state.load(simd, 1), state.load(simd, 2), state.load(simd, 3)]
+        };
         Self { generators, zero: SimdBase::splat(simd, C::from(0)) }
     }
 

@@ -10,7 +10,7 @@ fn kite() -> Edges {
 }
 
 fn all_pairs(nodes: u32) -> Edges {
-    (0..nodes).tuple_combinations().collect()
+    (0..nodes).array_combinations().map(|[a, b]| (a, b)).collect()
 }
 
 /// Each kind of graph that has a kernel of its own, with its edges.
@@ -48,9 +48,13 @@ fn outcomes(model: Model, q: f64, old: &[usize], site: usize, neighbours: &[usiz
     match model {
         Model::MajorityVote { states, dissent } => {
             let counts = (0..states.into()).map(|s| neighbours.iter().filter(|&&j| old[j] == s).count()).collect_vec();
-            let (leaders, others): (Vec<_>, Vec<_>) = (0..counts.len()).partition(|&s| counts.iter().all(|&n| n <= counts[s]));
-            let others = if dissent == Dissent::Uniform || others.is_empty() { (0..counts.len()).collect() } else { others };
-            let evenly = |(set, chance): (Vec<usize>, f64)| set.iter().map(|&s| (with(&[(site, s)]), chance / set.len() as f64)).collect_vec();
+            let (leaders, others): (Vec<_>, Vec<_>) =
+                (0..counts.len()).partition(|&s| counts.iter().all(|&n| n <= counts[s]));
+            let others =
+                if dissent == Dissent::Uniform || others.is_empty() { (0..counts.len()).collect() } else { others };
+            let evenly = |(set, chance): (Vec<usize>, f64)| {
+                set.iter().map(|&s| (with(&[(site, s)]), chance / set.len() as f64)).collect_vec()
+            };
             [(leaders, 1.0 - q), (others, q)].into_iter().flat_map(evenly).collect()
         }
         Model::Bchs { .. } if neighbours.is_empty() => vec![(with(&[(site, 1)]), 1.0)],
@@ -68,7 +72,9 @@ fn outcomes(model: Model, q: f64, old: &[usize], site: usize, neighbours: &[usiz
 
 #[test]
 fn opinion_models_obey_their_master_equation() {
-    for ((graph, edges), model) in graphs().iter().cartesian_product([MAJORITY_2, UNIFORM_2, MAJORITY_3, UNIFORM_3, DISCRETE, DISCRETE_ONE]) {
+    for ((graph, edges), model) in
+        graphs().iter().cartesian_product([MAJORITY_2, UNIFORM_2, MAJORITY_3, UNIFORM_3, DISCRETE, DISCRETE_ONE])
+    {
         let (q, sites, states) = (0.1, graph.sites(), usize::from(model.states().unwrap()));
         let all = configurations(states, sites);
         let mut moves = Vec::new();
@@ -106,9 +112,12 @@ fn is_silent(model: Model, graph: &Graph, site: usize) -> bool {
 fn thermal_models_have_boltzmanns_distribution() {
     // Two honeycomb cells a side close into the edges of a cube.
     let cube = || all_pairs(8).into_iter().filter(|(a, b)| (a ^ b).is_power_of_two());
-    let lattices = [(Lattice::Honeycomb.graph(2), cube().collect()), (Lattice::Cubic.graph(2), cube().chain(cube()).collect())];
+    let lattices =
+        [(Lattice::Honeycomb.graph(2), cube().collect()), (Lattice::Cubic.graph(2), cube().chain(cube()).collect())];
     let graphs = graphs().into_iter().chain(lattices).collect_vec();
-    for ((graph, edges), model) in graphs.iter().cartesian_product([Model::Ising, Model::Potts { states: 2 }, POTTS_3, Model::Potts { states: 4 }]) {
+    for ((graph, edges), model) in
+        graphs.iter().cartesian_product([Model::Ising, Model::Potts { states: 2 }, POTTS_3, Model::Potts { states: 4 }])
+    {
         let coupling = if graph.is_complete() { 1.0 / graph.sites() as f64 } else { 1.0 };
         let temperature = coupling * edges.len() as f64 / graph.sites() as f64;
         let bond = if model == Model::Ising { 2.0 } else { 1.0 } * coupling / temperature;
@@ -131,6 +140,13 @@ fn ising_on_a_complete_graph_is_the_curie_weiss_model_however_it_is_given() {
         });
         let exact = observables(sites as usize, moments(weighted));
         agrees(Model::Ising, &Lattice::Complete.graph(sites as usize), 1.0, [40, 1000], exact, [0.0; 3]);
-        agrees(Model::Ising, &Graph::from_edges(sites as usize, &all_pairs(sites)), sites.into(), [40, 500], exact, [0.0; 3]);
+        agrees(
+            Model::Ising,
+            &Graph::from_edges(sites as usize, &all_pairs(sites)),
+            sites.into(),
+            [40, 500],
+            exact,
+            [0.0; 3],
+        );
     }
 }

@@ -13,7 +13,9 @@ fn neighbours(graph: &Graph, site: usize) -> Vec<usize> {
             let steps = &steps[kinds[site].into()..][..graph.max_degree];
             steps.iter().map(|step| step.wrapping_add(site as u32) as usize).collect()
         }
-        Links::Listed { starts, ends } => ends[starts[site] as usize..starts[site + 1] as usize].iter().map(|&end| end as usize).collect(),
+        Links::Listed { starts, ends } => {
+            ends[starts[site] as usize..starts[site + 1] as usize].iter().map(|&end| end as usize).collect()
+        }
         Links::Complete => (0..graph.sites).filter(|&other| other != site).collect(),
     }
 }
@@ -66,14 +68,19 @@ fn networks_have_their_degree_distributions() {
         let counts = (0..nodes).map(|site| neighbours(&graph, site).len()).counts();
         for degree in 0..10 {
             let (count, expected) = (counts.get(&degree).copied().unwrap_or(0) as f64, nodes as f64 * law(degree));
-            assert!((count - expected).abs() <= 4.0 * expected.sqrt(), "{network:?}: {count} of degree {degree}, not {expected}");
+            assert!(
+                (count - expected).abs() <= 4.0 * expected.sqrt(),
+                "{network:?}: {count} of degree {degree}, not {expected}"
+            );
         }
     }
 }
 
 #[test]
 fn a_share_of_the_ring_is_rewired() {
-    let graph = RandomGraph { network: Network::WattsStrogatz, nodes: 10_000, degree: 4.0, rewiring: 0.1, realisation: 1 }.graph();
+    let graph =
+        RandomGraph { network: Network::WattsStrogatz, nodes: 10_000, degree: 4.0, rewiring: 0.1, realisation: 1 }
+            .graph();
     let moved = arcs(&graph).iter().filter(|&&(a, b)| a < b && (3..9998).contains(&(b - a))).count() as f64;
     assert!((moved - 2000.0).abs() < 4.0 * 1800f64.sqrt(), "{moved}");
 }

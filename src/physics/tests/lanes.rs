@@ -6,7 +6,8 @@ use super::*;
 fn levels() -> Vec<Level> {
     let best = Level::new();
     #[cfg(target_arch = "x86_64")]
-    let lesser = [best.as_avx2().map(Level::Avx2), best.as_sse4_2().map(Level::Sse4_2), best.as_sse2().map(Level::Sse2)];
+    let lesser =
+        [best.as_avx2().map(Level::Avx2), best.as_sse4_2().map(Level::Sse4_2), best.as_sse2().map(Level::Sse2)];
     #[cfg(not(target_arch = "x86_64"))]
     let lesser = [Some(Level::baseline())];
     [best].into_iter().chain(lesser.into_iter().flatten()).unique_by(std::mem::discriminant).collect()
@@ -42,7 +43,19 @@ fn a_chain_is_the_same_in_any_lane_of_any_vector_and_alone() {
         random(Network::BarabasiAlbert, 16.0),
         random(Network::ErdosRenyi, 130.0),
     ];
-    let models = [BCHS, BCHS_ONE, DISCRETE, DISCRETE_ONE, MAJORITY_2, UNIFORM_2, MAJORITY_3, UNIFORM_3, Model::Ising, POTTS_3, Model::Potts { states: 64 }];
+    let models = [
+        BCHS,
+        BCHS_ONE,
+        DISCRETE,
+        DISCRETE_ONE,
+        MAJORITY_2,
+        UNIFORM_2,
+        MAJORITY_3,
+        UNIFORM_3,
+        Model::Ising,
+        POTTS_3,
+        Model::Potts { states: 64 },
+    ];
     let chains = (0..67).collect_vec();
     for (graph, model) in graphs.iter().cartesian_product(models) {
         let alone = |level| chains.iter().flat_map(|&chain| ends(level, model, graph, &[chain])).collect_vec();
@@ -60,10 +73,20 @@ fn a_chain_is_the_same_in_any_lane_of_any_vector_and_alone() {
 #[test]
 fn chains_on_one_site_order_are_all_but_independent() {
     let graph = Lattice::Square.graph(8);
-    for (model, control) in [(BCHS, 0.2266), (DISCRETE, 0.134), (MAJORITY_2, 0.075), (MAJORITY_3, 0.1178), (UNIFORM_3, 0.181), (Model::Ising, 2.27), (POTTS_3, 0.995)] {
+    for (model, control) in [
+        (BCHS, 0.2266),
+        (DISCRETE, 0.134),
+        (MAJORITY_2, 0.075),
+        (MAJORITY_3, 0.1178),
+        (UNIFORM_3, 0.181),
+        (Model::Ising, 2.27),
+        (POTTS_3, 0.995),
+    ] {
         let chains = series(model, &graph, control, [2, 64, 30_000]);
         let [mean, square, _] = moments(chains.iter().flatten().flatten().map(|&m| (m, 1.0)));
-        let of_all = chains.iter().flat_map(|chains| (0..30_000).map(|t| chains.iter().map(|chain| chain[t] - mean).sum::<f64>() / 64.0));
+        let of_all = chains
+            .iter()
+            .flat_map(|chains| (0..30_000).map(|t| chains.iter().map(|chain| chain[t] - mean).sum::<f64>() / 64.0));
         let [_, variance_of_mean, _] = moments(of_all.map(|deviation| (deviation, 1.0)));
         let correlation = (64.0 * variance_of_mean / (square - mean * mean) - 1.0) / 63.0;
         println!("{model:?}: {correlation}");

@@ -25,7 +25,14 @@ const POTTS_3: Model = Model::Potts { states: 3 };
 const SEED: Stream = Stream([1; 32]);
 
 /// Chains on one site order, in as many bundles as it takes.
-fn bundles<'a>(level: Level, model: Model, graph: &'a Graph, start: Start, order: Stream, chains: &[Stream]) -> Vec<Bundle<'a>> {
+fn bundles<'a>(
+    level: Level,
+    model: Model,
+    graph: &'a Graph,
+    start: Start,
+    order: Stream,
+    chains: &[Stream],
+) -> Vec<Bundle<'a>> {
     let lanes = Layout::new(level, graph.outline().cell_bytes(model), usize::MAX).lanes;
     chains.chunks(lanes).map(|chains| Bundle::at_level(level, model, graph, start, &order, chains)).collect()
 }
@@ -57,7 +64,8 @@ fn observables(sites: usize, [m1, m2, m4]: [f64; 3]) -> [f64; 3] {
 
 /// ⟨|m|⟩, ⟨m²⟩ and ⟨m⁴⟩ from values of m and their weights.
 fn moments(weighted: impl Iterator<Item = (f64, f64)>) -> [f64; 3] {
-    let add = |[w, a, b, c]: [f64; 4], (m, by): (f64, f64)| [w + by, a + by * m.abs(), b + by * m * m, c + by * m.powi(4)];
+    let add =
+        |[w, a, b, c]: [f64; 4], (m, by): (f64, f64)| [w + by, a + by * m.abs(), b + by * m * m, c + by * m.powi(4)];
     let [total, sums @ ..] = weighted.fold([0.0; 4], add);
     sums.map(|sum| sum / total)
 }
@@ -65,7 +73,14 @@ fn moments(weighted: impl Iterator<Item = (f64, f64)>) -> [f64; 3] {
 /// Asserts that a simulation gives M, χ and U within four standard errors, and that its own errors are small. They
 /// come from a jackknife over site orders, which share nothing.
 #[track_caller]
-fn agrees(model: Model, graph: &Graph, control: f64, [orders, sweeps]: [u64; 2], expected: [f64; 3], their_errors: [f64; 3]) {
+fn agrees(
+    model: Model,
+    graph: &Graph,
+    control: f64,
+    [orders, sweeps]: [u64; 2],
+    expected: [f64; 3],
+    their_errors: [f64; 3],
+) {
     let orders = series(model, graph, control, [orders, 32 / graph.outline().cell_bytes(model) as u64, sweeps]);
     let orders = orders.iter().map(|chains| moments(chains.iter().flatten().map(|&m| (m, 1.0)))).collect_vec();
     let (count, sums) = (orders.len() as f64, [0, 1, 2].map(|k| orders.iter().map(|own| own[k]).sum::<f64>()));
@@ -76,6 +91,9 @@ fn agrees(model: Model, graph: &Graph, control: f64, [orders, sweeps]: [u64; 2],
         let error = scatter.sqrt().hypot(their_errors[k]);
         let report = format!("{model:?} at {control}: {name} = {value:.6} ± {error:.6} against {:.6}", expected[k]);
         println!("{report}");
-        assert!((value - expected[k]).abs() < 4.0 * error && error < 0.015 * expected[k].abs(), "{report} on {graph:?}");
+        assert!(
+            (value - expected[k]).abs() < 4.0 * error && error < 0.015 * expected[k].abs(),
+            "{report} on {graph:?}"
+        );
     }
 }
