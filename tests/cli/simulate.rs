@@ -239,5 +239,5 @@ fn version_1_gives_these_chains() {
     };
     let models =
         ["bchs, q: 0.2", "bchs, q: 0.1, opinions: discrete", "majority_vote, q: 0.2", "ising, T: 3", "potts, T: 1.5"];
-    assert_eq!(models.map(digest), ["", "", "", "", ""]);
+    assert_eq!(models.map(digest), ["491270d1", "8acceb9d", "d3600859", "ef0ab053", "8a6ac6ac"]);
 }

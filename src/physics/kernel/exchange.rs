@@ -77,7 +77,7 @@ impl Job for ExchangeDiscrete<'_> {
         let rounds = visits.sites().chunks(ROUND).zip(visits.partners().chunks(ROUND)).zip(visits.dice().chunks(ROUND));
         for ((sites, partners), dice) in rounds {
             for (((&site, &partner), &die), &draw) in sites.iter().zip(partners).zip(dice).zip(&noise.cells()) {
-                let opposed = coins.toss::<S, W, _>(neutral - neutral, 1, draw, die);
+                let opposed = coins.toss::<S, W, _>(W::Bytes::splat(simd, 0), 1, draw, die);
                 let (own, other): (W::Bytes, W::Bytes) = (W::load(simd, states, site), W::load(simd, states, partner));
                 W::store(states, site, (own + opposed.select(neutral - other, other - neutral)).max(0).min(2));
                 if update == Update::Both {
