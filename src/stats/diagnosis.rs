@@ -1,0 +1,167 @@
+//! Signs that chains have not sampled one steady state.
+
+use super::autocorrelation::memory;
+use super::{chains, mean, pieces, range, square, surprise, weighted_mean};
+
+/// Each chain is cut into this many segments, whose scatter is the yardstick for differences and drift.
+const SEGMENTS: usize = 8;
+/// The segments that count as a chain's beginning.
+const EARLY: usize = 2;
+/// A chain is short below this many memories, and all chains together below `TOTAL_MEMORIES`.
+const CHAIN_MEMORIES: f64 = 20.0;
+const TOTAL_MEMORIES: f64 = 200.0;
+/// The segments of a chain that is only just long enough are correlated, which inflates a variance ratio this much.
+const CORRELATION_ALLOWANCE: f64 = 1.6;
+/// In standard deviations: a sweep has hundreds of points, and none should raise a false alarm.
+const ALARM: f64 = 3.5;
+
+/// A reason to distrust a mean. Lengths are in rows of one chain.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Doubt {
+    /// The chains differ by more than their own fluctuations explain, as when some are stuck in stripes.
+    Disagree {
+        /// The least of the chains' means.
+        lowest: f64,
+        /// The greatest of the chains' means.
+        highest: f64,
+        /// The least length at which they might mix.
+        needed: f64,
+    },
+    /// The chains were still relaxing when sampling began.
+    Drift {
+        /// The mean over the first quarter of the chains.
+        early: f64,
+        /// The mean over the rest.
+        late: f64,
+        /// About how much more to discard.
+        discard: f64,
+    },
+    /// The chains are too short against τ for their errors to be trusted.
+    Short {
+        /// About what length would do.
+        needed: f64,
+    },
+}
+
+/// What is wrong with a series whose autocorrelation time is `tau` rows. Disagreement and drift inflate τ, so the
+/// chains are called short only where neither is found.
+pub fn diagnose(values: &[f64], lengths: &[usize], tau: f64) -> Vec<Doubt> {
+    let enough = memory(tau) * CHAIN_MEMORIES.max(TOTAL_MEMORIES / lengths.len() as f64);
+    // A short run underestimates τ, so the advice leaves room.
+    let needed = 4.0 * enough;
+    let profiles: Vec<Profile> = chains(values, lengths).filter_map(Profile::new).collect();
+    let mut doubts: Vec<Doubt> = disagreement(&profiles, needed).into_iter().chain(drift(&profiles)).collect();
+    if doubts.is_empty() && (values.len() as f64) < enough * lengths.len() as f64 {
+        doubts.push(Doubt::Short { needed });
+    }
+    doubts
+}
+
+/// A chain as the means of its segments.
+struct Profile {
+    segments: Vec<f64>,
+    /// Rows in a segment.
+    rows: f64,
+}
+
+impl Profile {
+    fn new(chain: &[f64]) -> Option<Self> {
+        let rows = chain.len() as f64 / SEGMENTS as f64;
+        (rows >= 1.0).then(|| Self { segments: pieces(chain, SEGMENTS).map(mean).collect(), rows })
+    }
+}
+
+/// The mean over chains of the segments in `span`.
+fn level(profiles: &[Profile], span: std::ops::Range<usize>) -> f64 {
+    weighted_mean(profiles.iter().map(|chain| (mean(&chain.segments[span.clone()]), chain.rows)))
+}
+
+/// The sum of squares of the segments about their own chains' means, and its degrees of freedom.
+fn scatter(profiles: &[Profile]) -> (f64, f64) {
+    let squares = profiles.iter().map(|chain| {
+        let centre = mean(&chain.segments);
+        chain.rows * chain.segments.iter().map(|segment| square(segment - centre)).sum::<f64>()
+    });
+    (squares.sum(), (profiles.len() * (SEGMENTS - 1)) as f64)
+}
+
+/// An F test of one sum of squares against another, each with its degrees of freedom.
+fn alarming((effect, above): (f64, f64), (noise, below): (f64, f64)) -> bool {
+    above > 0.0 && surprise(effect / above / (noise / below) / CORRELATION_ALLOWANCE, above, below) > ALARM
+}
+
+fn disagreement(profiles: &[Profile], needed: f64) -> Option<Doubt> {
+    let centre = level(profiles, 0..SEGMENTS);
+    let between = profiles.iter().map(|chain| chain.rows * SEGMENTS as f64 * square(mean(&chain.segments) - centre));
+    let (lowest, highest) = range(profiles.iter().map(|chain| mean(&chain.segments)));
+    alarming((between.sum(), profiles.len() as f64 - 1.0), scatter(profiles)).then_some(Doubt::Disagree {
+        lowest,
+        highest,
+        needed,
+    })
+}
+
+fn drift(profiles: &[Profile]) -> Option<Doubt> {
+    let (early, late) = (level(profiles, 0..EARLY), level(profiles, EARLY..SEGMENTS));
+    let rows: f64 = profiles.iter().map(|chain| chain.rows).sum();
+    let step = square(early - late) * rows * (EARLY * (SEGMENTS - EARLY)) as f64 / SEGMENTS as f64;
+    let (squares, freedom) = scatter(profiles);
+    alarming((step, 1.0), ((squares - step).max(0.0), freedom - 1.0)).then(|| {
+        // Twice the time in which the distance from the final level falls to a tenth leaves a hundredth of it.
+        let distance =
+            |segment| (level(profiles, segment..segment + 1) - level(profiles, SEGMENTS - 1..SEGMENTS)).abs();
+        let settled = (1..SEGMENTS).find(|&segment| distance(segment) < 0.1 * distance(0)).unwrap_or(SEGMENTS);
+        Doubt::Drift { early, late, discard: 2.0 * settled as f64 * rows / profiles.len() as f64 }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::stats::autocorrelation_time;
+    use crate::stats::testing::ar1;
+
+    fn doubts(values: &[f64], lengths: &[usize]) -> Vec<Doubt> {
+        diagnose(values, lengths, autocorrelation_time(values, lengths))
+    }
+
+    #[test]
+    fn sound_chains_rarely_raise_an_alarm() {
+        for lengths in [vec![4000], vec![2000; 2], vec![200; 16], vec![2000, 900, 300, 3], vec![1; 50]] {
+            // The fourth power is as skewed as an order parameter with rare excursions.
+            let series = |seed, power| ar1(0.8, &lengths, seed).iter().map(|x| x.powi(power)).collect::<Vec<_>>();
+            let alarms =
+                (0..2000).filter(|&seed| !doubts(&series(seed, [1, 4][seed as usize % 2]), &lengths).is_empty());
+            let alarms = alarms.count();
+            println!("{alarms}");
+            assert!(alarms <= 2, "{alarms} for {lengths:?}");
+        }
+        assert_eq!(doubts(&[0.7; 300], &[100; 3]), []);
+    }
+
+    #[test]
+    fn one_stuck_chain_is_found() {
+        let mut values = ar1(0.8, &[1000; 16], 1);
+        values[..1000].iter_mut().for_each(|x| *x -= 3.0);
+        assert!(matches!(doubts(&values, &[1000; 16])[..], [Doubt::Disagree { lowest, .. }] if lowest < -2.5));
+        let frozen_apart = [[0.0; 100], [1.0; 100]].concat();
+        assert!(matches!(doubts(&frozen_apart, &[100; 2])[..], [Doubt::Disagree { .. }]));
+    }
+
+    #[test]
+    fn relaxation_is_found_and_the_advice_would_cure_it() {
+        let relaxing = |start: f64| -> Vec<f64> {
+            let noise = ar1(0.8, &[1000; 16], 1).into_iter().enumerate();
+            noise.map(|(row, x)| x + 3.0 * (-(start + (row % 1000) as f64) / 100.0).exp()).collect()
+        };
+        let [Doubt::Drift { discard, .. }] = doubts(&relaxing(0.0), &[1000; 16])[..] else { panic!("no drift") };
+        assert!(discard <= 1000.0);
+        assert_eq!(doubts(&relaxing(discard), &[1000; 16]), []);
+    }
+
+    #[test]
+    fn a_short_chain_is_found_and_the_advice_would_cure_it() {
+        let [Doubt::Short { needed }] = doubts(&ar1(0.98, &[3000], 1), &[3000])[..] else { panic!("not short") };
+        assert_eq!(doubts(&ar1(0.98, &[needed as usize], 1), &[needed as usize]), []);
+    }
+}

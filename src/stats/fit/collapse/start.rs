@@ -1,0 +1,57 @@
+//! Starting values for a collapse.
+
+use super::super::curve::Curve;
+use super::model::{EXPONENT, Form, INVERSE_NU, Model, OMEGA, Parameters, Sample, X_C};
+use crate::stats::{mean, square, variance};
+
+const INVERSE_NUS: [f64; 7] = [0.25, 0.45, 0.7, 1.0, 1.4, 2.0, 3.0];
+const PLACES: usize = 15;
+/// How many of the best trial values are refined.
+const REFINED: usize = 4;
+/// The terms of the scaling function: enough for a step or a peak.
+const TERMS: usize = 10;
+/// While searching, each point is allowed this share of its curve's spread besides its error. The precise points far
+/// from the transition, where scaling fails, would otherwise decide.
+const SLACK: f64 = 0.05;
+
+/// Searches a grid of x_c and ν for the parameters that bring the curves' shapes together. `fixed` holds the values of
+/// those that are not free. Also says by how many times the slack the curves then differ.
+pub(super) fn search(form: &Form, curves: &[Curve], sample: &Sample, fixed: &Parameters) -> Option<(Parameters, f64)> {
+    let free = form.free.iter().copied().filter(|&parameter| parameter < OMEGA).collect();
+    let form = Form { free, corrected: false, ..form.clone() };
+    let spreads: Vec<f64> =
+        curves.iter().map(|c| variance(&c.points.iter().map(|p| p.y).collect::<Vec<_>>())).collect();
+    let mut sample = sample.clone();
+    for (point, &size) in sample.points.iter_mut().zip(&sample.sizes) {
+        point.error = (square(point.error) + square(SLACK) * spreads[size]).sqrt();
+    }
+    let terms = TERMS.min((sample.points.len() - form.unknowns()) / 2);
+    let model = |parameters: &Parameters| Model::new(&form, &sample, parameters, terms);
+    let scored =
+        |parameters: Parameters| Some((parameters, model(&parameters).quality(&sample, &parameters)?.scatter()));
+
+    let mut x: Vec<f64> = sample.points.iter().map(|point| point.x).collect();
+    x.sort_by(f64::total_cmp);
+    let trials = |i: usize, values: Vec<f64>| if form.free.contains(&i) { values } else { vec![fixed[i]] };
+    let mut places = trials(X_C, (0..PLACES).map(|i| x[i * (x.len() - 1) / (PLACES - 1)]).collect());
+    places.dedup();
+    let mut starts = Vec::new();
+    for x_c in places {
+        let exponent = if form.free.contains(&EXPONENT) { growth(&form, curves, x_c) } else { fixed[EXPONENT] };
+        let row = trials(INVERSE_NU, INVERSE_NUS.to_vec()).into_iter();
+        let row = row.filter_map(|inverse_nu| scored([x_c, inverse_nu, exponent, fixed[OMEGA], 0.0, 0.0]));
+        starts.extend(row.min_by(|a, b| a.1.total_cmp(&b.1)));
+    }
+    starts.sort_by(|a, b| a.1.total_cmp(&b.1));
+    let refine = |parameters: Parameters| model(&parameters).optimum(&sample, &parameters);
+    let refined = starts.iter().take(REFINED).filter_map(|start| scored(refine(refine(start.0)?)?));
+    refined.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(parameters, scatter)| (parameters, scatter.sqrt()))
+}
+
+/// The power of the size with which the curves grow at `x`.
+fn growth(form: &Form, curves: &[Curve], x: f64) -> f64 {
+    let log = |curve: &Curve| libm::log(curve.at(x.clamp(curve.span().0, curve.span().1)).value.abs());
+    let moment: Vec<f64> = curves.iter().zip(&form.log_sizes).map(|(curve, log_size)| log(curve) * log_size).collect();
+    let slope = mean(&moment) / mean(&form.log_sizes.iter().map(|&log_size| square(log_size)).collect::<Vec<_>>());
+    if slope.is_finite() { slope } else { 0.0 }
+}

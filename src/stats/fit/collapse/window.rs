@@ -1,0 +1,107 @@
+//! The range of the scaled variable over which scaling holds.
+
+use super::super::Quality;
+use super::model::{Form, Model, Parameters, Sample};
+use crate::stats::{Estimate, square, surprise};
+
+/// Each window keeps this share of the points of the one before.
+const SHRINK: f64 = 0.8;
+/// The narrowest window has this many points a size, and as many again besides its unknowns.
+const FEWEST: usize = 3;
+/// A window is rejected when it differs from a narrower one by this many standard deviations.
+const TOLERANCE: f64 = 2.8;
+
+/// A collapse of some of the points.
+#[derive(Clone, Debug)]
+pub(super) struct Window<'a> {
+    pub sample: Sample,
+    pub model: Model<'a>,
+    pub best: Parameters,
+    pub quality: Quality,
+    variances: Parameters,
+}
+
+impl<'a> Window<'a> {
+    /// Fits the points that `select` picks. Both the pick and the spline depend on the parameters, so it goes round twice.
+    pub fn fit(form: &'a Form, start: &Parameters, select: impl Fn(&Parameters) -> Sample) -> Option<Self> {
+        let round = |start: &Parameters| {
+            let sample = select(start);
+            Self::with(Model::fitting(form, &sample, start)?, sample, start)
+        };
+        round(&round(start)?.best)
+    }
+
+    fn with(model: Model<'a>, sample: Sample, start: &Parameters) -> Option<Self> {
+        let best = model.optimum(&sample, start)?;
+        let (quality, variances) = (model.quality(&sample, &best)?, model.variances(&sample, &best)?);
+        Some(Self { sample, model, best, quality, variances })
+    }
+
+    /// The widest window about x_c that agrees with all narrower ones, in its parameters and in its scatter. Where a
+    /// wider one was rejected, corrections are only just hidden in this one, so the next narrower is taken.
+    pub fn choose(form: &'a Form, sample: &Sample, start: &Parameters) -> Option<Self> {
+        let fewest = FEWEST * (form.log_sizes.len() + 1) + form.unknowns();
+        let counts = std::iter::successors(Some(sample.points.len()), |&count| {
+            Some((count as f64 * SHRINK) as usize).filter(|&count| count >= fewest)
+        });
+        let mut windows: Vec<Self> = Vec::new();
+        for count in counts {
+            let nearest = |parameters: &Parameters| {
+                let distances: Vec<f64> = sample.scaled(form, parameters).iter().map(|u| u.abs()).collect();
+                let reach = *distances.clone().select_nth_unstable_by(count - 1, f64::total_cmp).1;
+                sample.keep(|i| distances[i] <= reach)
+            };
+            // A wide window can be pulled far off by points that do not scale; the rough start cannot.
+            let starts = [Some(start), windows.last().map(|window| &window.best)];
+            let fits = starts.into_iter().flatten().filter_map(|start| Self::fit(form, start, nearest));
+            windows.extend(fits.min_by(|a, b| a.quality.scatter().total_cmp(&b.quality.scatter())));
+        }
+        if std::env::var("DBG").is_ok() {
+            for w in &windows {
+                eprintln!(
+                    "n {} dof {} q {:.2} {:.5?} {:.5?}",
+                    w.sample.points.len(),
+                    w.quality.freedom,
+                    w.quality.scatter(),
+                    w.best,
+                    w.variances.map(f64::sqrt)
+                );
+            }
+        }
+        let widest =
+            (0..windows.len()).find(|&i| windows[i + 1..].iter().all(|inner| windows[i].agrees_with(inner)))?;
+        windows.truncate(if widest == 0 { 1 } else { widest + 2 });
+        windows.pop()
+    }
+
+    /// The factor on the points' variances.
+    fn noise(&self) -> f64 {
+        square(self.quality.noise_scale())
+    }
+
+    fn agrees_with(&self, inner: &Self) -> bool {
+        let added = self.quality.freedom as f64 - inner.quality.freedom as f64;
+        let ratio = (self.quality.chi_squared - inner.quality.chi_squared) / added / inner.noise();
+        let rougher = added > 0.0 && surprise(ratio, added, inner.quality.freedom as f64) > TOLERANCE;
+        let scatter = self.noise().max(inner.noise());
+        let moved = self.shifts_to(inner, scatter).iter().any(|shift| shift.value.abs() > TOLERANCE * shift.error);
+        !(rougher || moved)
+    }
+
+    /// How the parameters move when only part of the points is fitted, with the errors of those shifts if the points
+    /// scatter by `scatter` times their variances.
+    fn shifts_to(&self, part: &Self, scatter: f64) -> [Estimate; 4] {
+        std::array::from_fn(|i| {
+            // The two fits differ in their splines too, which adds noise where their variances are nearly equal.
+            let variance = (part.variances[i] - self.variances[i]).max(0.25 * self.variances[i]);
+            Estimate { value: part.best[i] - self.best[i], error: (scatter * variance).sqrt() }
+        })
+    }
+
+    /// How the parameters move when the sizes before the one at `first` are left out.
+    pub fn drift(&self, first: usize) -> Option<[Estimate; 4]> {
+        let larger = self.sample.keep(|i| self.sample.sizes[i] >= first);
+        let part = Self::with(self.model.clone(), larger, &self.best)?;
+        Some(self.shifts_to(&part, part.noise()))
+    }
+}

@@ -1,0 +1,197 @@
+//! Where curves of different sizes cross each other, or one curve crosses a level.
+
+use super::curve::{Curve, Family};
+use super::resample::{Noise, REPLICATES, Resampled};
+use super::smooth::{Smooth, falling_root};
+use super::{NoAnswer, Quality};
+use crate::stats::{Estimate, range, square, variance, weighted_mean};
+
+/// Curves cross only if they lie this many errors apart on both sides.
+const APART: f64 = 3.0;
+
+/// Where curves cross.
+#[derive(Clone, Debug)]
+pub struct Crossing {
+    /// The place.
+    pub x: Resampled,
+    /// The curves' common value there.
+    pub y: Resampled,
+    /// How far the place moves when only the larger half of the sizes is used; None for fewer than three.
+    pub drift: Option<Estimate>,
+    /// How nearly all curves meet in one point.
+    pub quality: Quality,
+    /// Roughly where else the curves cross, less markedly.
+    pub others: Vec<f64>,
+}
+
+/// The x at which y does not depend on size: where the weighted regression of the smoothed curves on size has no slope.
+/// No scaling form is assumed. A drift with size beyond chance is added to the errors.
+pub fn crossing(family: &Family, seed: u64) -> Result<Crossing, NoAnswer> {
+    if family.curves.len() < 2 {
+        return Err(NoAnswer::TooFewSizes(2));
+    }
+    let (sizes, curves): (Vec<f64>, Vec<&Curve>) = family.curves.iter().map(|(size, curve)| (*size, curve)).unzip();
+    let trend = |from: usize, weights: &[f64]| {
+        let weight = |i: usize| if i < from { 0.0 } else { weights[i] };
+        let centre = weighted_mean((from..sizes.len()).map(|i| (sizes[i], weight(i))));
+        Contrast { factors: (0..sizes.len()).map(|i| weight(i) * (sizes[i] - centre)).collect(), level: 0.0 }
+    };
+    let rough = trend(0, &vec![1.0; sizes.len()]).scan(&curves)?;
+    let weights = weights(&curves, rough.x);
+    let larger = family.larger_half().map(|from| trend(from, &weights));
+    locate(&curves, &rough, &trend(0, &weights), larger.as_ref(), family.is_too_smooth(), seed)
+}
+
+/// Where a smoothed curve passes through `level`.
+pub fn level_crossing(curve: &Curve, level: f64, seed: u64) -> Result<Crossing, NoAnswer> {
+    let (curves, contrast) = ([&curve.weighted()], Contrast { factors: vec![1.0], level });
+    locate(&curves, &contrast.scan(&curves)?, &contrast, None, curve.is_too_smooth(), seed)
+}
+
+/// A weighted sum of curves less a level, which is zero where they cross.
+struct Contrast {
+    factors: Vec<f64>,
+    level: f64,
+}
+
+/// A crossing as the raw points show it.
+struct Rough {
+    x: f64,
+    /// The sign of the contrast below `x`.
+    sign: f64,
+    others: Vec<f64>,
+}
+
+/// A stretch of the grid over which the contrast keeps its sign.
+struct Stretch {
+    first: (f64, f64),
+    last: (f64, f64),
+    /// The contrast's greatest magnitude.
+    height: f64,
+    significant: bool,
+}
+
+impl Contrast {
+    /// Finds the most marked change of sign. Curves that merge, as Binder cumulants do deep in either phase, change
+    /// order by chance, so only stretches where they are clearly apart count.
+    fn scan(&self, curves: &[&Curve]) -> Result<Rough, NoAnswer> {
+        let gaps: Vec<(f64, Estimate)> = common_grid(curves)?.into_iter().map(|x| (x, self.raw(curves, x))).collect();
+        let stretches = gaps.chunk_by(|a, b| (a.1.value > 0.0) == (b.1.value > 0.0)).map(|gaps| {
+            let scores = gaps.iter().map(|(_, gap)| gap.value.abs() / gap.error);
+            let together = scores.clone().sum::<f64>() / (gaps.len() as f64).sqrt();
+            let [first, last] = [gaps[0], gaps[gaps.len() - 1]].map(|(x, gap)| (x, gap.value));
+            let height = range(gaps.iter().map(|(_, gap)| gap.value.abs())).1;
+            Stretch { first, last, height, significant: scores.fold(together, f64::max) >= APART }
+        });
+        let mut stretches: Vec<Stretch> = stretches.collect();
+        // Errors taken from the roughness of a coarse grid are too large to judge a lone, clean crossing by.
+        let clean = stretches.len() == 2 && curves.iter().any(|curve| !curve.measured);
+        stretches.retain(|stretch| stretch.significant || (clean && stretch.height > 0.0));
+        let mut changes: Vec<(f64, f64, f64)> = (stretches.array_windows())
+            .filter(|[below, above]| (below.last.1 > 0.0) != (above.first.1 > 0.0))
+            .map(|[below, above]| {
+                let ((x0, y0), (x1, y1)) = (below.last, above.first);
+                (below.height * above.height, x0 + (x1 - x0) * y0 / (y0 - y1), (y0 - y1).signum())
+            })
+            .collect();
+        changes.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let (_, x, sign) = changes.pop().ok_or(NoAnswer::NoCrossing)?;
+        Ok(Rough { x, sign, others: changes.iter().map(|change| change.1).collect() })
+    }
+
+    fn raw(&self, curves: &[&Curve], x: f64) -> Estimate {
+        let terms = curves.iter().zip(&self.factors).map(|(curve, factor)| (curve.at(x), factor));
+        let (sum, squares) = terms.fold((0.0, 0.0), |(sum, squares), (y, factor)| {
+            (sum + factor * y.value, squares + square(factor * y.error))
+        });
+        Estimate { value: sum - self.level, error: squares.sqrt() }
+    }
+
+    fn smoothed(&self, smooths: &[Smooth], x: f64) -> f64 {
+        smooths.iter().zip(&self.factors).map(|(smooth, factor)| factor * smooth.at(x)).sum::<f64>() - self.level
+    }
+}
+
+/// How much each curve counts near `x`. Errors guessed from roughness are too noisy to favour one curve by.
+fn weights(curves: &[&Curve], x: f64) -> Vec<f64> {
+    let measured = curves.iter().all(|curve| curve.measured);
+    curves.iter().map(|curve| if measured { 1.0 / square(curve.at(x).error) } else { 1.0 }).collect()
+}
+
+/// The range that all of `spans` cover.
+fn overlap(spans: impl Iterator<Item = (f64, f64)>) -> Result<(f64, f64), NoAnswer> {
+    spans.reduce(|a, b| (a.0.max(b.0), a.1.min(b.1))).filter(|(low, high)| low < high).ok_or(NoAnswer::NoOverlap)
+}
+
+/// The ends of the range that all curves cover, and between them the places of the sparsest curve.
+fn common_grid(curves: &[&Curve]) -> Result<Vec<f64>, NoAnswer> {
+    if curves.iter().any(|curve| curve.points.len() < 2) {
+        return Err(NoAnswer::TooFewPoints(2));
+    }
+    let (low, high) = overlap(curves.iter().map(|curve| curve.span()))?;
+    let grids = curves.iter().map(|curve| {
+        let inside = curve.points.iter().map(|point| point.x).filter(|&x| low < x && x < high);
+        [low].into_iter().chain(inside).chain([high]).collect::<Vec<f64>>()
+    });
+    grids.min_by_key(Vec::len).ok_or(NoAnswer::NoOverlap)
+}
+
+/// Refines a rough crossing on smoothed curves. `larger` is the contrast of the larger sizes alone.
+fn locate(
+    curves: &[&Curve],
+    rough: &Rough,
+    contrast: &Contrast,
+    larger: Option<&Contrast>,
+    correlated: bool,
+    seed: u64,
+) -> Result<Crossing, NoAnswer> {
+    let smooths: Option<Vec<Smooth>> = curves.iter().map(|curve| Smooth::near(curve, rough.x, 1)).collect();
+    let smooths = smooths.ok_or(NoAnswer::Undetermined("the curves"))?;
+    let span = overlap(smooths.iter().map(Smooth::span))?;
+    let edge = NoAnswer::AtEdge(if rough.x - span.0 < span.1 - rough.x { span.0 } else { span.1 });
+    let weights = weights(curves, rough.x);
+    let meet = |contrast: &Contrast, smooths: &[Smooth]| {
+        let x = falling_root(|x| rough.sign * contrast.smoothed(smooths, x), rough.x, span)?;
+        Some([x, weighted_mean(smooths.iter().map(|smooth| smooth.at(x)).zip(weights.iter().copied()))])
+    };
+    let best = meet(contrast, &smooths).ok_or(edge)?;
+    // Larger sizes that do not meet inside the data have drifted at least to its end.
+    let with_larger = |smooths: &[Smooth]| {
+        let ([x, y], larger) = (meet(contrast, smooths)?, larger.unwrap_or(contrast));
+        let end = if rough.sign * larger.smoothed(smooths, rough.x) > 0.0 { span.1 } else { span.0 };
+        let [larger_x, larger_y] = meet(larger, smooths).unwrap_or([end, y]);
+        Some([x, y, larger_x, larger_y])
+    };
+
+    let mut noise = Noise::new(seed);
+    let mut heights = vec![Vec::with_capacity(REPLICATES); curves.len()];
+    let resampled = noise.resample(with_larger(&smooths).ok_or(edge)?, REPLICATES, |noise| {
+        let shaken: Vec<Smooth> =
+            smooths.iter().map(|smooth| smooth.shaken(noise, correlated)).collect::<Option<_>>()?;
+        heights.iter_mut().zip(&shaken).for_each(|(heights, smooth)| heights.push(smooth.at(best[0])));
+        with_larger(&shaken)
+    });
+    let [mut x, mut y, larger_x, larger_y] = resampled.ok_or(edge)?;
+    let beyond = larger_x.replicates.iter().filter(|&&x| x == larger_x.value).count();
+    if [span.0, span.1].contains(&larger_x.value) && beyond as f64 > 0.99 * x.replicates.len() as f64 {
+        return Err(NoAnswer::AtEdge(larger_x.value));
+    }
+    let drift = [x.shift_to(&larger_x), y.shift_to(&larger_y)];
+    let rivals: Vec<Smooth> = smooths.iter().zip(curves).map(|(smooth, curve)| smooth.rival(curve, best[0])).collect();
+    let rival = meet(contrast, &rivals).unwrap_or(best);
+    let coarseness = [(&x, rival[0]), (&y, rival[1])].map(|(own, rival)| own.shift_to_rival(rival));
+    noise.widen([&mut x, &mut y], drift);
+    noise.widen([&mut x, &mut y], coarseness);
+
+    let heights = smooths.iter().zip(&heights).map(|(smooth, shaken)| (smooth.at(best[0]), 1.0 / variance(shaken)));
+    let centre = weighted_mean(heights.clone());
+    let quality = Quality {
+        chi_squared: heights.map(|(height, weight)| weight * square(height - centre)).sum(),
+        freedom: curves.len().saturating_sub(2),
+        measured: curves.iter().all(|curve| curve.measured),
+    };
+    Ok(Crossing { x, y, drift: larger.map(|_| drift[0]), quality, others: rough.others.clone() })
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,91 @@
+//! Fits for finite-size scaling.
+//!
+//! Each fit is repeated on copies of its data with seeded Gaussian noise added, and returns those replicates, so that
+//! any function of its parameters has an error too. Points are taken to be independent.
+
+mod collapse;
+mod crossing;
+mod curve;
+mod least_squares;
+mod peak;
+mod resample;
+mod smooth;
+mod spline;
+mod trend;
+
+pub use collapse::{Collapse, CollapseOptions, collapse};
+pub use crossing::{Crossing, crossing, level_crossing};
+pub use curve::{BadData, Curve, Family};
+pub use peak::{Peak, peak};
+pub use resample::Resampled;
+pub use trend::{Extrapolation, PowerLaw, extrapolate, power_law};
+
+use super::surprise;
+
+/// Why sound data give no number.
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+pub enum NoAnswer {
+    /// There are fewer sizes than the fit needs.
+    #[error("the fit needs at least {0} sizes")]
+    TooFewSizes(usize),
+    /// There are fewer points than the fit needs.
+    #[error("the fit needs at least {0} points on each curve")]
+    TooFewPoints(usize),
+    /// The curves have no range of x in common.
+    #[error("the sizes have no range in common")]
+    NoOverlap,
+    /// The curves do not change order, or do not pass the level, by more than their errors.
+    #[error("the curves do not cross, within their errors")]
+    NoCrossing,
+    /// The optimum lies beyond this end of the data, or within its error of it.
+    #[error("the optimum lies at the edge of the data, near {0}")]
+    AtEdge(f64),
+    /// No exponents bring the curves together.
+    #[error("the curves do not collapse")]
+    NoCollapse,
+    /// The window that was asked for holds too little to fit.
+    #[error("the window holds too few points")]
+    EmptyWindow,
+    /// The data leave this parameter open.
+    #[error("the data do not determine {0}")]
+    Undetermined(&'static str),
+    /// A power or a logarithm is needed of this value.
+    #[error("the fit needs positive values, and met {0}")]
+    NotPositive(f64),
+}
+
+/// How well a fit describes its data.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Quality {
+    chi_squared: f64,
+    /// Points less parameters.
+    freedom: usize,
+    /// Whether the data came with errors; if not, χ² has no scale.
+    measured: bool,
+}
+
+impl Quality {
+    /// χ² for each degree of freedom, near 1 for a good fit. NaN without errors or without spare points.
+    pub fn reduced_chi_squared(&self) -> f64 {
+        if self.measured { self.scatter() } else { f64::NAN }
+    }
+
+    /// Whether the misfit is both large and beyond chance. Errors that are estimates themselves raise χ² a little.
+    pub fn is_poor(&self) -> bool {
+        self.reduced_chi_squared() > 2.0 && self.surprise() > 3.0
+    }
+
+    fn scatter(&self) -> f64 {
+        if self.freedom == 0 { f64::NAN } else { self.chi_squared / self.freedom as f64 }
+    }
+
+    fn surprise(&self) -> f64 {
+        surprise(self.scatter(), self.freedom as f64, f64::INFINITY)
+    }
+
+    /// The factor on the errors when resampling. Given errors grow to match the scatter about the fit, and never
+    /// shrink; without any, the scatter is all there is.
+    fn noise_scale(&self) -> f64 {
+        if self.measured { self.scatter().max(1.0).sqrt() } else { self.scatter().sqrt() }
+    }
+}

@@ -1,0 +1,84 @@
+//! The maximum of a curve.
+
+use super::NoAnswer;
+use super::curve::{Curve, Point};
+use super::resample::{Noise, REPLICATES, Resampled};
+use super::smooth::{Smooth, falling_root};
+
+/// A curve has a peak only if it lies this many errors lower somewhere on each side.
+const FALL: f64 = 3.0;
+
+/// The top of a curve.
+#[derive(Clone, Debug)]
+pub struct Peak {
+    /// Its place.
+    pub x: Resampled,
+    /// Its height.
+    pub y: Resampled,
+}
+
+/// The maximum of a smoothed curve.
+pub fn peak(curve: &Curve, seed: u64) -> Result<Peak, NoAnswer> {
+    let (correlated, curve) = (curve.is_too_smooth(), curve.weighted());
+    let points = &curve.points;
+    if points.len() < 3 {
+        return Err(NoAnswer::TooFewPoints(3));
+    }
+    // A point with a large error must not win by it.
+    let assured = |i: &usize| points[*i].y - points[*i].error;
+    let highest = (0..points.len()).max_by(|a, b| assured(a).total_cmp(&assured(b))).unwrap_or(0);
+    let (top, (low, high)) = (points[highest], curve.span());
+    let fall = if curve.measured { FALL } else { 0.0 };
+    let lower = |point: &Point| top.y - point.y > fall * libm::hypot(top.error, point.error);
+    for (side, end) in [(&points[..highest], low), (&points[highest + 1..], high)] {
+        if !side.iter().any(lower) {
+            return Err(NoAnswer::AtEdge(end));
+        }
+    }
+
+    let edge = NoAnswer::AtEdge(if top.x - low < high - top.x { low } else { high });
+    // A slope feels a stiff spline more than a value does.
+    let smooth = Smooth::near(&curve, top.x, 2).ok_or(NoAnswer::Undetermined("the curve"))?;
+    let span = smooth.span();
+    let step = 1e-5 * (span.1 - span.0);
+    let summit = |smooth: &Smooth| {
+        falling_root(|x| smooth.at(x + step) - smooth.at(x - step), top.x, span).map(|x| [x, smooth.at(x)])
+    };
+    let best = summit(&smooth).ok_or(edge)?;
+    let mut noise = Noise::new(seed);
+    let [mut x, mut y] =
+        noise.resample(best, REPLICATES, |noise| summit(&smooth.shaken(noise, correlated)?)).ok_or(edge)?;
+    let rival = summit(&smooth.rival(&curve, best[0])).unwrap_or(best);
+    let coarseness = [x.shift_to_rival(rival[0]), y.shift_to_rival(rival[1])];
+    noise.widen([&mut x, &mut y], coarseness);
+    Ok(Peak { x, y })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::stats::testing::{assert_honest, curve, grid};
+
+    /// Lopsided like a susceptibility, with its top at (2, 4 / e²).
+    fn hump(x: f64) -> (f64, f64) {
+        let y = x * x * (-x).exp();
+        (y, 0.01 * y)
+    }
+
+    #[test]
+    fn errors_are_honest() {
+        for x in [grid(0.8, 4.5, 11), grid(0.1, 12.0, 60)] {
+            let fits: Vec<Peak> = (0..1000).map(|seed| peak(&curve(&x, hump, true, seed), seed).unwrap()).collect();
+            assert_honest("x", 2.0, fits.iter().map(|fit| fit.x.estimate()));
+            assert_honest("y", hump(2.0).0, fits.iter().map(|fit| fit.y.estimate()));
+        }
+    }
+
+    #[test]
+    fn a_maximum_at_the_edge_gives_no_number() {
+        for seed in 0..50 {
+            assert_eq!(peak(&curve(&grid(0.5, 2.0, 12), hump, true, seed), 1).unwrap_err(), NoAnswer::AtEdge(2.0));
+            assert_eq!(peak(&curve(&grid(2.5, 6.0, 12), hump, false, seed), 1).unwrap_err(), NoAnswer::AtEdge(2.5));
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! Errors by refitting noisy copies of the data.
+
+use rand::{RngExt, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+use super::curve::Point;
+use crate::stats::{Estimate, square, variance};
+
+/// Replicates of a fit that is quick to repeat. They give its error to 2%.
+pub(super) const REPLICATES: usize = 1000;
+/// The share of replicates that may fail before the fit itself counts as failed.
+const MAY_FAIL: f64 = 0.05;
+
+/// A fitted parameter. The replicates of one fit's parameters match by position.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Resampled {
+    /// The value fitted to the data.
+    pub value: f64,
+    /// The values fitted to noisy copies of the data.
+    pub replicates: Vec<f64>,
+}
+
+impl Resampled {
+    /// The value, with the standard deviation of the replicates as its error.
+    pub fn estimate(&self) -> Estimate {
+        Estimate { value: self.value, error: variance(&self.replicates).sqrt() }
+    }
+
+    /// A function of this parameter.
+    pub fn map(&self, f: impl Fn(f64) -> f64) -> Self {
+        Self { value: f(self.value), replicates: self.replicates.iter().map(|&x| f(x)).collect() }
+    }
+
+    /// How far another estimate from the same replicates lies from this one.
+    pub(super) fn shift_to(&self, other: &Self) -> Estimate {
+        let replicates = other.replicates.iter().zip(&self.replicates).map(|(other, own)| other - own).collect();
+        Self { value: other.value - self.value, replicates }.estimate()
+    }
+
+    /// How far the value from another interpolation of the same points lies from this one. The two share most of their
+    /// noise.
+    pub(super) fn shift_to_rival(&self, rival: f64) -> Estimate {
+        Estimate { value: rival - self.value, error: self.estimate().error / 2.0 }
+    }
+}
+
+/// Seeded Gaussian noise.
+pub(super) struct Noise(Xoshiro256PlusPlus);
+
+impl Noise {
+    pub fn new(seed: u64) -> Self {
+        Self(Xoshiro256PlusPlus::seed_from_u64(seed))
+    }
+
+    /// Marsaglia's polar method on libm, since `rand_distr` takes its logarithm from the platform.
+    pub fn gaussian(&mut self) -> f64 {
+        loop {
+            let [a, b] = [(); 2].map(|()| 2.0 * self.0.random::<f64>() - 1.0);
+            let radius = a * a + b * b;
+            if radius > 0.0 && radius < 1.0 {
+                return a * (-2.0 * libm::log(radius) / radius).sqrt();
+            }
+        }
+    }
+
+    /// Another value that this estimate might have had.
+    pub fn redraw(&mut self, estimate: Estimate) -> f64 {
+        estimate.value + estimate.error * self.gaussian()
+    }
+
+    /// The points, each moved by `scale` times its error.
+    pub fn shake(&mut self, points: &[Point], scale: f64) -> Vec<Point> {
+        points.iter().map(|&point| Point { y: point.y + scale * point.error * self.gaussian(), ..point }).collect()
+    }
+
+    /// Moves the points of one curve together by their errors, the two ends independently of each other.
+    pub fn sway(&mut self, points: &mut [Point]) {
+        let (first, last, steps) = (self.gaussian(), self.gaussian(), points.len().max(2) as f64 - 1.0);
+        for (i, point) in points.iter_mut().enumerate() {
+            let along = i as f64 / steps;
+            point.y += point.error * (first * (1.0 - along) + last * along) / libm::hypot(1.0 - along, along);
+        }
+    }
+
+    /// Pairs the fitted `values` with `count` runs of `refit`. None if more than a few runs fail.
+    pub fn resample<const N: usize>(
+        &mut self,
+        values: [f64; N],
+        count: usize,
+        mut refit: impl FnMut(&mut Self) -> Option<[f64; N]>,
+    ) -> Option<[Resampled; N]> {
+        let mut parameters = values.map(|value| Resampled { value, replicates: Vec::with_capacity(count) });
+        let mut failures = 0.0;
+        for _ in 0..count {
+            match refit(self) {
+                Some(values) => parameters.iter_mut().zip(values).for_each(|(p, value)| p.replicates.push(value)),
+                None if failures < MAY_FAIL * count as f64 => failures += 1.0,
+                None => return None,
+            }
+        }
+        Some(parameters)
+    }
+
+    /// Adds a systematic error to parameters: the shift that another reasonable analysis gives each, as far as chance
+    /// does not explain it. The shifts have one cause, so they move together in each replicate.
+    pub fn widen<const N: usize>(&mut self, parameters: [&mut Resampled; N], shifts: [Estimate; N]) {
+        let count = parameters.first().map_or(0, |parameter| parameter.replicates.len());
+        let draws: Vec<f64> = (0..count).map(|_| self.gaussian()).collect();
+        for (parameter, shift) in parameters.into_iter().zip(shifts) {
+            let excess = (square(shift.value) - square(2.0 * shift.error)).max(0.0).sqrt().copysign(shift.value);
+            parameter.replicates.iter_mut().zip(&draws).for_each(|(value, draw)| *value += excess * draw);
+        }
+    }
+}

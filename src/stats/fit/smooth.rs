@@ -1,0 +1,100 @@
+//! A smooth curve through noisy points, near a place of interest.
+
+use super::Quality;
+use super::curve::{Curve, Point};
+use super::least_squares::{Linear, Row};
+use super::resample::Noise;
+use super::spline::Spline;
+
+/// A curve that needs more terms than this is fitted over a narrower range instead.
+const MOST_TERMS: usize = 12;
+
+/// A spline fitted to some of a curve's points.
+#[derive(Clone)]
+pub(super) struct Smooth<'a> {
+    points: &'a [Point],
+    spline: Spline,
+    coefficients: Vec<f64>,
+    quality: Quality,
+}
+
+impl<'a> Smooth<'a> {
+    /// Fits as many points around `x` as a spline can follow within their errors. The curve has two points or more.
+    ///
+    /// The spline has `spare` terms more than the data ask for. That trades a bias, which no error bar shows, for
+    /// noise, which does.
+    pub fn near(curve: &'a Curve, x: f64, spare: usize) -> Option<Self> {
+        let mut count = curve.points.len();
+        loop {
+            let points = curve.near(x, count);
+            let most = count.min(MOST_TERMS);
+            let akaike = |fit: &Self| fit.quality.chi_squared + 2.0 * fit.spline.terms() as f64;
+            let best = (2..=most)
+                .filter_map(|terms| Self::new(points, terms))
+                .min_by(|a, b| akaike(a).total_cmp(&akaike(b)))?;
+            if count <= MOST_TERMS || (best.spline.terms() < most && best.quality.surprise() < 2.0) {
+                return Self::new(points, most.min(best.spline.terms() + spare)).or(Some(best));
+            }
+            count = MOST_TERMS.max(count * 3 / 4);
+        }
+    }
+
+    fn new(points: &'a [Point], terms: usize) -> Option<Self> {
+        let spline = Spline::new(&points.iter().map(|point| point.x).collect::<Vec<_>>(), terms);
+        let fit = Linear::fit(&rows(&spline, points), terms, points)?;
+        let quality = Quality { chi_squared: fit.chi_squared(), freedom: points.len() - terms, measured: true };
+        Some(Self { points, spline, coefficients: fit.coefficients, quality })
+    }
+
+    /// Where the spline passes through every point, nothing tests it between them. The polynomial through the few
+    /// points nearest to `x` then shows how much the coarse grid matters.
+    pub fn rival(&self, curve: &'a Curve, x: f64) -> Self {
+        let count = 4.min(self.points.len() - 1);
+        let untested = self.quality.freedom == 0 && count >= 2;
+        untested.then(|| Self::new(curve.near(x, count), count)).flatten().unwrap_or_else(|| self.clone())
+    }
+
+    /// The same fit to a noisy copy of the points, which also move together if they are `correlated`.
+    pub fn shaken(&self, noise: &mut Noise, correlated: bool) -> Option<Self> {
+        let mut shaken = noise.shake(self.points, self.quality.noise_scale());
+        if correlated {
+            noise.sway(&mut shaken);
+        }
+        let fit = Linear::fit(&rows(&self.spline, self.points), self.spline.terms(), &shaken)?;
+        Some(Self { coefficients: fit.coefficients, spline: self.spline.clone(), ..*self })
+    }
+
+    pub fn at(&self, x: f64) -> f64 {
+        self.spline.row(x, 1.0).dot(&self.coefficients)
+    }
+
+    /// The range of x that was fitted.
+    pub fn span(&self) -> (f64, f64) {
+        (self.points[0].x, self.points[self.points.len() - 1].x)
+    }
+}
+
+fn rows(spline: &Spline, points: &[Point]) -> Vec<Row> {
+    points.iter().map(|point| spline.row(point.x, 1.0)).collect()
+}
+
+/// Where `f` falls through zero: the first such place from `start`, in the direction that its sign points to.
+pub(super) fn falling_root(f: impl Fn(f64) -> f64, start: f64, (low, high): (f64, f64)) -> Option<f64> {
+    let mut near = start.clamp(low, high);
+    let positive = f(near) > 0.0;
+    let mut step = (high - low) / if positive { 256.0 } else { -256.0 };
+    let mut far = loop {
+        let next = (near + step).clamp(low, high);
+        if next == near {
+            return None;
+        } else if (f(next) > 0.0) != positive {
+            break next;
+        }
+        (near, step) = (next, 1.3 * step);
+    };
+    for _ in 0..12 {
+        let middle = (near + far) / 2.0;
+        if (f(middle) > 0.0) == positive { near = middle } else { far = middle }
+    }
+    Some(near + (far - near) * f(near) / (f(near) - f(far)))
+}

@@ -1,0 +1,73 @@
+//! B-splines: smooth curves of a chosen flexibility.
+
+use super::least_squares::Row;
+
+/// A basis of cubic splines, or of polynomials where it has fewer than four terms. Beyond its ends, the outer pieces
+/// carry on.
+#[derive(Clone, Debug)]
+pub(super) struct Spline {
+    degree: usize,
+    /// The ends stand `degree + 1` times.
+    knots: Vec<f64>,
+}
+
+impl Spline {
+    /// A basis of at least two `terms` for data at the sorted places `x`. Its knots follow the density of the data, and
+    /// with as many terms as places it interpolates.
+    pub fn new(x: &[f64], terms: usize) -> Self {
+        let (degree, last) = (3.min(terms - 1), x.len() - 1);
+        let inner = (2..terms.saturating_sub(2)).map(|knot| {
+            let place = (knot * last) as f64 / (terms - 1) as f64;
+            let below = place as usize;
+            x[below] + (x[below + 1] - x[below]) * (place - below as f64)
+        });
+        let end = |x| std::iter::repeat_n(x, degree + 1);
+        Self { degree, knots: end(x[0]).chain(inner).chain(end(x[last])).collect() }
+    }
+
+    pub fn terms(&self) -> usize {
+        self.knots.len() - self.degree - 1
+    }
+
+    /// The basis functions at `x`, each times `factor`, by de Boor's recurrence.
+    pub fn row(&self, x: f64, factor: f64) -> Row {
+        let first = self.knots[self.degree + 1..self.terms()].partition_point(|&knot| knot <= x);
+        let piece = first + self.degree;
+        let mut values = [factor, 0.0, 0.0, 0.0];
+        for order in 1..=self.degree {
+            let mut carried = 0.0;
+            for (i, value) in values[..order].iter_mut().enumerate() {
+                let (left, right) = (self.knots[piece + 1 + i - order], self.knots[piece + 1 + i]);
+                let share = *value / (right - left);
+                *value = carried + (right - x) * share;
+                carried = (x - left) * share;
+            }
+            values[order] = carried;
+        }
+        Row::default().with(first, &values[..=self.degree])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::super::curve::Point;
+    use super::super::least_squares::Linear;
+    use super::*;
+    use crate::stats::testing::seeded;
+
+    proptest! {
+        #![proptest_config(seeded(64))]
+        #[test]
+        fn any_basis_holds_every_cubic(gaps in prop::collection::vec(0.1..1.0, 12), terms in 4..=12usize, at in -1.0..9.0) {
+            let x: Vec<f64> = (1..=12).map(|count| gaps[..count].iter().sum()).collect();
+            let cubic = |x: f64| 1.0 + x * (2.0 - x * (0.5 - 0.1 * x));
+            let spline = Spline::new(&x, terms);
+            let rows: Vec<Row> = x.iter().map(|&x| spline.row(x, 1.0)).collect();
+            let points: Vec<Point> = x.iter().map(|&x| Point { x, y: cubic(x), error: 1.0 }).collect();
+            let fit = Linear::fit(&rows, terms, &points).unwrap();
+            prop_assert!((spline.row(at, 1.0).dot(&fit.coefficients) - cubic(at)).abs() < 1e-7);
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! Trends with size: power laws and limits.
+
+use super::curve::{Curve, Point};
+use super::least_squares::{Linear, Row, minimise};
+use super::resample::{Noise, REPLICATES, Resampled};
+use super::{NoAnswer, Quality};
+use crate::stats::{Estimate, mean};
+
+/// A fitted power outside this range means that the data do not settle on one.
+const POWERS: std::ops::Range<f64> = 0.02..10.0;
+
+/// y = amplitude · x^exponent.
+#[derive(Clone, Debug)]
+pub struct PowerLaw {
+    /// The exponent.
+    pub exponent: Resampled,
+    /// The value at x = 1.
+    pub amplitude: Resampled,
+    /// How well the law holds.
+    pub quality: Quality,
+}
+
+/// Fits a straight line to ln y against ln x. Without errors, all points have the same relative error.
+pub fn power_law(curve: &Curve, seed: u64) -> Result<PowerLaw, NoAnswer> {
+    positive(curve.points.iter().flat_map(|point| [point.x, point.y]))?;
+    let logs = curve.points.iter().map(|p| Point { x: libm::log(p.x), y: libm::log(p.y), error: p.error / p.y });
+    let points = weighted(&Curve { points: logs.collect(), measured: curve.measured }, 2)?;
+    let undetermined = NoAnswer::Undetermined("the exponent");
+    let fit = |points: &[Point]| Line::fit(points, |x| x).map(|line| ([line.slope, libm::exp(line.intercept)], line));
+    let (best, line) = fit(&points).ok_or(undetermined)?;
+    let quality = line.quality(2, curve.measured);
+    let refit = |noise: &mut Noise| Some(fit(&noise.shake(&points, quality.noise_scale()))?.0);
+    let [exponent, amplitude] = Noise::new(seed).resample(best, REPLICATES, refit).ok_or(undetermined)?;
+    Ok(PowerLaw { exponent, amplitude, quality })
+}
+
+/// y = limit + slope · x^(−power).
+#[derive(Clone, Debug)]
+pub struct Extrapolation {
+    /// The value at infinite x.
+    pub limit: Resampled,
+    /// The amplitude of the approach.
+    pub slope: Resampled,
+    /// The power of the approach.
+    pub power: Resampled,
+    /// How well the form holds.
+    pub quality: Quality,
+}
+
+/// Extrapolates to infinite x with a given `power`, whose error is passed on, or with a fitted one.
+pub fn extrapolate(curve: &Curve, power: Option<Estimate>, seed: u64) -> Result<Extrapolation, NoAnswer> {
+    positive(curve.points.iter().map(|point| point.x).chain(power.map(|power| power.value)))?;
+    let parameters = if power.is_some() { 2 } else { 3 };
+    let points = weighted(curve, parameters)?;
+    let undetermined = NoAnswer::Undetermined("the power");
+    let line = |points: &[Point], power: f64| Line::fit(points, |x| libm::pow(x, -power));
+    let fit = |points: &[Point], given: Option<f64>, start: f64| {
+        let search = || minimise(&[start], |power| Some(line(points, power[0])?.linear.residuals)).map(|best| best[0]);
+        let power = given.or_else(|| search().filter(|power| POWERS.contains(power)))?;
+        line(points, power).map(|line| ([line.intercept, line.slope, power], line))
+    };
+    let (best, line) = fit(&points, power.map(|power| power.value), 1.0).ok_or(undetermined)?;
+    let quality = line.quality(parameters, curve.measured);
+    let refit = |noise: &mut Noise| {
+        let given = power.map(|power| noise.redraw(power));
+        // With no scatter to take errors from, the replicates are NaN and so are the errors.
+        let scale = quality.noise_scale();
+        if scale.is_nan() { Some([scale; 3]) } else { Some(fit(&noise.shake(&points, scale), given, best[2])?.0) }
+    };
+    let [limit, slope, power] = Noise::new(seed).resample(best, REPLICATES, refit).ok_or(undetermined)?;
+    Ok(Extrapolation { limit, slope, power, quality })
+}
+
+fn positive(mut values: impl Iterator<Item = f64>) -> Result<(), NoAnswer> {
+    values.find(|&value| value <= 0.0).map_or(Ok(()), |value| Err(NoAnswer::NotPositive(value)))
+}
+
+fn weighted(curve: &Curve, parameters: usize) -> Result<Vec<Point>, NoAnswer> {
+    if curve.points.len() < parameters { Err(NoAnswer::TooFewPoints(parameters)) } else { Ok(curve.weighted().points) }
+}
+
+/// A straight line in some function of x.
+struct Line {
+    intercept: f64,
+    slope: f64,
+    linear: Linear,
+}
+
+impl Line {
+    fn fit(points: &[Point], abscissa: impl Fn(f64) -> f64) -> Option<Self> {
+        let x: Vec<f64> = points.iter().map(|point| abscissa(point.x)).collect();
+        let centre = mean(&x);
+        let rows: Vec<Row> = x.iter().map(|x| Row::default().with(0, &[1.0, x - centre])).collect();
+        let linear = Linear::fit(&rows, 2, points)?;
+        let slope = linear.coefficients[1];
+        Some(Self { intercept: linear.coefficients[0] - slope * centre, slope, linear })
+    }
+
+    fn quality(&self, parameters: usize, measured: bool) -> Quality {
+        Quality { chi_squared: self.linear.chi_squared(), freedom: self.linear.residuals.len() - parameters, measured }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::stats::testing::{assert_honest, curve};
+
+    const SIZES: [f64; 9] = [8.0, 12.0, 16.0, 24.0, 32.0, 48.0, 64.0, 96.0, 128.0];
+
+    #[test]
+    fn a_power_law_has_honest_errors() {
+        let truth = |l: f64| (0.3 * l.powf(1.75), 0.003 * l.powf(1.75));
+        for with_errors in [true, false] {
+            let fit = |seed| power_law(&curve(&SIZES, truth, with_errors, seed), seed).unwrap();
+            let fits: Vec<PowerLaw> = (0..1000).map(fit).collect();
+            assert_honest("exponent", 1.75, fits.iter().map(|fit| fit.exponent.estimate()));
+            assert_honest("amplitude", 0.3, fits.iter().map(|fit| fit.amplitude.estimate()));
+        }
+    }
+
+    #[test]
+    fn a_limit_has_an_honest_error() {
+        let truth = |l: f64| (0.24 - 0.5 * l.powf(-1.3), 1e-4);
+        for power in [Some(Estimate::exact(1.3)), None] {
+            let fit = |seed| extrapolate(&curve(&SIZES, truth, true, seed), power, seed).unwrap();
+            assert_honest("limit", 0.24, (0..400).map(|seed| fit(seed).limit.estimate()));
+        }
+    }
+
+    #[test]
+    fn two_points_give_the_textbook_error_or_none() {
+        let fit = |errors| {
+            let curve = Curve::new(&[10.0, 20.0], &[3.0, 2.0], errors).unwrap();
+            extrapolate(&curve, Some(Estimate::exact(1.0)), 1).unwrap().limit.estimate()
+        };
+        let limit = fit(Some(&[0.1, 0.1]));
+        assert!((limit.value - 1.0).abs() < 1e-12 && (limit.error / 0.05f64.sqrt() - 1.0).abs() < 0.07);
+        assert!((fit(None).value - 1.0).abs() < 1e-12 && fit(None).error.is_nan());
+    }
+
+    #[test]
+    fn data_without_the_trend_give_no_number() {
+        let growing = curve(&SIZES, |l| (l - 10.0, 0.01), true, 1);
+        assert!(matches!(power_law(&growing, 1), Err(NoAnswer::NotPositive(_))));
+        assert_eq!(extrapolate(&growing, None, 1).unwrap_err(), NoAnswer::Undetermined("the power"));
+        assert!(extrapolate(&growing, Some(Estimate::exact(1.0)), 1).unwrap().quality.is_poor());
+    }
+}

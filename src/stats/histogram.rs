@@ -1,0 +1,66 @@
+//! Histograms of correlated series.
+
+use super::means::blocks;
+use super::{Means, autocorrelation_time};
+
+/// Equal bins from `low` to `high`. Each holds its lower edge, and the last holds `high` too.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Bins {
+    /// The lower edge of the first bin.
+    pub low: f64,
+    /// The upper edge of the last bin, above `low`.
+    pub high: f64,
+    /// How many bins there are, at least one.
+    pub count: usize,
+}
+
+impl Bins {
+    /// The width of a bin.
+    pub fn width(&self) -> f64 {
+        (self.high - self.low) / self.count as f64
+    }
+
+    /// The middle of a bin.
+    pub fn centre(&self, bin: usize) -> f64 {
+        self.low + (self.high - self.low) * (bin as f64 + 0.5) / self.count as f64
+    }
+
+    /// The bin that holds `x`, if any does.
+    pub fn find(&self, x: f64) -> Option<usize> {
+        // Rounding must not move a value that lies on an edge, as those of a discrete model do, to the bin below.
+        let position = (x - self.low) / self.width() + 1e-9;
+        (self.low..=self.high).contains(&x).then(|| (position as usize).min(self.count - 1))
+    }
+
+    /// The share of all rows that falls in each bin: one mean a bin.
+    pub fn shares(&self, values: &[f64], lengths: &[usize]) -> Means {
+        let blocks = blocks(values, lengths, autocorrelation_time(values, lengths));
+        Means::of_blocks(blocks.into_iter().map(|block| {
+            let mut counts = vec![0usize; self.count];
+            block.iter().filter_map(|&x| self.find(x)).for_each(|bin| counts[bin] += 1);
+            (block.len(), counts.iter().map(|&count| count as f64 / block.len() as f64).collect())
+        }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::stats::testing::{ar1, assert_honest};
+
+    #[test]
+    fn edges_belong_to_the_bin_above() {
+        let bins = Bins { low: 0.0, high: 1.0, count: 10 };
+        let found = [-0.1, 0.0, 0.3, 0.7, 1.0, 1.1].map(|x| bins.find(x));
+        assert_eq!(found, [None, Some(0), Some(3), Some(7), Some(9), None]);
+    }
+
+    #[test]
+    fn errors_of_shares_are_honest() {
+        let (bins, lengths) = (Bins { low: -1.0, high: 2.0, count: 3 }, [1000; 4]);
+        let runs: Vec<_> = (0..1000).map(|seed| bins.shares(&ar1(0.8, &lengths, seed), &lengths)).collect();
+        for (bin, exact) in [(1, 0.341_344_7), (2, 0.135_905_1)] {
+            assert_honest("share", exact, runs.iter().map(|shares| shares.estimate(|shares| shares[bin])));
+        }
+    }
+}
