@@ -1,9 +1,11 @@
 //! Settings that are a number or another node's result.
 
+use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Invalid, Reference};
+use super::{Invalid, Reference, Task};
+use crate::stats::Estimate;
 
 /// A number, or another node's result such as `half.x_c`, whose error is passed on.
 #[derive(Debug, Deserialize, Serialize, JsonSchema)]
@@ -35,6 +37,18 @@ impl Given {
         match self {
             Self::Number(_) => None,
             Self::Result(reference) => Some(reference),
+        }
+    }
+
+    /// Its value, and its error or else zero.
+    pub fn estimate(&self, task: &Task, positive: bool) -> Result<Estimate> {
+        match self {
+            Self::Number(number) => Ok(Estimate::exact(*number)),
+            Self::Result(reference) => {
+                let (value, error) = task.referenced_value(reference)?;
+                ensure!(!positive || value > 0.0, "`{reference}` is {value}, where a positive value is needed");
+                Ok(Estimate { value, error: error.unwrap_or(0.0) })
+            }
         }
     }
 }

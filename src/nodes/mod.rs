@@ -2,6 +2,7 @@
 
 mod files;
 mod given;
+mod groups;
 mod input;
 mod method;
 mod reference;
@@ -10,6 +11,7 @@ mod task;
 
 pub mod load;
 pub mod plot;
+pub mod fit;
 pub mod reduce;
 mod simulate;
 

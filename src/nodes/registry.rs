@@ -28,7 +28,15 @@ impl Default for Registry {
             Entry::of::<super::load::LoadTable>(),
             // Reduce
             Entry::of::<super::reduce::Rows>(),
+            Entry::of::<super::reduce::Moments>(),
+            Entry::of::<super::reduce::Mean>(),
+            Entry::of::<super::reduce::Histogram>(),
             // Fit
+            Entry::of::<super::fit::Crossing>(),
+            Entry::of::<super::fit::Collapse>(),
+            Entry::of::<super::fit::PowerLaw>(),
+            Entry::of::<super::fit::Extrapolate>(),
+            Entry::of::<super::fit::Peak>(),
 
             // Plot
             Entry::of::<super::plot::Lines>(),

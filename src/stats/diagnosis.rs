@@ -10,6 +10,8 @@ const EARLY: usize = 2;
 /// A chain is short below this many memories, and all chains together below `TOTAL_MEMORIES`.
 const CHAIN_MEMORIES: f64 = 20.0;
 const TOTAL_MEMORIES: f64 = 200.0;
+/// A short run underestimates τ, so advice asks for this many times what seems enough.
+const ROOM: f64 = 4.0;
 /// The segments of a chain that is only just long enough are correlated, which inflates a variance ratio this much.
 const CORRELATION_ALLOWANCE: f64 = 1.6;
 /// In standard deviations: a sweep has hundreds of points, and none should raise a false alarm.
@@ -46,15 +48,23 @@ pub enum Doubt {
 /// What is wrong with a series whose autocorrelation time is `tau` rows. Disagreement and drift inflate τ, so the
 /// chains are called short only where neither is found.
 pub fn diagnose(values: &[f64], lengths: &[usize], tau: f64) -> Vec<Doubt> {
-    let enough = memory(tau) * CHAIN_MEMORIES.max(TOTAL_MEMORIES / lengths.len() as f64);
-    // A short run underestimates τ, so the advice leaves room.
-    let needed = 4.0 * enough;
     let profiles: Vec<Profile> = chains(values, lengths).filter_map(Profile::new).collect();
-    let mut doubts: Vec<Doubt> = disagreement(&profiles, needed).into_iter().chain(drift(&profiles)).collect();
-    if doubts.is_empty() && (values.len() as f64) < enough * lengths.len() as f64 {
-        doubts.push(Doubt::Short { needed });
-    }
-    doubts
+    let needed = ROOM * enough(lengths, tau);
+    let doubts: Vec<Doubt> = disagreement(&profiles, needed).into_iter().chain(drift(&profiles)).collect();
+    if doubts.is_empty() { shortness(lengths, tau).into_iter().collect() } else { doubts }
+}
+
+/// Whether chains of these lengths are short against `tau`.
+pub fn shortness(lengths: &[usize], tau: f64) -> Option<Doubt> {
+    let (rows, enough) = (lengths.iter().sum::<usize>() as f64, enough(lengths, tau));
+    // A few independent rows look correlated by chance.
+    let correlated = (tau - 0.5) * rows.sqrt() > 2.0 * ALARM;
+    (correlated && rows < enough * lengths.len() as f64).then_some(Doubt::Short { needed: ROOM * enough })
+}
+
+/// The length at which a chain stops being short.
+fn enough(lengths: &[usize], tau: f64) -> f64 {
+    memory(tau) * CHAIN_MEMORIES.max(TOTAL_MEMORIES / lengths.len() as f64)
 }
 
 /// A chain as the means of its segments.

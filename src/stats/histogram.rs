@@ -1,7 +1,10 @@
 //! Histograms of correlated series.
 
 use super::means::blocks;
-use super::{Means, autocorrelation_time};
+use super::{Means, autocorrelation_time, range};
+
+/// The values that are looked at to tell whether a quantity is discrete.
+const PROBES: usize = 50_000;
 
 /// Equal bins from `low` to `high`. Each holds its lower edge, and the last holds `high` too.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -15,6 +18,17 @@ pub struct Bins {
 }
 
 impl Bins {
+    /// At most `most` bins that hold all `values`. Where these are evenly spaced levels, as the magnetisation of an
+    /// Ising model is, each bin holds equally many levels; otherwise the histogram would be a comb.
+    pub fn covering(values: &[f64], most: usize) -> Self {
+        let (low, high) = range(values.iter().copied());
+        let Some(step) = spacing(values).or((low == high).then_some(1.0)) else { return Self { low, high, count: most } };
+        let levels = ((high - low) / step).round() + 1.0;
+        let each = (levels / most as f64).ceil();
+        let (count, low) = ((levels / each).ceil(), low - step / 2.0);
+        Self { low, high: low + count * each * step, count: count as usize }
+    }
+
     /// The width of a bin.
     pub fn width(&self) -> f64 {
         (self.high - self.low) / self.count as f64
@@ -43,6 +57,17 @@ impl Bins {
     }
 }
 
+/// The step of which all differences between the values are multiples, if there is one.
+fn spacing(values: &[f64]) -> Option<f64> {
+    let mut levels: Vec<f64> = values.iter().step_by(values.len().div_ceil(PROBES)).copied().collect();
+    levels.sort_by(f64::total_cmp);
+    levels.dedup();
+    let gaps = levels.array_windows().map(|[below, above]| above - below);
+    let least = range(gaps.clone()).0;
+    let steps = gaps.map(|gap| Some((gap / least).round()).filter(|steps| (gap / least - steps).abs() < 0.05));
+    Some((levels.last()? - levels[0]) / steps.sum::<Option<f64>>()?).filter(|step| step.is_finite())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -53,6 +78,16 @@ mod tests {
         let bins = Bins { low: 0.0, high: 1.0, count: 10 };
         let found = [-0.1, 0.0, 0.3, 0.7, 1.0, 1.1].map(|x| bins.find(x));
         assert_eq!(found, [None, Some(0), Some(3), Some(7), Some(9), None]);
+    }
+
+    #[test]
+    fn evenly_filled_levels_give_a_flat_histogram() {
+        let levels: Vec<f64> = (0..129u8).map(|level| f64::from(f32::from(level) / 129.0)).collect();
+        let bins = Bins::covering(&levels, 50);
+        assert_eq!(bins.count, 43);
+        assert!((0..43).all(|bin| levels.iter().filter(|&&x| bins.find(x) == Some(bin)).count() == 3));
+        assert_eq!(Bins::covering(&[2.0; 5], 50), Bins { low: 1.5, high: 2.5, count: 1 });
+        assert_eq!(Bins::covering(&ar1(0.0, &[100], 1), 50).count, 50);
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! Means of correlated series, and the jackknife that gives any function of them an error.
 
 use super::autocorrelation::memory;
-use super::{Estimate, autocorrelation_time, chains, mean, pieces, square, weighted_mean};
+use super::{Estimate, chains, mean, mean_of, pieces, square, weighted_mean};
 
 /// A block this many memories long underestimates an error by 2% at most.
 const BLOCK_MEMORIES: f64 = 25.0;
@@ -9,6 +9,8 @@ const BLOCK_MEMORIES: f64 = 25.0;
 const MOST_BLOCKS: usize = 128;
 /// A lone chain is cut into this many blocks however short it is.
 const FEWEST_BLOCKS: usize = 8;
+/// The share of an error over which a slope is taken: a power of two, so that it adds little rounding.
+const NUDGE: f64 = 1.0 / 64.0;
 
 /// Cuts a series into blocks that are nearly independent: pieces of chains where τ allows, else whole chains.
 pub(super) fn blocks<'a>(values: &'a [f64], lengths: &'a [usize], tau: f64) -> Vec<&'a [f64]> {
@@ -29,12 +31,13 @@ pub struct Means {
     values: Vec<f64>,
     /// For each block, its share of the rows and the means without it.
     replicates: Vec<(f64, Vec<f64>)>,
+    /// The error of each mean that follows from the rows' own errors, where they have any.
+    inherited: Vec<(usize, f64)>,
 }
 
 impl Means {
-    /// The means of columns whose rows belong to the same chains. The slowest column sets the blocks.
-    pub fn new(columns: &[&[f64]], lengths: &[usize]) -> Self {
-        let tau = columns.iter().map(|column| autocorrelation_time(column, lengths)).fold(0.0, f64::max);
+    /// The means of columns whose rows belong to the same chains. `tau` is that of the slowest column.
+    pub fn new(columns: &[&[f64]], lengths: &[usize], tau: f64) -> Self {
         let cut: Vec<_> = columns.iter().map(|column| blocks(column, lengths, tau)).collect();
         let count = cut.first().map_or(0, Vec::len);
         Self::of_blocks((0..count).map(|b| (cut[0][b].len(), cut.iter().map(|column| mean(column[b])).collect())))
@@ -52,25 +55,47 @@ impl Means {
             means.iter_mut().zip(&values).for_each(|(mean, all)| *mean = all + (all - *mean) * lever);
             *rows /= total;
         }
-        Self { values, replicates: blocks }
+        Self { values, replicates: blocks, inherited: Vec::new() }
     }
 
-    /// A function of the means, with its jackknife error. Blocks of unequal length are weighted as by Busing, Meijer
-    /// and van der Leeden (1999).
+    /// Takes the rows of a column to be estimates with these errors. Their spread holds those errors already, but a few
+    /// rows can agree by luck, so a result is never more precise than the errors allow.
+    pub fn inherit(&mut self, column: usize, errors: &[f64]) {
+        self.inherited.push((column, (mean_of(errors, square) / errors.len() as f64).sqrt()));
+    }
+
+    /// Functions of the means, in place of the means.
+    pub(super) fn map(&self, f: impl Fn(&[f64]) -> Vec<f64>) -> Self {
+        let replicates = self.replicates.iter().map(|(share, means)| (*share, f(means))).collect();
+        Self { values: f(&self.values), replicates, inherited: Vec::new() }
+    }
+
+    /// A function of the means, with its error.
     pub fn estimate(&self, f: impl Fn(&[f64]) -> f64) -> Estimate {
         let value = f(&self.values);
+        let shift = |&(column, error): &(usize, f64)| {
+            let mut moved = self.values.clone();
+            moved[column] += NUDGE * error;
+            square((f(&moved) - value) / NUDGE)
+        };
+        let inherited = self.inherited.iter().map(shift).reduce(|a, b| a + b).map_or(f64::NAN, f64::sqrt);
+        Estimate { value, error: self.jackknife(value, f).max(inherited) }
+    }
+
+    /// Blocks of unequal length are weighted as by Busing, Meijer and van der Leeden (1999).
+    fn jackknife(&self, value: f64, f: impl Fn(&[f64]) -> f64) -> f64 {
         if self.replicates.len() < 2 {
-            return Estimate { value, error: f64::NAN };
+            return f64::NAN;
         }
         let pseudo: Vec<(f64, f64)> =
             self.replicates.iter().map(|(share, means)| ((value - f(means)) * (1.0 - share) / share, *share)).collect();
         let centre = weighted_mean(pseudo.iter().copied());
         let sum: f64 = pseudo.iter().map(|(x, share)| square(x - centre) * share / (1.0 - share)).sum();
-        Estimate { value, error: (sum / pseudo.len() as f64).sqrt() }
+        (sum / pseudo.len() as f64).sqrt()
     }
 
     /// A function of the means averaged over independent points, such as realisations or seeds, which count equally.
-    /// The spread between the points enters the error as in [`Estimate::average`].
+    /// The error is that from their spread, and never less than their own errors allow.
     pub fn estimate_across(points: &[Self], f: impl Fn(&[f64]) -> f64) -> Estimate {
         if let [point] = points {
             return point.estimate(f);
@@ -88,6 +113,11 @@ impl Means {
         });
         Estimate { value: between.value, error: between.error.max(own.sum::<f64>().sqrt()) }
     }
+
+    /// One of the means alone.
+    pub fn only(&self, column: usize) -> Self {
+        self.map(|means| vec![means[column]])
+    }
 }
 
 #[cfg(test)]
@@ -95,13 +125,33 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::stats::testing::{ar1, assert_honest, seeded};
+    use crate::stats::autocorrelation_time;
+    use crate::stats::testing::{ar1, assert_honest};
+
+    fn means(columns: &[&[f64]], lengths: &[usize]) -> Means {
+        Means::new(columns, lengths, autocorrelation_time(columns[0], lengths))
+    }
+
+    #[test]
+    fn an_average_has_the_larger_of_the_spread_and_the_own_errors() {
+        let average = |values: &[f64], error| {
+            let point = |value: &f64| {
+                let mut point = means(&[&[*value]], &[1]);
+                point.inherit(0, &[error]);
+                point
+            };
+            Means::estimate_across(&values.iter().map(point).collect::<Vec<_>>(), |means| means[0])
+        };
+        assert_eq!(average(&[1.0, 3.0], 0.125), Estimate { value: 2.0, error: 1.0 });
+        assert_eq!(average(&[1.0, 3.0], 4.0), Estimate { value: 2.0, error: 8f64.sqrt() });
+        assert_eq!(average(&[1.0], 0.5), Estimate { value: 1.0, error: 0.5 });
+    }
 
     #[test]
     fn independent_rows_give_the_textbook_error() {
-        let estimate = Means::new(&[&[1.0, 2.0, 6.0]], &[1, 1, 1]).estimate(|means| means[0]);
+        let estimate = means(&[&[1.0, 2.0, 6.0]], &[1, 1, 1]).estimate(|means| means[0]);
         assert!((estimate.value - 3.0).abs() < 1e-15 && (estimate.error - (7.0f64 / 3.0).sqrt()).abs() < 1e-15);
-        assert!(Means::new(&[&[1.0]], &[1]).estimate(|means| means[0]).error.is_nan());
+        assert!(means(&[&[1.0]], &[1]).estimate(|means| means[0]).error.is_nan());
     }
 
     #[test]
@@ -110,7 +160,7 @@ mod tests {
             let runs: Vec<Means> = (0..1000)
                 .map(|seed| {
                     let x = ar1(0.8, &lengths, seed);
-                    Means::new(&[&x, &x.iter().map(|x| x * x).collect::<Vec<_>>()], &lengths)
+                    means(&[&x, &x.iter().map(|x| x * x).collect::<Vec<_>>()], &lengths)
                 })
                 .collect();
             assert_honest("mean", 0.0, runs.iter().map(|means| means.estimate(|m| m[0])));
@@ -126,7 +176,7 @@ mod tests {
                 let points = offsets.iter().zip(0..).map(|(offset, point)| {
                     let x: Vec<f64> =
                         ar1(0.5, &[50; 4], 12 * seed + point).iter().map(|x| x + spread * offset).collect();
-                    Means::new(&[&x], &[50; 4])
+                    means(&[&x], &[50; 4])
                 });
                 Means::estimate_across(&points.collect::<Vec<_>>(), |means| 3.0 * means[0])
             });
@@ -135,7 +185,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(seeded(64))]
+        #![proptest_config(crate::seeded_cases(64))]
         #[test]
         fn blocks_hold_every_row_once(lengths in prop::collection::vec(1..400usize, 1..200), tau in 0.0..50.0) {
             let rows: Vec<f64> = (0..lengths.iter().sum()).map(|row: usize| row as f64).collect();

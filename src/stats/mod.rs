@@ -14,11 +14,11 @@ mod moments;
 mod testing;
 
 pub use autocorrelation::autocorrelation_time;
-pub use diagnosis::{Doubt, diagnose};
+pub use diagnosis::{Doubt, diagnose, shortness};
 pub use estimate::Estimate;
 pub use histogram::Bins;
 pub use means::Means;
-pub use moments::Moments;
+pub use moments::moments;
 
 /// The chains of a series.
 fn chains<'a>(mut values: &'a [f64], lengths: &'a [usize]) -> impl Iterator<Item = &'a [f64]> {

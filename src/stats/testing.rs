@@ -1,6 +1,5 @@
 //! Synthetic data with known answers, for the tests.
 
-use proptest::test_runner::{Config, RngSeed};
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 use rand_xoshiro::Xoshiro256PlusPlus;
@@ -69,9 +68,4 @@ pub fn assert_honest(name: &str, truth: f64, estimates: impl Iterator<Item = Est
     let share = coverage(truth, 1.0, estimates);
     println!("{name}: within one error {:.1}% of the time", 100.0 * share);
     assert!((0.60..=0.76).contains(&share), "{name} is within one error of the truth {share} of the time");
-}
-
-/// Property tests that draw the same cases every time.
-pub fn seeded(cases: u32) -> Config {
-    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }

@@ -26,31 +26,31 @@ use super::surprise;
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
 pub enum NoAnswer {
     /// There are fewer sizes than the fit needs.
-    #[error("the fit needs at least {0} sizes")]
+    #[error("the fit needs at least {0} sizes; add sizes")]
     TooFewSizes(usize),
     /// There are fewer points than the fit needs.
-    #[error("the fit needs at least {0} points on each curve")]
+    #[error("the fit needs at least {0} points on each curve; add points")]
     TooFewPoints(usize),
     /// The curves have no range of x in common.
-    #[error("the sizes have no range in common")]
+    #[error("the sizes have no range in common; give them all values on both sides of the transition")]
     NoOverlap,
     /// The curves do not change order, or do not pass the level, by more than their errors.
-    #[error("the curves do not cross, within their errors")]
+    #[error("the curves do not cross, within their errors; widen the range, or take more samples")]
     NoCrossing,
     /// The optimum lies beyond this end of the data, or within its error of it.
-    #[error("the optimum lies at the edge of the data, near {0}")]
+    #[error("the optimum lies at the edge of the data, near {0:.6}; extend the range beyond it")]
     AtEdge(f64),
     /// No exponents bring the curves together.
-    #[error("the curves do not collapse")]
+    #[error("the curves do not collapse; check the fixed values, and that the range holds the transition")]
     NoCollapse,
     /// The window that was asked for holds too little to fit.
-    #[error("the window holds too few points")]
+    #[error("the window holds too few points; widen `window`, or leave it out")]
     EmptyWindow,
     /// The data leave this parameter open.
-    #[error("the data do not determine {0}")]
+    #[error("the data do not determine {0}; add sizes or samples, or hold a parameter fixed")]
     Undetermined(&'static str),
     /// A power or a logarithm is needed of this value.
-    #[error("the fit needs positive values, and met {0}")]
+    #[error("the fit needs positive values, and met {0}; leave that row out with `where`, or `derive` a positive column")]
     NotPositive(f64),
 }
 

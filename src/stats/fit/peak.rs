@@ -1,9 +1,9 @@
 //! The maximum of a curve.
 
-use super::NoAnswer;
 use super::curve::{Curve, Point};
 use super::resample::{Noise, REPLICATES, Resampled};
 use super::smooth::{Smooth, falling_root};
+use super::{NoAnswer};
 
 /// A curve has a peak only if it lies this many errors lower somewhere on each side.
 const FALL: f64 = 3.0;

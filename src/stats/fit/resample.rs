@@ -26,9 +26,11 @@ impl Resampled {
         Estimate { value: self.value, error: variance(&self.replicates).sqrt() }
     }
 
-    /// A function of this parameter.
-    pub fn map(&self, f: impl Fn(f64) -> f64) -> Self {
-        Self { value: f(self.value), replicates: self.replicates.iter().map(|&x| f(x)).collect() }
+    /// A function of some parameters of one fit, whose error holds their correlations.
+    pub fn estimate_of(parameters: &[&Self], f: impl Fn(&[f64]) -> f64) -> Estimate {
+        let at = |pick: &dyn Fn(&Self) -> f64| f(&parameters.iter().map(|&p| pick(p)).collect::<Vec<f64>>());
+        let count = parameters.first().map_or(0, |parameter| parameter.replicates.len());
+        Self { value: at(&|p| p.value), replicates: (0..count).map(|i| at(&|p| p.replicates[i])).collect() }.estimate()
     }
 
     /// How far another estimate from the same replicates lies from this one.

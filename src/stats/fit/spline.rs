@@ -55,10 +55,9 @@ mod tests {
     use super::super::curve::Point;
     use super::super::least_squares::Linear;
     use super::*;
-    use crate::stats::testing::seeded;
 
     proptest! {
-        #![proptest_config(seeded(64))]
+        #![proptest_config(crate::seeded_cases(64))]
         #[test]
         fn any_basis_holds_every_cubic(gaps in prop::collection::vec(0.1..1.0, 12), terms in 4..=12usize, at in -1.0..9.0) {
             let x: Vec<f64> = (1..=12).map(|count| gaps[..count].iter().sum()).collect();

@@ -138,7 +138,7 @@ pub fn collapse(family: &Family, options: &CollapseOptions, seed: u64) -> Result
         flaw(&refit).inspect(|&flaw| last_flaw = flaw).is_none().then(|| with_given(refit, drawn))
     });
     let mut parameters = resampled.ok_or(last_flaw)?;
-    let inverse_nu = parameters[INVERSE_NU].map(f64::recip).estimate();
+    let inverse_nu = Resampled::estimate_of(&[&parameters[INVERSE_NU]], |nu| 1.0 / nu[0]);
     if options.nu.is_none() && inverse_nu.value < 3.0 * inverse_nu.error {
         return Err(NoAnswer::Undetermined("nu"));
     }

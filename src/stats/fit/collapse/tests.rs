@@ -2,7 +2,7 @@ use proptest::prelude::*;
 use rayon::prelude::*;
 
 use super::*;
-use crate::stats::testing::{assert_honest, binder, coverage, family, grid, seeded};
+use crate::stats::testing::{assert_honest, binder, coverage, family, grid};
 
 const SIZES: [f64; 4] = [16.0, 24.0, 32.0, 48.0];
 const X_C: f64 = 0.24;
@@ -110,7 +110,7 @@ fn data_without_a_transition_give_no_number() {
 }
 
 proptest! {
-    #![proptest_config(seeded(24))]
+    #![proptest_config(crate::seeded_cases(24))]
     #[test]
     fn exact_data_collapse_in_any_units(
         nu in 0.5..2.0f64, exponent in -1.0..2.0f64, at in 0.25..0.75f64, x_unit in -4..4, y_unit in -6..6, sign in prop::bool::ANY,

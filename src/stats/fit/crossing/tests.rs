@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::stats::testing::{assert_honest, binder, coverage, curve, family, grid, seeded};
+use crate::stats::testing::{assert_honest, binder, coverage, curve, family, grid};
 
 const SIZES: [f64; 4] = [12.0, 16.0, 24.0, 32.0];
 
@@ -73,7 +73,7 @@ fn a_second_crossing_is_named() {
 }
 
 proptest! {
-    #![proptest_config(seeded(32))]
+    #![proptest_config(crate::seeded_cases(32))]
     #[test]
     fn exact_lines_cross_where_they_meet(at in 0.05..0.95f64, unit in -6..6, slope in -3.0..3.0f64, count in 2..9usize) {
         let unit = 10f64.powi(unit);

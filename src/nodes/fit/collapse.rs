@@ -1,0 +1,117 @@
+//! `fit: collapse`.
+
+use anyhow::Result;
+use itertools::Itertools;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::data::{Data, default_size};
+use super::{QUALITY, SEED, answer, judge, row};
+use crate::nodes::{Cost, Files, Given, Invalid, Kind, Method, Output, Outputs, Reference, Shape, Task};
+use crate::stats::fit::{self, CollapseOptions};
+
+const ESTIMATES: [&str; 4] = ["x_c", "nu", "exponent", "omega"];
+const WINDOW: [&str; 3] = ["points", "window_min", "window_max"];
+const ADVICE: &str = "the curves do not fall on one; leave out the smallest sizes with `where`, or add `correction: true`";
+
+/// Fits y = L^exponent · f(u) with u = (x − x_c) · L^(1/nu), for any smooth f. It needs no starting values.
+#[derive(Debug, Deserialize, Serialize, JsonSchema)]
+pub struct Collapse {
+    #[serde(flatten)]
+    data: Data,
+    /// The axis or column of the system's size L.
+    #[serde(default = "default_size")]
+    size: String,
+    /// Parameters to hold, each at a number or at another node's result.
+    #[serde(default)]
+    fix: Fix,
+    /// Adds a correction to scaling, L^(exponent − omega) · g(u). Holding `omega` implies it.
+    #[serde(default)]
+    correction: bool,
+    /// The range of u to fit. By default, the widest over which scaling holds.
+    window: Option<[f64; 2]>,
+}
+
+#[derive(Debug, Default, Deserialize, Serialize, JsonSchema)]
+struct Fix {
+    /// The critical point.
+    x_c: Option<Given>,
+    /// The exponent of the correlation length.
+    nu: Option<Given>,
+    /// The power of L in y: 0 for U, −β/ν for M and γ/ν for chi.
+    exponent: Option<Given>,
+    /// The exponent of the correction to scaling.
+    omega: Option<Given>,
+}
+
+impl Fix {
+    /// Each setting, its value, and whether that must be positive.
+    fn all(&self) -> [(&'static str, Option<&Given>, bool); 4] {
+        [
+            ("fix.x_c", self.x_c.as_ref(), false),
+            ("fix.nu", self.nu.as_ref(), true),
+            ("fix.exponent", self.exponent.as_ref(), false),
+            ("fix.omega", self.omega.as_ref(), true),
+        ]
+    }
+}
+
+impl Method for Collapse {
+    const KIND: Kind = Kind::Fit;
+    const NAME: &'static str = "collapse";
+    const VERSION: u32 = 1;
+    const RESAMPLES: bool = true;
+
+    fn prepare(&mut self, _: &Files) -> Result<(), Invalid> {
+        self.correction |= self.fix.omega.is_some();
+        for (setting, given, positive) in self.fix.all() {
+            given.map_or(Ok(()), |given| given.check(setting, positive))?;
+        }
+        if self.window.is_some_and(|[low, high]| low >= high) {
+            return Err(Invalid::new("window", "this window is empty", "give the lower end first"));
+        }
+        self.data.check(Some(&self.size), &ESTIMATES)
+    }
+
+    fn reads(&self) -> Vec<(&'static str, &str)> {
+        self.data.reads(Some(&self.size))
+    }
+
+    fn gathers(&self) -> Vec<&str> {
+        vec![&self.data.x, &self.size]
+    }
+
+    fn references(&self) -> Vec<(&'static str, &Reference)> {
+        self.fix.all().into_iter().filter_map(|(setting, given, _)| Some((setting, given?.reference()?))).collect()
+    }
+
+    fn outputs(&self, input: &Shape) -> Vec<Output> {
+        self.data.by.keys(input).estimates(self.estimates()).columns([QUALITY]).columns(WINDOW).main()
+    }
+
+    fn cost(&self, input_rows: f64) -> Cost {
+        Cost { seconds: 1e-2 + 1e-3 * input_rows, rows: 1.0, bytes: 2e3 }
+    }
+
+    fn run(&self, task: &Task) -> Result<Outputs> {
+        let [x_c, nu, exponent, omega] =
+            self.fix.all().map(|(_, given, positive)| given.map(|given| given.estimate(task, positive)).transpose());
+        let (correction, window) = (self.correction, self.window.map(Into::into));
+        let options = CollapseOptions { x_c: x_c?, nu: nu?, exponent: exponent?, omega: omega?, correction, window };
+        self.data.by.each(task, |group| {
+            let fit = answer(group, fit::collapse(&self.data.family(group, &self.size)?, &options, SEED));
+            let fit = fit.as_ref();
+            let quality = judge(group, fit.map(|fit| fit.quality), ADVICE);
+            let window = fit.map_or([f64::NAN; 3], |fit| [fit.points as f64, fit.window.0, fit.window.1]);
+            let plain = [quality].into_iter().chain(WINDOW.into_iter().zip(window)).collect_vec();
+            let parameters = fit.map(|fit| [&fit.x_c, &fit.nu, &fit.exponent].into_iter().chain(&fit.omega).collect());
+            row(group, self.estimates(), parameters, &plain).map(Outputs::new)
+        })
+    }
+}
+
+impl Collapse {
+    fn estimates(&self) -> &'static [&'static str] {
+        &ESTIMATES[..3 + usize::from(self.correction)]
+    }
+}

@@ -1,0 +1,45 @@
+//! `fit`: estimates with resampled errors.
+
+mod collapse;
+mod crossing;
+mod data;
+mod extrapolate;
+mod peak;
+mod power_law;
+
+use anyhow::Result;
+
+pub use collapse::Collapse;
+pub use crossing::Crossing;
+pub use extrapolate::Extrapolate;
+pub use peak::Peak;
+pub use power_law::PowerLaw;
+
+use super::groups::Group;
+use crate::stats::Estimate;
+use crate::stats::fit::{NoAnswer, Quality, Resampled};
+use crate::table::Table;
+
+/// Fits resample with one seed, so that their errors depend on their data alone.
+const SEED: u64 = 1;
+/// The column of χ² for each degree of freedom.
+const QUALITY: &str = "quality";
+
+/// The fit, or nothing, with the reason told to the user.
+fn answer<T>(group: &Group, fit: Result<T, NoAnswer>) -> Option<T> {
+    fit.inspect_err(|reason| group.warn(format!("no result: {reason}"))).ok()
+}
+
+/// The value of [`QUALITY`]. If it is poor, the user is told so, with `advice`.
+fn judge(group: &Group, quality: Option<Quality>, advice: &str) -> (&'static str, f64) {
+    let value = quality.map_or(f64::NAN, |quality| quality.reduced_chi_squared());
+    if quality.is_some_and(|quality| quality.is_poor()) {
+        group.warn(format!("the fit is poor, with a reduced chi-squared of {value:.1}: {advice}"));
+    }
+    (QUALITY, value)
+}
+
+/// A fit's row of results, in which the parameters are null if there is no answer.
+fn row(group: &Group, names: &[&str], parameters: Option<Vec<&Resampled>>, plain: &[(&str, f64)]) -> Result<Table> {
+    group.row(names, |f| parameters.as_ref().map_or(Estimate::NONE, |all| Resampled::estimate_of(all, f)), plain)
+}

@@ -1,0 +1,49 @@
+//! `fit: peak`.
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::data::Data;
+use super::{SEED, answer, row};
+use crate::nodes::{Files, Invalid, Kind, Method, Output, Outputs, Shape, Task};
+use crate::stats::fit::peak;
+
+const ESTIMATES: [&str; 2] = ["x_c", "y_c"];
+
+/// The place x_c and the height y_c of a curve's maximum.
+#[derive(Debug, Deserialize, Serialize, JsonSchema)]
+pub struct Peak {
+    #[serde(flatten)]
+    data: Data,
+}
+
+impl Method for Peak {
+    const KIND: Kind = Kind::Fit;
+    const NAME: &'static str = "peak";
+    const VERSION: u32 = 1;
+    const RESAMPLES: bool = true;
+
+    fn prepare(&mut self, _: &Files) -> Result<(), Invalid> {
+        self.data.check(None, &ESTIMATES)
+    }
+
+    fn reads(&self) -> Vec<(&'static str, &str)> {
+        self.data.reads(None)
+    }
+
+    fn gathers(&self) -> Vec<&str> {
+        vec![&self.data.x]
+    }
+
+    fn outputs(&self, input: &Shape) -> Vec<Output> {
+        self.data.by.keys(input).estimates(ESTIMATES).main()
+    }
+
+    fn run(&self, task: &Task) -> Result<Outputs> {
+        self.data.by.each(task, |group| {
+            let fit = answer(group, peak(&self.data.curve(&group.rows)?, SEED));
+            row(group, &ESTIMATES, fit.as_ref().map(|fit| vec![&fit.x, &fit.y]), &[]).map(Outputs::new)
+        })
+    }
+}

@@ -1,0 +1,51 @@
+//! `fit: power_law`.
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::data::Data;
+use super::{QUALITY, SEED, answer, judge, row};
+use crate::nodes::{Files, Invalid, Kind, Method, Output, Outputs, Shape, Task};
+use crate::stats::fit::power_law;
+
+const ESTIMATES: [&str; 2] = ["exponent", "amplitude"];
+const ADVICE: &str = "the points bend away from a power law; leave out the smallest sizes with `where`";
+
+/// Fits y = amplitude · x^exponent.
+#[derive(Debug, Deserialize, Serialize, JsonSchema)]
+pub struct PowerLaw {
+    #[serde(flatten)]
+    data: Data,
+}
+
+impl Method for PowerLaw {
+    const KIND: Kind = Kind::Fit;
+    const NAME: &'static str = "power_law";
+    const VERSION: u32 = 1;
+    const RESAMPLES: bool = true;
+
+    fn prepare(&mut self, _: &Files) -> Result<(), Invalid> {
+        self.data.check(None, &ESTIMATES)
+    }
+
+    fn reads(&self) -> Vec<(&'static str, &str)> {
+        self.data.reads(None)
+    }
+
+    fn gathers(&self) -> Vec<&str> {
+        vec![&self.data.x]
+    }
+
+    fn outputs(&self, input: &Shape) -> Vec<Output> {
+        self.data.by.keys(input).estimates(ESTIMATES).columns([QUALITY]).main()
+    }
+
+    fn run(&self, task: &Task) -> Result<Outputs> {
+        self.data.by.each(task, |group| {
+            let fit = answer(group, power_law(&self.data.curve(&group.rows)?, SEED));
+            let quality = judge(group, fit.as_ref().map(|fit| fit.quality), ADVICE);
+            row(group, &ESTIMATES, fit.as_ref().map(|fit| vec![&fit.exponent, &fit.amplitude]), &[quality]).map(Outputs::new)
+        })
+    }
+}

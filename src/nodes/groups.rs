@@ -1,0 +1,126 @@
+//! `by`, which reductions and fits share: one result for each group of rows.
+
+use anyhow::{Context, Result};
+use itertools::Itertools;
+use rayon::prelude::*;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Invalid, Outputs, Shape, Task};
+use crate::stats::Estimate;
+use crate::table::{Coordinates, Table, describe, error_of, number_column};
+
+/// A function of the quantities that a method estimates, in their order.
+pub(super) type Function<'a> = &'a dyn Fn(&[f64]) -> f64;
+
+#[derive(Debug, Deserialize, Serialize, JsonSchema)]
+pub(super) struct By {
+    /// Columns whose values each get a result of their own.
+    #[serde(default)]
+    pub by: Vec<String>,
+}
+
+/// The rows that share their values of `by`.
+pub(super) struct Group<'a> {
+    pub task: &'a Task<'a>,
+    pub rows: Table,
+    pub place: Coordinates,
+}
+
+impl By {
+    /// Refuses a column that would stand twice in a result, whose other columns are `taken`.
+    pub fn check<'a>(&'a self, taken: impl IntoIterator<Item = &'a str>) -> Result<(), Invalid> {
+        let twice = taken.into_iter().unique().chain(self.by.iter().map(String::as_str)).duplicates().next();
+        twice.map_or(Ok(()), |name| {
+            Err(Invalid::new("by", format!("the result would have `{name}` twice"), "take it out of `by`"))
+        })
+    }
+
+    /// What a method reads, with these columns.
+    pub fn reads<'a>(&'a self, own: impl IntoIterator<Item = (&'static str, &'a String)>) -> Vec<(&'static str, &'a str)> {
+        own.into_iter().chain(self.by.iter().map(|name| ("by", name))).map(|(key, name)| (key, name.as_str())).collect()
+    }
+
+    /// The first keys of a result. A constant flows on as it is.
+    pub fn keys(&self, input: &Shape) -> Shape {
+        Shape::default().keys(self.by.iter().filter(|name| input.columns.contains(name)))
+    }
+
+    /// Stacks what each group gives, under the group's values.
+    pub fn each(&self, task: &Task, run: impl Fn(&Group) -> Result<Outputs> + Sync) -> Result<Outputs> {
+        let input = task.input();
+        anyhow::ensure!(input.rows() > 0, "the input has no rows");
+        let names = self.by.iter().filter(|&name| !input.constants().contains_key(name)).cloned().collect_vec();
+        let run = |(place, rows): (Coordinates, Table)| {
+            let group = Group { task, rows, place };
+            let outputs = run(&group);
+            let outputs = if names.is_empty() { outputs } else { outputs.with_context(|| describe(&group.place)) };
+            Ok((group.place, outputs?))
+        };
+        // Collected in order first, so that the error which is shown does not depend on the threads.
+        let results: Vec<Result<_>> = split(input, &names)?.into_par_iter().map(run).collect();
+        let results: Vec<(Coordinates, Outputs)> = results.into_iter().try_collect()?;
+
+        let mut stacked = Outputs::new(Table::default());
+        for (name, first) in &results[0].1.tables {
+            let parts = results.iter().map(|(place, outputs)| outputs.tables[name].clone().with_constants(place.clone()));
+            let columns = names.iter().map(String::as_str).chain(first.columns().map(|(name, _)| name));
+            stacked = stacked.with_table(name, Table::concat(&parts.collect_vec())?.project(columns)?);
+        }
+        Ok(stacked)
+    }
+}
+
+/// The rows with each combination of values of some columns.
+pub(super) fn split(table: &Table, names: &[String]) -> Result<Vec<(Coordinates, Table)>> {
+    if names.is_empty() {
+        return Ok(vec![(Coordinates::new(), table.clone())]);
+    }
+    let groups = table.group_by(names)?.into_iter();
+    Ok(groups.map(|(values, rows)| (names.iter().cloned().zip(values).collect(), rows)).collect())
+}
+
+impl Group<'_> {
+    /// Tells the user of a doubt about this group.
+    pub fn warn(&self, message: impl std::fmt::Display) {
+        self.warn_at(&Coordinates::new(), message);
+    }
+
+    /// Tells the user of a doubt about a part of this group.
+    pub fn warn_at(&self, part: &Coordinates, message: impl std::fmt::Display) {
+        let place = describe(&self.place.clone().into_iter().chain(part.clone()).collect());
+        self.task.warn(if place.is_empty() { message.to_string() } else { format!("{place}: {message}") });
+    }
+
+    /// A row of the `named` quantities with their errors, some `plain` numbers, and the node's derived columns.
+    /// `estimate` resamples any function of the quantities.
+    pub fn row<S: AsRef<str>>(
+        &self,
+        named: &[S],
+        estimate: impl Fn(Function) -> Estimate,
+        plain: &[(&str, f64)],
+    ) -> Result<Table> {
+        let cells = |name: &str, Estimate { value, error }| [(name.to_owned(), value), (error_of(name), error)];
+        let estimates = named.iter().enumerate().flat_map(|(i, name)| cells(name.as_ref(), estimate(&|all| all[i])));
+        let numbers = estimates.chain(plain.iter().map(|&(name, value)| (name.to_owned(), value)));
+        let mut row = Table::new(numbers.map(|(name, value)| (name, number_column([value]))))?;
+
+        for (name, expression) in self.task.derived() {
+            let places = expression.names().iter().map(|used| named.iter().position(|name| name.as_ref() == used));
+            let places = places.collect_vec();
+            let fixed = expression.names().iter().map(|used| {
+                let source = if row.has(used) { row.clone() } else { self.rows.take(&[0])? };
+                anyhow::Ok(source.nullable_numbers(used)?.iter().next().flatten().unwrap_or(f64::NAN))
+            });
+            let fixed: Vec<f64> = fixed.try_collect()?;
+            let derived = estimate(&|all| {
+                let values = std::iter::zip(&places, &fixed).map(|(place, &fixed)| place.map_or(fixed, |i| all[i]));
+                expression.evaluate(&values.collect_vec())
+            });
+            for (name, value) in cells(name, derived) {
+                row = row.with_column(name, number_column([value]))?;
+            }
+        }
+        Ok(row)
+    }
+}

@@ -1,0 +1,95 @@
+//! `reduce: histogram`.
+
+use anyhow::Result;
+use itertools::Itertools;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::series::Series;
+use crate::nodes::groups::{By, Group};
+use crate::nodes::{Cost, Files, Invalid, Kind, Method, Output, Outputs, Shape, Task};
+use crate::stats::{Bins, Means};
+use crate::table::{Table, number_column};
+
+const COLUMNS: [&str; 3] = ["density", "density_err", "count"];
+
+/// The distribution of a column: a row for each bin, with its middle under the column's name, the probability density
+/// and the count.
+#[derive(Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(default)]
+pub struct Histogram {
+    /// The column.
+    of: String,
+    /// The number of bins. Without `range`, a discrete column gets fewer, so that each holds equally many levels.
+    #[schemars(range(min = 1, max = 10_000))]
+    bins: usize,
+    /// The lower edge of the first bin and the upper edge of the last. By default the bins hold all rows.
+    range: Option<[f64; 2]>,
+    #[serde(flatten)]
+    by: By,
+}
+
+impl Default for Histogram {
+    fn default() -> Self {
+        Self { of: "m".into(), bins: 40, range: None, by: By { by: Vec::new() } }
+    }
+}
+
+impl Method for Histogram {
+    const KIND: Kind = Kind::Reduce;
+    const NAME: &'static str = "histogram";
+    const VERSION: u32 = 1;
+
+    fn prepare(&mut self, _: &Files) -> Result<(), Invalid> {
+        if self.range.is_some_and(|[low, high]| low >= high) {
+            return Err(Invalid::new("range", "this range is empty", "give the lower edge first"));
+        }
+        if COLUMNS.contains(&&*self.of) {
+            let message = format!("the result has a `{}` of its own", self.of);
+            return Err(Invalid::new("of", message, "give the column another name with `derive`"));
+        }
+        self.by.check(COLUMNS.into_iter().chain([&*self.of]))
+    }
+
+    fn reads(&self) -> Vec<(&'static str, &str)> {
+        self.by.reads([("of", &self.of)])
+    }
+
+    fn outputs(&self, input: &Shape) -> Vec<Output> {
+        self.by.keys(input).keys([&self.of]).columns(COLUMNS).main()
+    }
+
+    fn cost(&self, input_rows: f64) -> Cost {
+        Cost { seconds: 1e-3 + 3e-8 * input_rows, rows: self.bins as f64, bytes: 2e3 + 32.0 * self.bins as f64 }
+    }
+
+    fn run(&self, task: &Task) -> Result<Outputs> {
+        // All groups share their bins, so that they can be compared.
+        let bins = match self.range {
+            Some([low, high]) => Bins { low, high, count: self.bins },
+            None => Bins::covering(&task.input().numbers(&self.of)?, self.bins),
+        };
+        self.by.each(task, |group| self.count(group, bins).map(Outputs::new))
+    }
+}
+
+impl Histogram {
+    fn count(&self, group: &Group, bins: Bins) -> Result<Table> {
+        let (mut points, mut counts) = (Vec::new(), vec![0.0; bins.count]);
+        for series in Series::all(group)? {
+            let shares = bins.shares(&series.rows.numbers(&self.of)?, &series.lengths);
+            for (bin, count) in counts.iter_mut().enumerate() {
+                *count += (shares.estimate(|shares| shares[bin]).value * series.rows.rows() as f64).round();
+            }
+            points.push(shares);
+        }
+        let density = |bin| {
+            let shares = points.iter().map(|shares| shares.only(bin)).collect_vec();
+            Means::estimate_across(&shares, |share| share[0] / bins.width())
+        };
+        let (densities, errors): (Vec<f64>, Vec<f64>) = (0..bins.count).map(density).map(|d| (d.value, d.error)).unzip();
+        let centres = (0..bins.count).map(|bin| bins.centre(bin)).collect_vec();
+        let names = [&*self.of].into_iter().chain(COLUMNS);
+        Table::new(names.zip([centres, densities, errors, counts].map(number_column)))
+    }
+}

@@ -1,0 +1,72 @@
+//! `reduce: mean`.
+
+use anyhow::Result;
+use itertools::Itertools;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::series::Series;
+use crate::nodes::groups::{By, Group};
+use crate::nodes::{Files, Invalid, Kind, Method, Output, Outputs, Shape, Task};
+use crate::stats::{Means, autocorrelation_time, shortness};
+use crate::table::error_of;
+
+/// The means of columns under their own names, with errors that account for autocorrelation within chains and for the
+/// spread between the values of gathered axes.
+#[derive(Debug, Deserialize, Serialize, JsonSchema)]
+pub struct Mean {
+    /// The columns to average.
+    #[schemars(length(min = 1))]
+    of: Vec<String>,
+    #[serde(flatten)]
+    by: By,
+}
+
+impl Method for Mean {
+    const KIND: Kind = Kind::Reduce;
+    const NAME: &'static str = "mean";
+    const VERSION: u32 = 1;
+    const RESAMPLES: bool = true;
+
+    fn prepare(&mut self, _: &Files) -> Result<(), Invalid> {
+        if let Some(name) = self.of.iter().flat_map(|name| [name.clone(), error_of(name)]).duplicates().next() {
+            let help = "name each column once, and leave out its error, which comes with it";
+            return Err(Invalid::new("of", format!("the result would have `{name}` twice"), help));
+        }
+        self.by.check(self.of.iter().map(String::as_str))
+    }
+
+    fn reads(&self) -> Vec<(&'static str, &str)> {
+        self.by.reads(self.of.iter().map(|name| ("of", name)))
+    }
+
+    fn outputs(&self, input: &Shape) -> Vec<Output> {
+        self.by.keys(input).estimates(&self.of).main()
+    }
+
+    fn run(&self, task: &Task) -> Result<Outputs> {
+        self.by.each(task, |group| {
+            let points: Vec<Means> = Series::all(group)?.iter().map(|series| self.measure(group, series)).try_collect()?;
+            Ok(Outputs::new(group.row(&self.of, |f| Means::estimate_across(&points, f), &[])?))
+        })
+    }
+}
+
+impl Mean {
+    fn measure(&self, group: &Group, series: &Series) -> Result<Means> {
+        let columns: Vec<_> = self.of.iter().map(|name| series.rows.numbers(name)).try_collect()?;
+        let columns = columns.iter().map(|column| &column[..]).collect_vec();
+        let tau = columns.iter().map(|column| autocorrelation_time(column, &series.lengths)).fold(0.0, f64::max);
+        // Several chains give a sound error whatever goes on in each, be it a ramp or a sign that never flips.
+        if let Some(doubt) = shortness(&series.lengths, tau).filter(|_| series.lengths.len() == 1) {
+            group.warn_at(&series.place, series.explain(doubt, &self.of[0], tau));
+        }
+        let mut means = Means::new(&columns, &series.lengths, tau);
+        for (column, name) in self.of.iter().enumerate() {
+            if let Some(errors) = series.rows.errors(name)? {
+                means.inherit(column, &errors);
+            }
+        }
+        Ok(means)
+    }
+}

@@ -1,0 +1,84 @@
+//! `reduce: moments`.
+
+use anyhow::{Result, ensure};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::series::Series;
+use crate::nodes::groups::{By, Group};
+use crate::nodes::{Files, Invalid, Kind, Method, Output, Outputs, Shape, Task};
+use crate::stats::{self, Means};
+
+const ESTIMATES: [&str; 3] = ["M", "chi", "U"];
+const TAU: &str = "tau";
+
+/// The order parameter M, the susceptibility chi and the Binder cumulant U, with errors that account for
+/// autocorrelation, and the integrated autocorrelation time tau.
+#[derive(Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(default)]
+pub struct Moments {
+    /// The column of the order parameter for each site. Its magnitude is used.
+    of: String,
+    /// The constant or column that holds the number of sites.
+    sites: String,
+    #[serde(flatten)]
+    by: By,
+}
+
+impl Default for Moments {
+    fn default() -> Self {
+        Self { of: "m".into(), sites: "N".into(), by: By { by: Vec::new() } }
+    }
+}
+
+impl Method for Moments {
+    const KIND: Kind = Kind::Reduce;
+    const NAME: &'static str = "moments";
+    const VERSION: u32 = 1;
+    const RESAMPLES: bool = true;
+
+    fn prepare(&mut self, _: &Files) -> Result<(), Invalid> {
+        self.by.check(ESTIMATES.into_iter().chain([TAU]))
+    }
+
+    fn reads(&self) -> Vec<(&'static str, &str)> {
+        self.by.reads([("of", &self.of), ("sites", &self.sites)])
+    }
+
+    fn outputs(&self, input: &Shape) -> Vec<Output> {
+        self.by.keys(input).estimates(ESTIMATES).columns([TAU]).main()
+    }
+
+    fn run(&self, task: &Task) -> Result<Outputs> {
+        self.by.each(task, |group| {
+            let points = Series::all(group)?;
+            let (points, taus): (Vec<Means>, Vec<f64>) =
+                points.iter().map(|series| self.measure(group, series)).collect::<Result<_>>()?;
+            let tau = taus.iter().sum::<f64>() / taus.len() as f64;
+            Ok(Outputs::new(group.row(&ESTIMATES, |f| Means::estimate_across(&points, f), &[(TAU, tau)])?))
+        })
+    }
+}
+
+impl Moments {
+    /// The moments of one point, and its τ.
+    fn measure(&self, group: &Group, series: &Series) -> Result<(Means, f64)> {
+        let mut m = series.rows.numbers(&self.of)?;
+        if m.iter().fold(false, |signed, &m| signed | (m < 0.0)) {
+            m = m.iter().map(|m| m.abs()).collect();
+        }
+        let tau = stats::autocorrelation_time(&m, &series.lengths);
+        for doubt in stats::diagnose(&m, &series.lengths, tau) {
+            group.warn_at(&series.place, series.explain(doubt, &self.of, tau));
+        }
+        Ok((stats::moments(&m, &series.lengths, tau, self.sites(series)?), series.time(tau)))
+    }
+
+    fn sites(&self, Series { rows, .. }: &Series) -> Result<f64> {
+        let name = &self.sites;
+        let sites = if rows.constants().contains_key(name) { rows.take(&[0])?.numbers(name) } else { rows.numbers(name) }?;
+        ensure!(sites.iter().all(|&n| n == sites[0]), "the rows differ in `{name}`; keep the sizes apart with `by`");
+        ensure!(sites[0] > 0.0, "`{name}` is {}, where a number of sites is needed", sites[0]);
+        Ok(sites[0])
+    }
+}
