@@ -37,7 +37,10 @@ impl By {
     }
 
     /// What a method reads, with these columns.
-    pub fn reads<'a>(&'a self, own: impl IntoIterator<Item = (&'static str, &'a String)>) -> Vec<(&'static str, &'a str)> {
+    pub fn reads<'a>(
+        &'a self,
+        own: impl IntoIterator<Item = (&'static str, &'a String)>,
+    ) -> Vec<(&'static str, &'a str)> {
         own.into_iter().chain(self.by.iter().map(|name| ("by", name))).map(|(key, name)| (key, name.as_str())).collect()
     }
 
@@ -63,7 +66,8 @@ impl By {
 
         let mut stacked = Outputs::new(Table::default());
         for (name, first) in &results[0].1.tables {
-            let parts = results.iter().map(|(place, outputs)| outputs.tables[name].clone().with_constants(place.clone()));
+            let parts =
+                results.iter().map(|(place, outputs)| outputs.tables[name].clone().with_constants(place.clone()));
             let columns = names.iter().map(String::as_str).chain(first.columns().map(|(name, _)| name));
             stacked = stacked.with_table(name, Table::concat(&parts.collect_vec())?.project(columns)?);
         }

@@ -37,7 +37,6 @@ impl Default for Registry {
             Entry::of::<super::fit::PowerLaw>(),
             Entry::of::<super::fit::Extrapolate>(),
             Entry::of::<super::fit::Peak>(),
-
             // Plot
             Entry::of::<super::plot::Lines>(),
             Entry::of::<super::plot::Collapse>(),

@@ -22,7 +22,9 @@ impl Bins {
     /// Ising model is, each bin holds equally many levels; otherwise the histogram would be a comb.
     pub fn covering(values: &[f64], most: usize) -> Self {
         let (low, high) = range(values.iter().copied());
-        let Some(step) = spacing(values).or((low == high).then_some(1.0)) else { return Self { low, high, count: most } };
+        let Some(step) = spacing(values).or((low == high).then_some(1.0)) else {
+            return Self { low, high, count: most };
+        };
         let levels = ((high - low) / step).round() + 1.0;
         let each = (levels / most as f64).ceil();
         let (count, low) = ((levels / each).ceil(), low - step / 2.0);

@@ -12,7 +12,8 @@ use crate::stats::fit::{self, CollapseOptions};
 
 const ESTIMATES: [&str; 4] = ["x_c", "nu", "exponent", "omega"];
 const WINDOW: [&str; 3] = ["points", "window_min", "window_max"];
-const ADVICE: &str = "the curves do not fall on one; leave out the smallest sizes with `where`, or add `correction: true`";
+const ADVICE: &str =
+    "the curves do not fall on one; leave out the smallest sizes with `where`, or add `correction: true`";
 
 /// Fits y = L^exponent · f(u) with u = (x − x_c) · L^(1/nu), for any smooth f. It needs no starting values.
 #[derive(Debug, Deserialize, Serialize, JsonSchema)]

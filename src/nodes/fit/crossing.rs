@@ -67,7 +67,7 @@ impl Method for Crossing {
     fn run(&self, task: &Task) -> Result<Outputs> {
         self.data.by.each(task, |group| {
             let Some(size) = &self.size else {
-                let fit = fit::level_crossing(&self.data.curve(&group.rows)?, self.level.unwrap_or_default(), SEED);
+                let fit = fit::level_crossing(&self.data.lone_curve(group)?, self.level.unwrap_or_default(), SEED);
                 let fit = self.answer(group, fit);
                 return Ok(Outputs::new(row(group, &ESTIMATES, fit.as_ref().map(|fit| vec![&fit.x, &fit.y]), &[])?));
             };

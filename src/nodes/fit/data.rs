@@ -6,8 +6,8 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::nodes::groups::{By, Group, split};
 use crate::nodes::Invalid;
+use crate::nodes::groups::{By, Group, split};
 use crate::stats::fit::{BadData, Curve, Family};
 use crate::table::{Table, error_of};
 
@@ -54,7 +54,9 @@ impl Data {
                 "there are several rows at {x} = {at}; name the column that tells them apart in `by`, \
                  choose among them with `where`, or average them with `reduce: mean`"
             ),
-            BadData::Unusable(at) => anyhow!("`{y}` is not finite or has a negative error at {x} = {at}; mend the data"),
+            BadData::Unusable(at) => {
+                anyhow!("`{y}` is not finite or has a negative error at {x} = {at}; mend the data")
+            }
             other => other.into(),
         })
     }
@@ -63,6 +65,23 @@ impl Data {
     pub fn family(&self, group: &Group, size: &String) -> Result<Family> {
         let curve = |(_, rows): (_, Table)| anyhow::Ok((rows.numbers(size)?[0], self.curve(&rows)?));
         let curves = split(&group.rows, std::slice::from_ref(size))?.into_iter().map(curve).try_collect()?;
-        Family::new(curves).map_err(|bad| anyhow!("`{size}`: {bad}"))
+        let family = Family::new(curves).map_err(|bad| anyhow!("`{size}`: {bad}"))?;
+        self.warn_if_too_smooth(group, family.is_too_smooth());
+        Ok(family)
+    }
+
+    /// The group's one curve, for a fit that smooths it.
+    pub fn lone_curve(&self, group: &Group) -> Result<Curve> {
+        self.curve(&group.rows).inspect(|curve| self.warn_if_too_smooth(group, curve.is_too_smooth()))
+    }
+
+    fn warn_if_too_smooth(&self, group: &Group, too_smooth: bool) {
+        if too_smooth {
+            group.warn(format!(
+                "`{}` is smoother than its errors allow, as after reweighting one run; the fit takes neighbouring \
+                 points to share their noise, so its errors are larger and rougher than for independent runs",
+                self.y
+            ));
+        }
     }
 }

@@ -10,7 +10,8 @@ use crate::nodes::{Files, Given, Invalid, Kind, Method, Output, Outputs, Referen
 use crate::stats::fit::extrapolate;
 
 const ESTIMATES: [&str; 3] = ["limit", "slope", "power"];
-const ADVICE: &str = "the points do not follow this power; leave out the smallest sizes with `where`, or change `power`";
+const ADVICE: &str =
+    "the points do not follow this power; leave out the smallest sizes with `where`, or change `power`";
 
 /// Fits y = limit + slope · x^(−power), to find y at infinite x.
 #[derive(Debug, Deserialize, Serialize, JsonSchema)]

@@ -42,7 +42,7 @@ impl Method for Peak {
 
     fn run(&self, task: &Task) -> Result<Outputs> {
         self.data.by.each(task, |group| {
-            let fit = answer(group, peak(&self.data.curve(&group.rows)?, SEED));
+            let fit = answer(group, peak(&self.data.lone_curve(group)?, SEED));
             row(group, &ESTIMATES, fit.as_ref().map(|fit| vec![&fit.x, &fit.y]), &[]).map(Outputs::new)
         })
     }

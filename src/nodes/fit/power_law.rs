@@ -45,7 +45,8 @@ impl Method for PowerLaw {
         self.data.by.each(task, |group| {
             let fit = answer(group, power_law(&self.data.curve(&group.rows)?, SEED));
             let quality = judge(group, fit.as_ref().map(|fit| fit.quality), ADVICE);
-            row(group, &ESTIMATES, fit.as_ref().map(|fit| vec![&fit.exponent, &fit.amplitude]), &[quality]).map(Outputs::new)
+            row(group, &ESTIMATES, fit.as_ref().map(|fit| vec![&fit.exponent, &fit.amplitude]), &[quality])
+                .map(Outputs::new)
         })
     }
 }

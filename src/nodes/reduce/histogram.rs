@@ -87,7 +87,8 @@ impl Histogram {
             let shares = points.iter().map(|shares| shares.only(bin)).collect_vec();
             Means::estimate_across(&shares, |share| share[0] / bins.width())
         };
-        let (densities, errors): (Vec<f64>, Vec<f64>) = (0..bins.count).map(density).map(|d| (d.value, d.error)).unzip();
+        let (densities, errors): (Vec<f64>, Vec<f64>) =
+            (0..bins.count).map(density).map(|d| (d.value, d.error)).unzip();
         let centres = (0..bins.count).map(|bin| bins.centre(bin)).collect_vec();
         let names = [&*self.of].into_iter().chain(COLUMNS);
         Table::new(names.zip([centres, densities, errors, counts].map(number_column)))

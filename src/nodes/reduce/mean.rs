@@ -46,7 +46,8 @@ impl Method for Mean {
 
     fn run(&self, task: &Task) -> Result<Outputs> {
         self.by.each(task, |group| {
-            let points: Vec<Means> = Series::all(group)?.iter().map(|series| self.measure(group, series)).try_collect()?;
+            let points: Vec<Means> =
+                Series::all(group)?.iter().map(|series| self.measure(group, series)).try_collect()?;
             Ok(Outputs::new(group.row(&self.of, |f| Means::estimate_across(&points, f), &[])?))
         })
     }

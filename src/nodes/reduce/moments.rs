@@ -76,7 +76,8 @@ impl Moments {
 
     fn sites(&self, Series { rows, .. }: &Series) -> Result<f64> {
         let name = &self.sites;
-        let sites = if rows.constants().contains_key(name) { rows.take(&[0])?.numbers(name) } else { rows.numbers(name) }?;
+        let sites =
+            if rows.constants().contains_key(name) { rows.take(&[0])?.numbers(name) } else { rows.numbers(name) }?;
         ensure!(sites.iter().all(|&n| n == sites[0]), "the rows differ in `{name}`; keep the sizes apart with `by`");
         ensure!(sites[0] > 0.0, "`{name}` is {}, where a number of sites is needed", sites[0]);
         Ok(sites[0])

@@ -25,8 +25,10 @@ impl Series {
     /// One series for each value of the keys that stand before `chain` and `t`, such as gathered axes.
     pub fn all(group: &Group) -> Result<Vec<Self>> {
         let keys = group.task.keys();
-        let varies = |name: &str| !group.place.contains_key(name) && group.rows.columns().any(|column| column.0 == name);
-        let (outer, inner) = keys.split_at(keys.iter().position(|key| key == CHAIN || key == TIME).unwrap_or(keys.len()));
+        let varies =
+            |name: &str| !group.place.contains_key(name) && group.rows.columns().any(|column| column.0 == name);
+        let (outer, inner) =
+            keys.split_at(keys.iter().position(|key| key == CHAIN || key == TIME).unwrap_or(keys.len()));
         let points = split(&group.rows, &outer.iter().filter(|key| varies(key)).cloned().collect_vec())?;
         // A key such as that of augmented copies lets a chain have several rows at one time.
         let copies = inner.iter().any(|key| key != CHAIN && key != TIME);
@@ -42,8 +44,10 @@ impl Series {
         }
         if !is_in_order(&rows, chained, timed)? {
             // Last comes the position, which makes the sort stable.
-            let positions: ArrayRef = std::sync::Arc::new(arrow_array::UInt64Array::from_iter_values(0..rows.rows() as u64));
-            let columns = order(&rows)?.into_iter().chain([positions]).map(|values| SortColumn { values, options: None });
+            let positions: ArrayRef =
+                std::sync::Arc::new(arrow_array::UInt64Array::from_iter_values(0..rows.rows() as u64));
+            let columns =
+                order(&rows)?.into_iter().chain([positions]).map(|values| SortColumn { values, options: None });
             let sorted = lexsort_to_indices(&columns.collect_vec(), None)?;
             rows = rows.take(&sorted.values().iter().map(|&row| row as usize).collect_vec())?;
             if timed && !copies && !is_in_order(&rows, chained, timed)? {

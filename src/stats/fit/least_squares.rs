@@ -1,7 +1,7 @@
 //! Linear and nonlinear least squares.
 
 use levenberg_marquardt::{LeastSquaresProblem, LevenbergMarquardt};
-use nalgebra::{DMatrix, DVector, Dyn, Owned};
+use nalgebra::{Cholesky, DMatrix, DVector, Dyn, Owned};
 
 use super::curve::Point;
 use crate::stats::square;
@@ -29,29 +29,42 @@ impl Row {
 }
 
 /// The best combination of basis functions.
+#[derive(Clone)]
 pub(super) struct Linear {
     pub coefficients: Vec<f64>,
     /// In units of the errors.
     pub residuals: Vec<f64>,
+    normal: Cholesky<f64, Dyn>,
 }
 
 impl Linear {
     /// Fits `terms` basis functions, whose values at each point are its row, to the points' y.
     pub fn fit(rows: &[Row], terms: usize, points: &[Point]) -> Option<Self> {
-        let (mut normal, mut right) = (vec![0.0; terms * terms], DVector::zeros(terms));
+        let mut normal = vec![0.0; terms * terms];
         for (row, point) in rows.iter().zip(points) {
             let (row, weight) = (&row.terms[..row.count], 1.0 / square(point.error));
             for (at, &(i, a)) in row.iter().enumerate() {
-                right[i] += weight * a * point.y;
                 row[at..].iter().for_each(|&(j, b)| normal[i * terms + j] += weight * a * b);
             }
         }
         // A basis function that meets no point gets a coefficient of zero.
         normal.iter_mut().step_by(terms + 1).filter(|diagonal| **diagonal == 0.0).for_each(|diagonal| *diagonal = 1.0);
-        DMatrix::from_vec(terms, terms, normal).cholesky()?.solve_mut(&mut right);
-        let coefficients: Vec<f64> = right.data.into();
-        let residuals = rows.iter().zip(points).map(|(row, p)| (p.y - row.dot(&coefficients)) / p.error).collect();
-        Some(Self { coefficients, residuals })
+        let normal = DMatrix::from_vec(terms, terms, normal).cholesky()?;
+        let mut fit = Self { coefficients: vec![0.0; terms], residuals: Vec::new(), normal };
+        fit.coefficients = fit.refit(rows, points);
+        fit.residuals = rows.iter().zip(points).map(|(row, p)| (p.y - row.dot(&fit.coefficients)) / p.error).collect();
+        Some(fit)
+    }
+
+    /// The coefficients for the same rows and errors, and other values of y.
+    pub fn refit(&self, rows: &[Row], points: &[Point]) -> Vec<f64> {
+        let mut right = DVector::zeros(self.coefficients.len());
+        for (row, point) in rows.iter().zip(points) {
+            let weighted = point.y / square(point.error);
+            row.terms[..row.count].iter().for_each(|&(term, value)| right[term] += weighted * value);
+        }
+        self.normal.solve_mut(&mut right);
+        right.data.into()
     }
 
     pub fn chi_squared(&self) -> f64 {

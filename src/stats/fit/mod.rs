@@ -41,7 +41,7 @@ pub enum NoAnswer {
     #[error("the optimum lies at the edge of the data, near {0:.6}; extend the range beyond it")]
     AtEdge(f64),
     /// No exponents bring the curves together.
-    #[error("the curves do not collapse; check the fixed values, and that the range holds the transition")]
+    #[error("the curves do not collapse; check the range and the fixed values, or leave out the smallest sizes")]
     NoCollapse,
     /// The window that was asked for holds too little to fit.
     #[error("the window holds too few points; widen `window`, or leave it out")]
@@ -50,7 +50,9 @@ pub enum NoAnswer {
     #[error("the data do not determine {0}; add sizes or samples, or hold a parameter fixed")]
     Undetermined(&'static str),
     /// A power or a logarithm is needed of this value.
-    #[error("the fit needs positive values, and met {0}; leave that row out with `where`, or `derive` a positive column")]
+    #[error(
+        "the fit needs positive values, and met {0}; leave that row out with `where`, or `derive` a positive column"
+    )]
     NotPositive(f64),
 }
 
@@ -83,9 +85,9 @@ impl Quality {
         surprise(self.scatter(), self.freedom as f64, f64::INFINITY)
     }
 
-    /// The factor on the errors when resampling. Given errors grow to match the scatter about the fit, and never
-    /// shrink; without any, the scatter is all there is.
+    /// The factor on the errors when resampling. Given errors grow to match a scatter about the fit that is
+    /// larger than chance makes likely, and never shrink; without any, the scatter is all there is.
     fn noise_scale(&self) -> f64 {
-        if self.measured { self.scatter().max(1.0).sqrt() } else { self.scatter().sqrt() }
+        if !self.measured || self.surprise() > 1.5 { self.scatter().sqrt() } else { 1.0 }
     }
 }

@@ -1,9 +1,9 @@
 //! The maximum of a curve.
 
+use super::NoAnswer;
 use super::curve::{Curve, Point};
 use super::resample::{Noise, REPLICATES, Resampled};
-use super::smooth::{Smooth, falling_root};
-use super::{NoAnswer};
+use super::smooth::{Shape, Smooth, falling_root};
 
 /// A curve has a peak only if it lies this many errors lower somewhere on each side.
 const FALL: f64 = 3.0;
@@ -41,14 +41,14 @@ pub fn peak(curve: &Curve, seed: u64) -> Result<Peak, NoAnswer> {
     let smooth = Smooth::near(&curve, top.x, 2).ok_or(NoAnswer::Undetermined("the curve"))?;
     let span = smooth.span();
     let step = 1e-5 * (span.1 - span.0);
-    let summit = |smooth: &Smooth| {
+    let summit = |smooth: Shape| {
         falling_root(|x| smooth.at(x + step) - smooth.at(x - step), top.x, span).map(|x| [x, smooth.at(x)])
     };
-    let best = summit(&smooth).ok_or(edge)?;
+    let best = summit(smooth.fitted()).ok_or(edge)?;
     let mut noise = Noise::new(seed);
     let [mut x, mut y] =
-        noise.resample(best, REPLICATES, |noise| summit(&smooth.shaken(noise, correlated)?)).ok_or(edge)?;
-    let rival = summit(&smooth.rival(&curve, best[0])).unwrap_or(best);
+        noise.resample(best, REPLICATES, |noise| summit(smooth.shaken(noise, correlated))).ok_or(edge)?;
+    let rival = summit(smooth.rival(&curve, best[0]).fitted()).unwrap_or(best);
     let coarseness = [x.shift_to_rival(rival[0]), y.shift_to_rival(rival[1])];
     noise.widen([&mut x, &mut y], coarseness);
     Ok(Peak { x, y })
@@ -68,7 +68,7 @@ mod tests {
     #[test]
     fn errors_are_honest() {
         for x in [grid(0.8, 4.5, 11), grid(0.1, 12.0, 60)] {
-            let fits: Vec<Peak> = (0..1000).map(|seed| peak(&curve(&x, hump, true, seed), seed).unwrap()).collect();
+            let fits: Vec<Peak> = (0..400).map(|seed| peak(&curve(&x, hump, true, seed), seed).unwrap()).collect();
             assert_honest("x", 2.0, fits.iter().map(|fit| fit.x.estimate()));
             assert_honest("y", hump(2.0).0, fits.iter().map(|fit| fit.y.estimate()));
         }

@@ -70,18 +70,16 @@ impl Noise {
         estimate.value + estimate.error * self.gaussian()
     }
 
-    /// The points, each moved by `scale` times its error.
-    pub fn shake(&mut self, points: &[Point], scale: f64) -> Vec<Point> {
-        points.iter().map(|&point| Point { y: point.y + scale * point.error * self.gaussian(), ..point }).collect()
-    }
-
-    /// Moves the points of one curve together by their errors, the two ends independently of each other.
-    pub fn sway(&mut self, points: &mut [Point]) {
-        let (first, last, steps) = (self.gaussian(), self.gaussian(), points.len().max(2) as f64 - 1.0);
-        for (i, point) in points.iter_mut().enumerate() {
-            let along = i as f64 / steps;
-            point.y += point.error * (first * (1.0 - along) + last * along) / libm::hypot(1.0 - along, along);
-        }
+    /// The points of a curve, each moved by `scale` times its error. Points that are `correlated` share their noise
+    /// over a third of the curve.
+    pub fn shake(&mut self, points: &[Point], scale: f64, correlated: bool) -> Vec<Point> {
+        let kept = if correlated { libm::exp(-3.0 / points.len() as f64) } else { 0.0 };
+        let (mut noise, fresh) = (self.gaussian(), (1.0 - kept * kept).sqrt());
+        let shake = |&point: &Point| {
+            noise = kept * noise + fresh * self.gaussian();
+            Point { y: point.y + scale * point.error * noise, ..point }
+        };
+        points.iter().map(shake).collect()
     }
 
     /// Pairs the fitted `values` with `count` runs of `refit`. None if more than a few runs fail.

@@ -14,7 +14,8 @@ const MOST_TERMS: usize = 12;
 pub(super) struct Smooth<'a> {
     points: &'a [Point],
     spline: Spline,
-    coefficients: Vec<f64>,
+    rows: Vec<Row>,
+    fit: Linear,
     quality: Quality,
 }
 
@@ -41,9 +42,10 @@ impl<'a> Smooth<'a> {
 
     fn new(points: &'a [Point], terms: usize) -> Option<Self> {
         let spline = Spline::new(&points.iter().map(|point| point.x).collect::<Vec<_>>(), terms);
-        let fit = Linear::fit(&rows(&spline, points), terms, points)?;
+        let rows: Vec<Row> = points.iter().map(|point| spline.row(point.x, 1.0)).collect();
+        let fit = Linear::fit(&rows, terms, points)?;
         let quality = Quality { chi_squared: fit.chi_squared(), freedom: points.len() - terms, measured: true };
-        Some(Self { points, spline, coefficients: fit.coefficients, quality })
+        Some(Self { points, spline, rows, fit, quality })
     }
 
     /// Where the spline passes through every point, nothing tests it between them. The polynomial through the few
@@ -54,18 +56,15 @@ impl<'a> Smooth<'a> {
         untested.then(|| Self::new(curve.near(x, count), count)).flatten().unwrap_or_else(|| self.clone())
     }
 
-    /// The same fit to a noisy copy of the points, which also move together if they are `correlated`.
-    pub fn shaken(&self, noise: &mut Noise, correlated: bool) -> Option<Self> {
-        let mut shaken = noise.shake(self.points, self.quality.noise_scale());
-        if correlated {
-            noise.sway(&mut shaken);
-        }
-        let fit = Linear::fit(&rows(&self.spline, self.points), self.spline.terms(), &shaken)?;
-        Some(Self { coefficients: fit.coefficients, spline: self.spline.clone(), ..*self })
+    /// The curve as it was fitted.
+    pub fn fitted(&self) -> Shape<'_> {
+        Shape { spline: &self.spline, coefficients: self.fit.coefficients.clone() }
     }
 
-    pub fn at(&self, x: f64) -> f64 {
-        self.spline.row(x, 1.0).dot(&self.coefficients)
+    /// The same fit to a noisy copy of the points, which move together if they are `correlated`.
+    pub fn shaken(&self, noise: &mut Noise, correlated: bool) -> Shape<'_> {
+        let shaken = noise.shake(self.points, self.quality.noise_scale(), correlated);
+        Shape { spline: &self.spline, coefficients: self.fit.refit(&self.rows, &shaken) }
     }
 
     /// The range of x that was fitted.
@@ -74,27 +73,38 @@ impl<'a> Smooth<'a> {
     }
 }
 
-fn rows(spline: &Spline, points: &[Point]) -> Vec<Row> {
-    points.iter().map(|point| spline.row(point.x, 1.0)).collect()
+/// A smooth function.
+pub(super) struct Shape<'a> {
+    spline: &'a Spline,
+    coefficients: Vec<f64>,
+}
+
+impl Shape<'_> {
+    pub fn at(&self, x: f64) -> f64 {
+        self.spline.row(x, 1.0).dot(&self.coefficients)
+    }
 }
 
 /// Where `f` falls through zero: the first such place from `start`, in the direction that its sign points to.
 pub(super) fn falling_root(f: impl Fn(f64) -> f64, start: f64, (low, high): (f64, f64)) -> Option<f64> {
-    let mut near = start.clamp(low, high);
-    let positive = f(near) > 0.0;
-    let mut step = (high - low) / if positive { 256.0 } else { -256.0 };
-    let mut far = loop {
-        let next = (near + step).clamp(low, high);
-        if next == near {
+    let at = |x: f64| (x, f(x));
+    let mut near = at(start.clamp(low, high));
+    let positive = near.1 > 0.0;
+    let mut step = (high - low) / if positive { 64.0 } else { -64.0 };
+    let far = loop {
+        let next = at((near.0 + step).clamp(low, high));
+        if next.0 == near.0 {
             return None;
-        } else if (f(next) > 0.0) != positive {
+        } else if (next.1 > 0.0) != positive {
             break next;
         }
-        (near, step) = (next, 1.3 * step);
+        (near, step) = (next, 1.2 * step);
     };
-    for _ in 0..12 {
-        let middle = (near + far) / 2.0;
-        if (f(middle) > 0.0) == positive { near = middle } else { far = middle }
-    }
-    Some(near + (far - near) * f(near) / (f(near) - f(far)))
+    // Over so short a stretch the curve is nearly straight, and each chord gains two digits or so.
+    let chord = |[(a, fa), (b, fb)]: [(f64, f64); 2]| a + (b - a) * fa / (fa - fb);
+    let narrow = |[near, far]: [(f64, f64); 2], _| {
+        let middle = at(chord([near, far]));
+        if (middle.1 > 0.0) == positive { [middle, far] } else { [near, middle] }
+    };
+    Some(chord((0..3).fold([near, far], narrow)))
 }

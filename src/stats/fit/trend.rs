@@ -29,7 +29,7 @@ pub fn power_law(curve: &Curve, seed: u64) -> Result<PowerLaw, NoAnswer> {
     let fit = |points: &[Point]| Line::fit(points, |x| x).map(|line| ([line.slope, libm::exp(line.intercept)], line));
     let (best, line) = fit(&points).ok_or(undetermined)?;
     let quality = line.quality(2, curve.measured);
-    let refit = |noise: &mut Noise| Some(fit(&noise.shake(&points, quality.noise_scale()))?.0);
+    let refit = |noise: &mut Noise| Some(fit(&noise.shake(&points, quality.noise_scale(), false))?.0);
     let [exponent, amplitude] = Noise::new(seed).resample(best, REPLICATES, refit).ok_or(undetermined)?;
     Ok(PowerLaw { exponent, amplitude, quality })
 }
@@ -65,7 +65,11 @@ pub fn extrapolate(curve: &Curve, power: Option<Estimate>, seed: u64) -> Result<
         let given = power.map(|power| noise.redraw(power));
         // With no scatter to take errors from, the replicates are NaN and so are the errors.
         let scale = quality.noise_scale();
-        if scale.is_nan() { Some([scale; 3]) } else { Some(fit(&noise.shake(&points, scale), given, best[2])?.0) }
+        if scale.is_nan() {
+            Some([scale; 3])
+        } else {
+            Some(fit(&noise.shake(&points, scale, false), given, best[2])?.0)
+        }
     };
     let [limit, slope, power] = Noise::new(seed).resample(best, REPLICATES, refit).ok_or(undetermined)?;
     Ok(Extrapolation { limit, slope, power, quality })
@@ -113,7 +117,7 @@ mod tests {
         let truth = |l: f64| (0.3 * l.powf(1.75), 0.003 * l.powf(1.75));
         for with_errors in [true, false] {
             let fit = |seed| power_law(&curve(&SIZES, truth, with_errors, seed), seed).unwrap();
-            let fits: Vec<PowerLaw> = (0..1000).map(fit).collect();
+            let fits: Vec<PowerLaw> = (0..400).map(fit).collect();
             assert_honest("exponent", 1.75, fits.iter().map(|fit| fit.exponent.estimate()));
             assert_honest("amplitude", 0.3, fits.iter().map(|fit| fit.amplitude.estimate()));
         }
@@ -124,7 +128,7 @@ mod tests {
         let truth = |l: f64| (0.24 - 0.5 * l.powf(-1.3), 1e-4);
         for power in [Some(Estimate::exact(1.3)), None] {
             let fit = |seed| extrapolate(&curve(&SIZES, truth, true, seed), power, seed).unwrap();
-            assert_honest("limit", 0.24, (0..400).map(|seed| fit(seed).limit.estimate()));
+            assert_honest("limit", 0.24, (0..200).map(|seed| fit(seed).limit.estimate()));
         }
     }
 

@@ -14,8 +14,8 @@ use super::resample::{Noise, Resampled};
 use super::{NoAnswer, Quality};
 use crate::stats::{Estimate, mean, range};
 
-/// They give the errors to 4%.
-const REPLICATES: usize = 300;
+/// They give the errors to 5%.
+const REPLICATES: usize = 200;
 /// Curves that differ by more than this many times the slack of the search have not collapsed.
 const WORST_MISMATCH: f64 = 4.0;
 /// No transition has a 1/ν or an ω outside this range.
@@ -69,6 +69,7 @@ pub fn collapse(family: &Family, options: &CollapseOptions, seed: u64) -> Result
         free: (0..4).filter(free).chain([BEND, TILT]).collect(),
         corrected: options.correction,
         measured: family.measured(),
+        correlated: family.is_too_smooth(),
         log_sizes,
     };
     check_enough(family, &form)?;
@@ -111,11 +112,17 @@ pub fn collapse(family: &Family, options: &CollapseOptions, seed: u64) -> Result
             _ => None,
         })
     };
-    flaw(&window.best).map_or(Ok(()), Err)?;
+    // Where the form does not hold, that is the cause of whatever else goes wrong.
+    let blame = |flaw| {
+        if window.quality.is_poor() && matches!(flaw, NoAnswer::Undetermined(_)) { NoAnswer::NoCollapse } else { flaw }
+    };
+    flaw(&window.best).map(blame).map_or(Ok(()), Err)?;
+    if (options.x_c.is_none() || options.nu.is_none()) && !window.shows_scaling() {
+        return Err(blame(NoAnswer::Undetermined("a transition")));
+    }
 
     let mut noise = Noise::new(seed);
     let mut last_flaw = NoAnswer::Undetermined("the parameters");
-    let correlated = family.is_too_smooth();
     let mut shaken = window.sample.clone();
     // Fixed values are reported as they were given, without the rounding of a change of units.
     let with_given =
@@ -123,29 +130,28 @@ pub fn collapse(family: &Family, options: &CollapseOptions, seed: u64) -> Result
     let best: [f64; 4] = with_given(window.best, given.map(|given| given.map(|given| given.value)));
     let resampled = noise.resample(best, REPLICATES, |noise| {
         let drawn = given.map(|given| given.map(|given| noise.redraw(given)));
-        shaken.points = noise.shake(&window.sample.points, window.quality.noise_scale());
-        if correlated {
-            let mut rest = &mut shaken.points[..];
-            shaken
-                .sizes
-                .chunk_by(|a, b| a == b)
-                .filter_map(|size| rest.split_off_mut(..size.len()))
-                .for_each(|curve| noise.sway(curve));
-        }
+        let mut rest = &window.sample.points[..];
+        let curves = shaken.sizes.chunk_by(|a, b| a == b).filter_map(|size| rest.split_off(..size.len()));
+        shaken.points =
+            curves.flat_map(|curve| noise.shake(curve, window.quality.noise_scale(), form.correlated)).collect();
         let mut start = inward(with_given(window.best, drawn));
         start[BEND..].copy_from_slice(&window.best[BEND..]);
         let refit = window.model.optimum(&shaken, &start)?;
         flaw(&refit).inspect(|&flaw| last_flaw = flaw).is_none().then(|| with_given(refit, drawn))
     });
-    let mut parameters = resampled.ok_or(last_flaw)?;
-    let inverse_nu = Resampled::estimate_of(&[&parameters[INVERSE_NU]], |nu| 1.0 / nu[0]);
-    if options.nu.is_none() && inverse_nu.value < 3.0 * inverse_nu.error {
-        return Err(NoAnswer::Undetermined("nu"));
-    }
+    let mut parameters = resampled.ok_or(blame(last_flaw))?;
     if let Some(drift) = family.larger_half().filter(|_| !options.correction).and_then(|first| window.drift(first)) {
         let slopes = [high - low, -best[1] * best[1], 1.0, 1.0];
         let shift = |i: usize| Estimate { value: drift[i].value * slopes[i], error: drift[i].error * slopes[i].abs() };
         noise.widen(parameters.each_mut(), std::array::from_fn(shift));
+    }
+    let is_vague = |power| {
+        let Estimate { value, error } =
+            Resampled::estimate_of(&[&parameters[INVERSE_NU]], |nu| libm::pow(nu[0], power));
+        error.is_nan() || value < 3.0 * error
+    };
+    if options.nu.is_none() && (is_vague(1.0) || is_vague(-1.0)) {
+        return Err(blame(NoAnswer::Undetermined("nu")));
     }
 
     let [x_c, nu, exponent, omega] = parameters;

@@ -21,6 +21,8 @@ pub(super) const OMEGA: usize = 3;
 pub(super) const BEND: usize = 4;
 pub(super) const TILT: usize = 5;
 
+/// The share by which an analytic correction is expected to change its leading term over the range of the data.
+const ANALYTIC: f64 = 0.3;
 /// The correction to scaling is a parabola in the scaled variable.
 const CORRECTION_TERMS: usize = 3;
 /// The flexibilities tried for the scaling function.
@@ -33,6 +35,8 @@ pub(super) struct Form {
     pub corrected: bool,
     /// Whether the points came with errors.
     pub measured: bool,
+    /// Whether neighbouring points share their noise.
+    pub correlated: bool,
     pub log_sizes: Vec<f64>,
 }
 
@@ -113,7 +117,7 @@ impl<'a> Model<'a> {
     /// The last two keep the analytic corrections below the leading terms where the data say little about them.
     fn residuals(&self, sample: &Sample, parameters: &Parameters) -> Option<Vec<f64>> {
         let mut residuals = self.linear(sample, parameters)?.residuals;
-        residuals.extend([parameters[BEND], parameters[TILT]]);
+        residuals.extend([parameters[BEND] / ANALYTIC, parameters[TILT] / ANALYTIC]);
         Some(residuals)
     }
 

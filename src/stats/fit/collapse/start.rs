@@ -6,6 +6,8 @@ use crate::stats::{mean, square, variance};
 
 const INVERSE_NUS: [f64; 7] = [0.25, 0.45, 0.7, 1.0, 1.4, 2.0, 3.0];
 const PLACES: usize = 15;
+/// Trial values of x_c beyond the data, so that a transition out there is not mistaken for a poor one inside.
+const BEYOND: [f64; 4] = [-0.5, -0.15, 1.15, 1.5];
 /// How many of the best trial values are refined.
 const REFINED: usize = 4;
 /// The terms of the scaling function: enough for a step or a peak.
@@ -33,7 +35,7 @@ pub(super) fn search(form: &Form, curves: &[Curve], sample: &Sample, fixed: &Par
     let mut x: Vec<f64> = sample.points.iter().map(|point| point.x).collect();
     x.sort_by(f64::total_cmp);
     let trials = |i: usize, values: Vec<f64>| if form.free.contains(&i) { values } else { vec![fixed[i]] };
-    let mut places = trials(X_C, (0..PLACES).map(|i| x[i * (x.len() - 1) / (PLACES - 1)]).collect());
+    let mut places = trials(X_C, (0..PLACES).map(|i| x[i * (x.len() - 1) / (PLACES - 1)]).chain(BEYOND).collect());
     places.dedup();
     let mut starts = Vec::new();
     for x_c in places {

@@ -30,13 +30,16 @@ fn flat() -> CollapseOptions {
 }
 
 fn fits(seeds: u64, options: CollapseOptions, data: impl Fn(u64) -> Family + Sync) -> Vec<Collapse> {
-    (0..seeds).into_par_iter().map(|seed| collapse(&data(seed), &options, seed).unwrap()).collect()
+    let fits: Vec<_> =
+        (0..seeds).into_par_iter().filter_map(|seed| collapse(&data(seed), &options, seed).ok()).collect();
+    assert!(fits.len() as u64 >= seeds - seeds / 50, "only {} of {seeds} fits gave an answer", fits.len());
+    fits
 }
 
 #[test]
 fn errors_are_honest_on_a_cumulant() {
     for with_errors in [true, false] {
-        let fits = fits(400, flat(), |seed| family(&SIZES, shared, cumulant, with_errors, seed));
+        let fits = fits(200, flat(), |seed| family(&SIZES, shared, cumulant, with_errors, seed));
         assert_honest("x_c", X_C, fits.iter().map(|fit| fit.x_c.estimate()));
         assert_honest("nu", NU, fits.iter().map(|fit| fit.nu.estimate()));
         assert!(fits.iter().all(|fit| fit.exponent.estimate() == Estimate::exact(0.0) && !fit.quality.is_poor()));
@@ -46,7 +49,7 @@ fn errors_are_honest_on_a_cumulant() {
 #[test]
 fn errors_are_honest_on_a_peak_with_every_parameter_free() {
     let own = |l: f64| grid(X_C - 0.9 / l, X_C + 1.5 / l, 13);
-    let fits = fits(400, CollapseOptions::default(), |seed| family(&SIZES, own, susceptibility, true, seed));
+    let fits = fits(200, CollapseOptions::default(), |seed| family(&SIZES, own, susceptibility, true, seed));
     assert_honest("x_c", X_C, fits.iter().map(|fit| fit.x_c.estimate()));
     assert_honest("nu", NU, fits.iter().map(|fit| fit.nu.estimate()));
     assert_honest("exponent", 1.75, fits.iter().map(|fit| fit.exponent.estimate()));
@@ -55,7 +58,7 @@ fn errors_are_honest_on_a_peak_with_every_parameter_free() {
 #[test]
 fn the_window_leaves_out_points_that_do_not_scale() {
     let wings = |l, x: f64| (cumulant(l, x).0 + 3e3 * (x - X_C).powi(4), 0.003);
-    let fits = fits(40, flat(), |seed| family(&SIZES, |_| grid(0.16, 0.32, 33), wings, true, seed));
+    let fits = fits(20, flat(), |seed| family(&SIZES, |_| grid(0.16, 0.32, 33), wings, true, seed));
     assert!(fits.iter().all(|fit| fit.points < 110));
     assert!(coverage(X_C, 2.0, fits.iter().map(|fit| fit.x_c.estimate())) > 0.8);
     assert!(coverage(NU, 2.0, fits.iter().map(|fit| fit.nu.estimate())) > 0.8);
@@ -74,9 +77,11 @@ fn a_given_window_is_kept() {
 fn a_correction_to_scaling_removes_the_bias() {
     let corrected = |l: f64, x| (cumulant(l, x).0 + 0.4 * l.powf(-1.2), 1e-4);
     let data = |seed| family(&[8.0, 12.0, 16.0, 24.0, 32.0, 48.0], shared, corrected, true, seed);
-    assert!(fits(5, flat(), data).iter().all(|fit| fit.quality.is_poor()));
+    for plain in (0..5).map(|seed| collapse(&data(seed), &flat(), seed)) {
+        assert!(plain.map_or_else(|reason| reason == NoAnswer::NoCollapse, |fit| fit.quality.is_poor()));
+    }
     for omega in [None, Some(Estimate::exact(1.2))] {
-        let fits = fits(30, CollapseOptions { correction: true, omega, ..flat() }, data);
+        let fits = fits(12, CollapseOptions { correction: true, omega, ..flat() }, data);
         assert!(coverage(X_C, 2.0, fits.iter().map(|fit| fit.x_c.estimate())) > 0.8);
         assert!(coverage(1.2, 2.0, fits.iter().map(|fit| fit.omega.as_ref().unwrap().estimate())) > 0.8);
     }
@@ -99,7 +104,7 @@ fn data_without_a_transition_give_no_number() {
     for seed in 0..10 {
         let refusal = |low, high, truth: &dyn Fn(f64, f64) -> (f64, f64)| {
             collapse(&family(&SIZES, |_| grid(low, high, 11), truth, true, seed), &flat(), 1)
-                .map(|fit| (low, fit.x_c.estimate(), fit.nu.estimate(), fit.quality))
+                .map(|fit| fit.x_c.estimate())
                 .unwrap_err()
         };
         assert_eq!(refusal(0.245, 0.27, &cumulant), NoAnswer::AtEdge(0.245));

@@ -1,7 +1,7 @@
 //! The range of the scaled variable over which scaling holds.
 
 use super::super::Quality;
-use super::model::{Form, Model, Parameters, Sample};
+use super::model::{EXPONENT, Form, Model, Parameters, Sample};
 use crate::stats::{Estimate, square, surprise};
 
 /// Each window keeps this share of the points of the one before.
@@ -56,18 +56,6 @@ impl<'a> Window<'a> {
             let fits = starts.into_iter().flatten().filter_map(|start| Self::fit(form, start, nearest));
             windows.extend(fits.min_by(|a, b| a.quality.scatter().total_cmp(&b.quality.scatter())));
         }
-        if std::env::var("DBG").is_ok() {
-            for w in &windows {
-                eprintln!(
-                    "n {} dof {} q {:.2} {:.5?} {:.5?}",
-                    w.sample.points.len(),
-                    w.quality.freedom,
-                    w.quality.scatter(),
-                    w.best,
-                    w.variances.map(f64::sqrt)
-                );
-            }
-        }
         let widest =
             (0..windows.len()).find(|&i| windows[i + 1..].iter().all(|inner| windows[i].agrees_with(inner)))?;
         windows.truncate(if widest == 0 { 1 } else { widest + 2 });
@@ -81,7 +69,9 @@ impl<'a> Window<'a> {
 
     fn agrees_with(&self, inner: &Self) -> bool {
         let added = self.quality.freedom as f64 - inner.quality.freedom as f64;
-        let ratio = (self.quality.chi_squared - inner.quality.chi_squared) / added / inner.noise();
+        // Points that share their noise scatter far less than their errors, and a misfit would hide below those.
+        let yardstick = if self.model.form.correlated { inner.quality.scatter() } else { inner.noise() };
+        let ratio = (self.quality.chi_squared - inner.quality.chi_squared) / added / yardstick;
         let rougher = added > 0.0 && surprise(ratio, added, inner.quality.freedom as f64) > TOLERANCE;
         let scatter = self.noise().max(inner.noise());
         let moved = self.shifts_to(inner, scatter).iter().any(|shift| shift.value.abs() > TOLERANCE * shift.error);
@@ -95,6 +85,17 @@ impl<'a> Window<'a> {
             // The two fits differ in their splines too, which adds noise where their variances are nearly equal.
             let variance = (part.variances[i] - self.variances[i]).max(0.25 * self.variances[i]);
             Estimate { value: part.best[i] - self.best[i], error: (scatter * variance).sqrt() }
+        })
+    }
+
+    /// Whether the curves' shapes change with size at all. If one shape in x fits them, so does any collapse of noise.
+    pub fn shows_scaling(&self) -> bool {
+        let free = self.model.form.free.iter().copied().filter(|&i| i == EXPONENT).collect();
+        let form = Form { free, corrected: false, ..self.model.form.clone() };
+        let unscaled = [0.5, 0.0, self.best[EXPONENT], 0.0, 0.0, 0.0];
+        Window::fit(&form, &unscaled, |_| self.sample.clone()).is_none_or(|Window { quality, .. }| {
+            let freedom = if form.measured { f64::INFINITY } else { self.quality.freedom as f64 };
+            surprise(quality.scatter() / self.noise(), quality.freedom as f64, freedom) > TOLERANCE
         })
     }
 

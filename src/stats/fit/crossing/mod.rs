@@ -2,7 +2,7 @@
 
 use super::curve::{Curve, Family};
 use super::resample::{Noise, REPLICATES, Resampled};
-use super::smooth::{Smooth, falling_root};
+use super::smooth::{Shape, Smooth, falling_root};
 use super::{NoAnswer, Quality};
 use crate::stats::{Estimate, range, square, variance, weighted_mean};
 
@@ -107,7 +107,7 @@ impl Contrast {
         Estimate { value: sum - self.level, error: squares.sqrt() }
     }
 
-    fn smoothed(&self, smooths: &[Smooth], x: f64) -> f64 {
+    fn smoothed(&self, smooths: &[Shape], x: f64) -> f64 {
         smooths.iter().zip(&self.factors).map(|(smooth, factor)| factor * smooth.at(x)).sum::<f64>() - self.level
     }
 }
@@ -150,14 +150,16 @@ fn locate(
     let span = overlap(smooths.iter().map(Smooth::span))?;
     let edge = NoAnswer::AtEdge(if rough.x - span.0 < span.1 - rough.x { span.0 } else { span.1 });
     let weights = weights(curves, rough.x);
-    let meet = |contrast: &Contrast, smooths: &[Smooth]| {
+    let meet = |contrast: &Contrast, smooths: &[Shape]| {
         let x = falling_root(|x| rough.sign * contrast.smoothed(smooths, x), rough.x, span)?;
         Some([x, weighted_mean(smooths.iter().map(|smooth| smooth.at(x)).zip(weights.iter().copied()))])
     };
-    let best = meet(contrast, &smooths).ok_or(edge)?;
+    let fitted: Vec<Shape> = smooths.iter().map(Smooth::fitted).collect();
+    let best = meet(contrast, &fitted).ok_or(edge)?;
     // Larger sizes that do not meet inside the data have drifted at least to its end.
-    let with_larger = |smooths: &[Smooth]| {
-        let ([x, y], larger) = (meet(contrast, smooths)?, larger.unwrap_or(contrast));
+    let with_larger = |smooths: &[Shape]| {
+        let [x, y] = meet(contrast, smooths)?;
+        let Some(larger) = larger else { return Some([x, y, x, y]) };
         let end = if rough.sign * larger.smoothed(smooths, rough.x) > 0.0 { span.1 } else { span.0 };
         let [larger_x, larger_y] = meet(larger, smooths).unwrap_or([end, y]);
         Some([x, y, larger_x, larger_y])
@@ -165,9 +167,8 @@ fn locate(
 
     let mut noise = Noise::new(seed);
     let mut heights = vec![Vec::with_capacity(REPLICATES); curves.len()];
-    let resampled = noise.resample(with_larger(&smooths).ok_or(edge)?, REPLICATES, |noise| {
-        let shaken: Vec<Smooth> =
-            smooths.iter().map(|smooth| smooth.shaken(noise, correlated)).collect::<Option<_>>()?;
+    let resampled = noise.resample(with_larger(&fitted).ok_or(edge)?, REPLICATES, |noise| {
+        let shaken: Vec<Shape> = smooths.iter().map(|smooth| smooth.shaken(noise, correlated)).collect();
         heights.iter_mut().zip(&shaken).for_each(|(heights, smooth)| heights.push(smooth.at(best[0])));
         with_larger(&shaken)
     });
@@ -178,12 +179,12 @@ fn locate(
     }
     let drift = [x.shift_to(&larger_x), y.shift_to(&larger_y)];
     let rivals: Vec<Smooth> = smooths.iter().zip(curves).map(|(smooth, curve)| smooth.rival(curve, best[0])).collect();
-    let rival = meet(contrast, &rivals).unwrap_or(best);
+    let rival = meet(contrast, &rivals.iter().map(Smooth::fitted).collect::<Vec<_>>()).unwrap_or(best);
     let coarseness = [(&x, rival[0]), (&y, rival[1])].map(|(own, rival)| own.shift_to_rival(rival));
     noise.widen([&mut x, &mut y], drift);
     noise.widen([&mut x, &mut y], coarseness);
 
-    let heights = smooths.iter().zip(&heights).map(|(smooth, shaken)| (smooth.at(best[0]), 1.0 / variance(shaken)));
+    let heights = fitted.iter().zip(&heights).map(|(smooth, shaken)| (smooth.at(best[0]), 1.0 / variance(shaken)));
     let centre = weighted_mean(heights.clone());
     let quality = Quality {
         chi_squared: heights.map(|(height, weight)| weight * square(height - centre)).sum(),

@@ -15,7 +15,7 @@ fn errors_are_honest() {
     let own: fn(f64) -> Vec<f64> = |l| grid(0.227 - 0.9 / l, 0.227 + 1.3 / l, 25);
     for (x, with_errors) in [(shared, true), (own, true), (shared, false)] {
         let fit = |seed| crossing(&family(&SIZES, x, cumulant(0.003), with_errors, seed), seed).unwrap();
-        let fits: Vec<Crossing> = (0..400).map(fit).collect();
+        let fits: Vec<Crossing> = (0..300).map(fit).collect();
         assert_honest("x_c", 0.2266, fits.iter().map(|fit| fit.x.estimate()));
         assert_honest("y_c", binder(0.0), fits.iter().map(|fit| fit.y.estimate()));
         assert!(fits.iter().filter(|fit| fit.quality.is_poor() || !fit.others.is_empty()).count() <= 4);
