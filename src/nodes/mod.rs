@@ -9,9 +9,9 @@ mod reference;
 mod registry;
 mod task;
 
+pub mod fit;
 pub mod load;
 pub mod plot;
-pub mod fit;
 pub mod reduce;
 mod simulate;
 
