@@ -8,6 +8,13 @@ use super::{Error, number};
 /// A cell without the spaces and quotes around it.
 pub type Cell<'a> = Cow<'a, str>;
 
+/// A cell in a column of a known kind.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Value<'a> {
+    Number(f64),
+    Word(Cell<'a>),
+}
+
 /// A row that is neither empty nor a comment.
 pub struct Row<'a> {
     /// The text above it.
@@ -64,27 +71,33 @@ impl<'a> Rows<'a> {
         Self { text, at, separator }
     }
 
-    /// Reads the next line if it is just as many plain, valid numbers as `values` holds. Nearly every line of a large
-    /// file is, and this is several times as quick as cutting it first.
-    pub fn plain_numbers(&mut self, values: &mut [f64], is_valid: impl Fn(f64) -> bool) -> bool {
+    /// Reads the next line if it holds just such cells, with numbers that are plainly written and valid. Nearly every
+    /// line of a large file does, and this is several times as quick as cutting it first.
+    pub fn plain(&mut self, values: &mut [Value<'a>], is_valid: impl Fn(f64) -> bool) -> bool {
+        let mut ahead = Self { ..*self };
         let (bytes, last) = (self.text.as_bytes(), values.len() - 1);
-        let mut at = self.at;
         for (index, value) in values.iter_mut().enumerate() {
-            at = self.after_blanks(at);
-            match lexical_core::parse_partial::<f64>(&bytes[at..]) {
-                Ok((number, length)) if length > 0 && is_valid(number) => (*value, at) = (number, at + length),
-                _ => return false,
+            ahead.at = ahead.after_blanks(ahead.at);
+            match value {
+                Value::Number(value) => match fast_float2::parse_partial(&bytes[ahead.at..]) {
+                    Ok((number, length)) if is_valid(number) => (*value, ahead.at) = (number, ahead.at + length),
+                    _ => return false,
+                },
+                Value::Word(value) => match ahead.cell() {
+                    Ok(word) if !word.is_empty() && !word.starts_with(['#', '%']) => *value = word,
+                    _ => return false,
+                },
             }
-            match bytes.get(at) {
+            match bytes.get(ahead.at) {
                 _ if index == last => {}
-                Some(&byte) if self.separates(byte) => at += 1,
+                Some(&byte) if ahead.separates(byte) => ahead.at += 1,
                 _ => return false,
             }
         }
-        at = self.after_blanks(at);
-        self.at = match bytes[at..] {
-            [b'\r', b'\n', ..] => at + 2,
-            [b'\n' | b'\r', ..] => at + 1,
+        let end = ahead.after_blanks(ahead.at);
+        self.at = match bytes[end..] {
+            [b'\r', b'\n', ..] => end + 2,
+            [b'\n' | b'\r', ..] => end + 1,
             _ => return false,
         };
         true
@@ -162,7 +175,7 @@ fn is_line_end(byte: u8) -> bool {
 }
 
 fn readable(cell: &str) -> Result<&str, &'static str> {
-    match cell.contains([char::REPLACEMENT_CHARACTER, '\0']) {
+    match cell.bytes().any(|byte| byte == 0) || !cell.is_ascii() && cell.contains(char::REPLACEMENT_CHARACTER) {
         true => Err("this is not UTF-8 text; unpack the file, or save it as CSV in UTF-8"),
         false => Ok(cell),
     }

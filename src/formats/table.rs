@@ -5,10 +5,10 @@ use std::sync::Arc;
 use arrow_array::builder::StringBuilder;
 use arrow_array::{ArrayRef, Float64Array, RecordBatch};
 use bytes::Bytes;
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 use rayon::prelude::*;
 
-use super::rows::{Cell, Row, Rows};
+use super::rows::{Row, Rows, Value};
 use super::sheet::{self, Sheet};
 use super::{Error, count_cells, header, number, parquet, shown};
 
@@ -45,34 +45,24 @@ fn read(bytes: &[u8], given: Option<&[String]>, extent: Extent) -> Result<Vec<(S
     };
     let (above, body) = sheet.head.split_at(start);
     let names = header::names(&sheet, above, &body[0], given)?;
-    let (numeric, verbal): (Vec<usize>, Vec<usize>) = (0..names.len()).partition(|&column| holds_numbers(body, column));
+    let kind = |column| if holds_numbers(body, column) { Value::Number(0.0) } else { Value::Word("".into()) };
+    let kinds = (0..names.len()).map(kind).collect_vec();
 
     let end = if extent == Extent::Whole { text.len() } else { body[body.len() - 1].span().end };
-    let rows = |(from, to): (usize, usize)| Rows::new(&text[..to], from, sheet.separator);
+    let rows = |from: usize, to: usize| Rows::new(&text[..to], from, sheet.separator);
     let cuts = cuts(&text[..end], body[0].span().start);
     let stretches: Vec<_> =
-        cuts.par_windows(2).map(|ends| Stretch::read(rows((ends[0], ends[1])), &names, &numeric, &verbal)).collect();
+        cuts.par_windows(2).map(|ends| Stretch::read(rows(ends[0], ends[1]), &names, &kinds)).collect();
     let stretches: Vec<Stretch> = stretches.into_iter().try_collect()?;
     if stretches.iter().any(|stretch| stretch.has_comma) {
-        number::check_decimal_marks(rows((cuts[0], end)).flatten(), &numeric)?;
+        let numeric = kinds.iter().positions(|kind| matches!(kind, Value::Number(_))).collect_vec();
+        number::check_decimal_marks(rows(cuts[0], end).flatten(), &numeric)?;
     }
-
-    let array = |column: usize| match numeric.binary_search(&column) {
-        Ok(index) => {
-            let pieces = stretches.iter().map(|stretch| &stretch.numbers[index][..]).collect_vec();
-            Arc::new(Float64Array::from(pieces.concat())) as ArrayRef
-        }
-        Err(before) => {
-            let mut words = StringBuilder::new();
-            stretches
-                .iter()
-                .flat_map(|stretch| &stretch.words[column - before])
-                .for_each(|word| words.append_value(word));
-            Arc::new(words.finish())
-        }
+    let whole = |(column, name): (usize, String)| {
+        let pieces = stretches.iter().map(|stretch| &*stretch.columns[column]).collect_vec();
+        Ok((name, arrow_select::concat::concat(&pieces).map_err(|error| Error::File(error.to_string()))?))
     };
-    let arrays: Vec<ArrayRef> = (0..names.len()).into_par_iter().map(array).collect();
-    Ok(names.into_iter().zip(arrays).collect())
+    names.into_par_iter().enumerate().map(whole).collect()
 }
 
 /// A column holds numbers if at least half of its first cells do.
@@ -84,46 +74,54 @@ fn holds_numbers(body: &[Row], column: usize) -> bool {
 
 /// Where stretches of rows start and end. After a quote a line may end inside a cell, so such a text stays whole.
 fn cuts(text: &str, start: usize) -> Vec<usize> {
-    let is_quoted = text[start..].contains('"');
+    let is_quoted = memchr::memchr(b'"', &text.as_bytes()[start..]).is_some();
     let next = |&at: &usize| {
         Some(at + STRETCH + 1 + text.as_bytes().get(at + STRETCH..)?.iter().position(|&byte| byte == b'\n')?)
     };
     std::iter::successors(Some(start), |at| next(at).filter(|_| !is_quoted)).chain([text.len()]).collect()
 }
 
-/// The cells of some consecutive rows, by column.
-struct Stretch<'a> {
-    numbers: Vec<Vec<f64>>,
-    words: Vec<Vec<Cell<'a>>>,
+/// Some consecutive rows.
+struct Stretch {
+    columns: Vec<ArrayRef>,
+    /// Whether any number has a comma.
     has_comma: bool,
 }
 
-impl<'a> Stretch<'a> {
-    fn read(mut rows: Rows<'a>, names: &[String], numeric: &[usize], verbal: &[usize]) -> Result<Self, Error> {
-        let mut stretch =
-            Self { numbers: vec![Vec::new(); numeric.len()], words: vec![Vec::new(); verbal.len()], has_comma: false };
-        let mut values = vec![0.0; numeric.len()];
+impl Stretch {
+    fn read<'a>(mut rows: Rows<'a>, names: &[String], kinds: &[Value<'a>]) -> Result<Self, Error> {
+        let (mut values, mut has_comma) = (kinds.to_vec(), false);
+        let mut columns = kinds.iter().map(|_| (Vec::new(), StringBuilder::with_capacity(0, 0))).collect_vec();
         loop {
-            if !(verbal.is_empty() && rows.plain_numbers(&mut values, f64::is_finite)) {
-                let Some(mut row) = rows.next().transpose()? else { return Ok(stretch) };
+            if !rows.plain(&mut values, f64::is_finite) {
+                let Some(row) = rows.next().transpose()? else { break };
                 if row.cells.len() < names.len() || row.filled().len() > names.len() {
                     return Err(ragged(&row, names.len()));
                 }
-                for (value, &column) in values.iter_mut().zip(numeric) {
-                    let cell = &row.cells[column];
-                    *value = number::parse(cell)
-                        .filter(|value| value.is_finite())
-                        .ok_or_else(|| not_a_number(&row, &names[column], cell))?;
-                    stretch.has_comma |= cell.contains(',');
+                for (value, cell, name) in izip!(&mut values, &row.cells, names) {
+                    match value {
+                        Value::Number(value) => {
+                            *value = number::parse(cell)
+                                .filter(|value| value.is_finite())
+                                .ok_or_else(|| not_a_number(&row, name, cell))?;
+                            has_comma |= cell.contains(',');
+                        }
+                        Value::Word(word) => word.clone_from(cell),
+                    }
                 }
-                stretch
-                    .words
-                    .iter_mut()
-                    .zip(verbal)
-                    .for_each(|(words, &column)| words.push(std::mem::take(&mut row.cells[column])));
             }
-            stretch.numbers.iter_mut().zip(&values).for_each(|(numbers, &value)| numbers.push(value));
+            for (value, (numbers, words)) in values.iter().zip(&mut columns) {
+                match value {
+                    Value::Number(number) => numbers.push(*number),
+                    Value::Word(word) => words.append_value(word),
+                }
+            }
         }
+        let columns = kinds.iter().zip(columns).map(|(kind, (numbers, mut words))| match kind {
+            Value::Number(_) => Arc::new(Float64Array::from(numbers)) as ArrayRef,
+            Value::Word(_) => Arc::new(words.finish()),
+        });
+        Ok(Self { columns: columns.collect(), has_comma })
     }
 }
 
@@ -247,11 +245,16 @@ mod tests {
         }
 
         #[test]
-        fn the_quick_way_reads_a_line_as_the_careful_one(line in "[0-2]{1,20}[0-9.e+ -]{0,6}[, \t][0-2.eE+d, -]{1,4}\n", separator in prop::sample::select(&b", \t"[..])) {
-            let mut values = [0.0; 2];
-            if Rows::new(&line, 0, separator).plain_numbers(&mut values, f64::is_finite) {
-                let row = Rows::new(&line, 0, separator).next().unwrap().unwrap();
-                prop_assert_eq!(row.cells.iter().map(|cell| number::parse(cell)).collect_vec(), values.map(Some));
+        fn the_quick_way_reads_a_line_as_the_careful_one(
+            line in "[0-2]{1,20}[.e+ -]?[0-9]{0,3} ?[, \t][a#\" ]{1,3}[, \t][0-2.e-]{1,2} ?\n",
+        ) {
+            for separator in *b", \t" {
+                let mut values = [Value::Number(0.0), Value::Word("".into()), Value::Number(0.0)];
+                if Rows::new(&line, 0, separator).plain(&mut values, f64::is_finite) {
+                    let cells = Rows::new(&line, 0, separator).next().unwrap().unwrap().cells;
+                    let value = |cell| number::parse(cell).map_or(Value::Word(cell.into()), Value::Number);
+                    prop_assert_eq!(cells.iter().map(|cell| value(cell)).collect_vec(), values);
+                }
             }
         }
 

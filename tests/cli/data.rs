@@ -116,3 +116,79 @@ fn a_misspelt_column_is_found_before_any_work() {
     project.edit("data.csv\n", "data.csv\n  figure: {plot: lines, from: data, x: q, y: m}\n");
     says(&project.refusal(&[]), &["`data` has no column `m`", "did you mean `M`?"]);
 }
+
+fn network(edges: impl AsRef<[u8]>) -> Project {
+    let project = Project::new(
+        "nodes:
+           runs: {simulate: majority_vote, network: edge_list, file: edges, q: 0.2, chains: 2, burn_in: 10, samples: 20}
+           size: {reduce: table, from: runs, columns: N}",
+    );
+    project.write("edges", edges);
+    project
+}
+
+#[test]
+fn every_spelling_of_an_edge_list_gives_the_same_chains() {
+    let chains = |edges: &str| {
+        let project = network(edges);
+        project.run(&[]);
+        project.rows("runs")
+    };
+    let clean = chains("0 1\n0 2\n1 2\n2 3\n3 4\n");
+    for edges in [
+        "1\t2\r\n1\t3\r\n2\t3\r\n3\t4\r\n4\t5\r\n",
+        "source,target\n4,3\n3,4\n0,1\n0,1\n2,0\n1,2\n2,3",
+        "# friends\n% of Ann\nAnn Bo\nAnn Cy\n\nBo Cy\nCy Di\nDi Ed\n",
+    ] {
+        assert_eq!(chains(edges), clean, "{edges:?}");
+    }
+    assert_ne!(chains("0 1\n0 2\n1 2\n2 3\n2 4\n"), clean);
+}
+
+#[test]
+fn a_self_loop_lists_an_isolated_node_and_a_gap_in_the_ids_does_not() {
+    let project = network("1 2\n2 30\n7 7\n");
+    says(&project.run(&[])["warnings"].to_string(), &["self-loops are dropped"]);
+    assert_eq!(project.column("size", "N")[0], 4.0);
+}
+
+#[test]
+fn what_is_no_edge_list_is_refused_by_name_or_line() {
+    for (edges, phrase) in [
+        ("graph [\n  node [\n    id 0\n  ]\n]\n", "GML"),
+        ("0 1 2\n1 2\n2 3\n3\n", "adjacency list"),
+        ("0 1\n1 2\n2 NaN\n", "`edges`: line 3"),
+        ("0 1\n1 2\n\n2\n2 3\n", "`edges`: line 4"),
+    ] {
+        says(&network(edges).refusal(&[]), &[phrase]);
+    }
+}
+
+fn public(name: &str) -> Vec<u8> {
+    let folder = std::env::var("SPINODAL_REFERENCE").expect("SPINODAL_REFERENCE names the folder of the public data");
+    std::fs::read(format!("{folder}/data/{name}")).expect(name)
+}
+
+#[test]
+#[ignore = "needs the public data"]
+fn the_karate_club_has_34_members_and_77_ties() {
+    let file = public("networks/karate.edgelist");
+    let list = spinodal::formats::edges(&file).unwrap();
+    assert_eq!((list.nodes, list.edges.len()), (34, 77));
+    let project = network(file);
+    project.run(&[]);
+    assert_eq!(project.column("size", "N")[0], 34.0);
+}
+
+#[test]
+#[ignore = "needs the public data"]
+fn a_pandas_file_with_cells_of_many_lines_gives_its_known_means() {
+    let project = table(public("majority_vote/long_trajectory.csv"));
+    project.run(&[]);
+    let rows = std::iter::zip(project.column("data", "p"), project.column("data", "mag"));
+    for (p, known) in [(0.92, 0.906), (0.7, 0.07)] {
+        let mags: Vec<f64> = rows.clone().filter(|row| (row.0 - p).abs() < 1e-9).map(|row| row.1).collect();
+        let mean = mags.iter().sum::<f64>() / mags.len() as f64;
+        assert!((mean - known).abs() < 0.005, "{mean} at p = {p}");
+    }
+}

@@ -1,6 +1,8 @@
 //! Figures, and the numbers in them.
 
+use base64::Engine;
 use itertools::Itertools;
+use resvg::tiny_skia::Pixmap;
 use resvg::usvg::roxmltree::Document;
 use spinodal::nodes::{Method, plot};
 
@@ -161,4 +163,106 @@ fn too_many_panels_or_curves_are_refused() {
         assert_eq!(outcome.status, 1);
         says(&outcome.stderr, &[phrase]);
     }
+}
+
+#[test]
+fn a_fit_is_drawn_over_its_data() {
+    let rows =
+        [2.0, 4.0, 8.0, 16.0f64].map(|size| format!("{size},{},0.01,{},0.002\n", 3.0 * size * size, 0.5 - 1.0 / size));
+    let project = project(
+        &format!("L,chi,chi_err,q,q_err\n{}", rows.join("")),
+        &[
+            "growth: {fit: power_law, from: data, x: L, y: chi}",
+            "limit: {fit: extrapolate, from: data, x: L, y: q}",
+            "power: {plot: lines, from: data, x: L, y: chi, log: [x, y], fit: growth, x_range: [2, 16], y_range: [12, 768]}",
+            "shift: {plot: lines, from: data, x: L, y: q, fit: limit, x_range: [0, 0.5], y_range: [0, 0.5]}",
+        ],
+    );
+    project.run(&[]);
+    // Both lines run from corner to corner of the frame.
+    says(&svg(&project, "power"), &["\"M0 180L", "L120 90L", "L240 0\" fill=\"none\""]);
+    says(&svg(&project, "shift"), &["\"M0 0L240 180\""]);
+    says(&labels(&project, "power"), &["exponent = 2.000"]);
+    says(&labels(&project, "shift"), &["1/L\n", "limit = 0.500"]);
+}
+
+#[test]
+fn a_crossing_is_marked_in_its_own_panel_unless_there_is_none() {
+    let row = |((model, size), step): ((&str, f64), u32)| {
+        let q = f64::from(step) / 10.0;
+        format!("{model},{size},{q},{},0.001\n", size * (q - if model == "crosses" { 0.25 } else { -1.0 }))
+    };
+    let rows =
+        ["crosses", "misses"].into_iter().cartesian_product([1.0, 2.0]).cartesian_product(0..=10).map(row).join("");
+    let project = project(
+        &format!("model,L,q,U,U_err\n{rows}"),
+        &[
+            "critical: {fit: crossing, from: data, x: q, y: U, by: model}",
+            "figure: {plot: lines, from: data, x: q, y: U, color: L, panel: model, fit: critical, x_range: [0, 1]}",
+        ],
+    );
+    project.run(&[]);
+    assert_eq!(svg(&project, "figure").matches("M60 0L60 180").count(), 1);
+    assert_eq!(labels(&project, "figure").matches("qc = 0.250").count(), 1);
+}
+
+fn snapshots(model: &str, plot: &str) -> Project {
+    Project::new(&format!(
+        "nodes:
+           runs: {{simulate: {model}, chains: 2, burn_in: 5, samples: 3, every: 1, record: [state]}}
+           figure: {{from: runs, plot: {plot}}}"
+    ))
+}
+
+/// The first picture in a figure.
+fn picture(project: &Project) -> Pixmap {
+    let svg = svg(project, "figure");
+    let data = svg.split("base64,").nth(1).and_then(|rest| rest.split('"').next()).expect("a picture");
+    Pixmap::decode_png(&base64::engine::general_purpose::STANDARD.decode(data).expect("base64")).expect("a PNG")
+}
+
+#[test]
+fn a_snapshot_shows_each_site_of_the_first_chains_last_state() {
+    for (lattice, width, height) in [("square", 4, 4), ("honeycomb", 8, 4), ("cubic", 4, 4), ("chain", 4, 3)] {
+        let project = snapshots(&format!("potts, T: 5, L: 4, lattice: {lattice}"), "lattice");
+        project.run(&[]);
+        let runs = project.rows("runs");
+        let shown = if lattice == "chain" { &runs[..3] } else { &runs[2..3] };
+        let states = shown.iter().flat_map(|row| row["state"].as_array().unwrap()).take(width * height);
+        let picture = picture(&project);
+        let zoom = picture.width() / width as u32;
+        assert_eq!(picture.height(), zoom * height as u32);
+        for (site, state) in states.enumerate() {
+            let pixel = picture.pixel((site % width) as u32 * zoom, (site / width) as u32 * zoom).unwrap();
+            assert_eq!(pixel.red(), [0x00, 0xe6, 0x00][state.as_u64().unwrap() as usize]);
+            assert_eq!(pixel.green(), [0x72, 0x9f, 0x9e][state.as_u64().unwrap() as usize]);
+        }
+    }
+}
+
+#[test]
+fn plot_lattice_is_pinned_to_its_version() {
+    // Without noise a consensus stays, whatever the simulation's version.
+    let project = snapshots("bchs, q: 0, L: 2, lattice: square", "lattice, panel: t, where: {t: [1, 3]}");
+    project.run(&[]);
+    assert_eq!(picture(&project).pixels().iter().dedup().count(), 1);
+    assert_eq!(
+        (plot::Lattice::VERSION, labels(&project, "figure").as_str()),
+        (1, "t = 1\n−1.0\n−0.5\n0.0\n0.5\n1.0\ns\nt = 3")
+    );
+}
+
+#[test]
+fn a_network_has_no_snapshot() {
+    let outcome = snapshots("ising, T: 2, network: random_regular, N: 10, degree: 4, site_order: own", "lattice")
+        .call("run", &[]);
+    assert_eq!(outcome.status, 1, "{}", outcome.stderr);
+    says(&outcome.stderr, &["a network", "no places to draw them at"]);
+}
+
+#[test]
+fn each_chain_is_its_own_curve() {
+    let project = snapshots("ising, T: 3, L: 4, lattice: square", "lines, x: t, y: m");
+    assert_eq!(project.run(&[])["warnings"], serde_json::json!([]));
+    assert_eq!(lines(&project, "figure"), 2);
 }

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use self::layout::Layout;
-use super::rows::{Cell, Row};
+use super::rows::{Cell, Row, Value};
 use super::sheet::{self, Sheet};
 use super::{Error, number, shown};
 
@@ -39,12 +39,14 @@ pub fn edges(bytes: &[u8]) -> Result<EdgeList, Error> {
     let mut ends = Vec::new();
     let mut weighted = false;
     let mut rows = sheet.rows_from(&sheet.head[layout.skip]);
-    let mut plain = [0.0; 2];
+    let mut plain = [Value::Number(0.0), Value::Number(0.0)];
     loop {
-        let is_plain =
-            layout.numbered && layout.width == 2 && rows.plain_numbers(&mut plain, |value| whole(value).is_some());
-        if is_plain {
-            ends.extend(plain.map(|value| numbers.node(value as i64)));
+        if layout.numbered
+            && layout.width == 2
+            && rows.plain(&mut plain, |value| whole(value).is_some())
+            && let [Value::Number(one), Value::Number(other)] = plain
+        {
+            ends.extend([one, other].map(|id| numbers.node(id as i64)));
             continue;
         }
         let Some(row) = rows.next().transpose()? else { break };
