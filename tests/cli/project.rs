@@ -107,3 +107,12 @@ pub fn says(text: &str, phrases: &[&str]) {
         assert!(text.contains(phrase), "`{phrase}` is not in:\n{text}");
     }
 }
+
+/// Asserts that a row has these numbers, to six digits.
+#[track_caller]
+pub fn near(row: &Value, numbers: &[(&str, f64)]) {
+    for (name, number) in numbers {
+        let is_near = |value: f64| (value - number).abs() <= 1e-6 * number.abs() + 1e-12;
+        assert!(row[name].as_f64().is_some_and(is_near), "`{name}` is not {number} in {row}");
+    }
+}

@@ -33,6 +33,14 @@ impl Resampled {
         Self { value: at(&|p| p.value), replicates: (0..count).map(|i| at(&|p| p.replicates[i])).collect() }.estimate()
     }
 
+    /// Gives a parameter that was held just the error that it came with, which its random draws only approach.
+    pub(super) fn hold(&mut self, given: Option<Estimate>) {
+        if let Some(Estimate { value, error }) = given.filter(|given| given.error > 0.0) {
+            let factor = error / self.estimate().error;
+            self.replicates.iter_mut().for_each(|drawn| *drawn = value + (*drawn - value) * factor);
+        }
+    }
+
     /// How far another estimate from the same replicates lies from this one.
     pub(super) fn shift_to(&self, other: &Self) -> Estimate {
         let replicates = other.replicates.iter().zip(&self.replicates).map(|(other, own)| other - own).collect();

@@ -71,7 +71,9 @@ pub fn extrapolate(curve: &Curve, power: Option<Estimate>, seed: u64) -> Result<
             Some(fit(&noise.shake(&points, scale, false), given, best[2])?.0)
         }
     };
-    let [limit, slope, power] = Noise::new(seed).resample(best, REPLICATES, refit).ok_or(undetermined)?;
+    let given = power;
+    let [limit, slope, mut power] = Noise::new(seed).resample(best, REPLICATES, refit).ok_or(undetermined)?;
+    power.hold(given);
     Ok(Extrapolation { limit, slope, power, quality })
 }
 

@@ -58,7 +58,7 @@ pub struct Collapse {
 }
 
 /// Fits the scaling form, choosing the start, the window and the flexibility of f. A drift of the parameters with size
-/// beyond chance is added to their errors.
+/// or with the window, beyond chance, is added to their errors.
 pub fn collapse(family: &Family, options: &CollapseOptions, seed: u64) -> Result<Collapse, NoAnswer> {
     let given = [options.x_c, options.nu, options.exponent, options.omega];
     let free = |&i: &usize| given[i].is_none() && (i != OMEGA || options.correction);
@@ -140,7 +140,8 @@ pub fn collapse(family: &Family, options: &CollapseOptions, seed: u64) -> Result
         flaw(&refit).inspect(|&flaw| last_flaw = flaw).is_none().then(|| with_given(refit, drawn))
     });
     let mut parameters = resampled.ok_or(blame(last_flaw))?;
-    if let Some(drift) = family.larger_half().filter(|_| !options.correction).and_then(|first| window.drift(first)) {
+    let drift = family.larger_half().filter(|_| !options.correction).and_then(|first| window.drift(first));
+    for drift in drift.into_iter().chain(window.widened) {
         let slopes = [high - low, -best[1] * best[1], 1.0, 1.0];
         let shift = |i: usize| Estimate { value: drift[i].value * slopes[i], error: drift[i].error * slopes[i].abs() };
         noise.widen(parameters.each_mut(), std::array::from_fn(shift));
@@ -154,6 +155,7 @@ pub fn collapse(family: &Family, options: &CollapseOptions, seed: u64) -> Result
         return Err(blame(NoAnswer::Undetermined("nu")));
     }
 
+    parameters.iter_mut().zip(given).for_each(|(parameter, given)| parameter.hold(given));
     let [x_c, nu, exponent, omega] = parameters;
     Ok(Collapse {
         x_c,

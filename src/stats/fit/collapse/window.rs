@@ -10,6 +10,8 @@ const SHRINK: f64 = 0.8;
 const FEWEST: usize = 3;
 /// A window is rejected when it differs from a narrower one by this many standard deviations.
 const TOLERANCE: f64 = 2.8;
+/// A rejected window still has a say in the errors if its χ² for each point is below this.
+const TOLERABLE: f64 = 3.0;
 
 /// A collapse of some of the points.
 #[derive(Clone, Debug)]
@@ -18,6 +20,8 @@ pub(super) struct Window<'a> {
     pub model: Model<'a>,
     pub best: Parameters,
     pub quality: Quality,
+    /// How the parameters move in the widest window that fits tolerably, if that is another.
+    pub widened: Option<[Estimate; 4]>,
     variances: Parameters,
 }
 
@@ -34,7 +38,7 @@ impl<'a> Window<'a> {
     fn with(model: Model<'a>, sample: Sample, start: &Parameters) -> Option<Self> {
         let best = model.optimum(&sample, start)?;
         let (quality, variances) = (model.quality(&sample, &best)?, model.variances(&sample, &best)?);
-        Some(Self { sample, model, best, quality, variances })
+        Some(Self { sample, model, best, quality, widened: None, variances })
     }
 
     /// The widest window about x_c that agrees with all narrower ones, in its parameters and in its scatter. Where a
@@ -59,7 +63,11 @@ impl<'a> Window<'a> {
         let widest =
             (0..windows.len()).find(|&i| windows[i + 1..].iter().all(|inner| windows[i].agrees_with(inner)))?;
         windows.truncate(if widest == 0 { 1 } else { widest + 2 });
-        windows.pop()
+        let mut chosen = windows.pop()?;
+        // A narrow window can hide corrections to scaling in its parameters, so a wider one may be nearer the truth.
+        let rival = windows.iter().find(|wider| wider.quality.scatter() < TOLERABLE * chosen.noise());
+        chosen.widened = rival.map(|wider| wider.shifts_to(&chosen, chosen.noise()));
+        Some(chosen)
     }
 
     /// The factor on the points' variances.

@@ -1,0 +1,157 @@
+//! Reductions: their values, the honesty of their errors, and their warnings.
+
+use spinodal::nodes::Method;
+use spinodal::nodes::reduce::{Histogram, Mean, Moments};
+
+use crate::project::{Project, near, says};
+
+/// Two chains of four rows, written in the order of time.
+const CHAINS: &str = "chain,t,m\n0,5,0.5\n1,5,-0.25\n0,10,0.75\n1,10,-0.5\n0,15,0.25\n1,15,-1\n0,20,0.5\n1,20,-0.25\n";
+
+/// Reduces a table with the settings of a node `result`.
+fn reducing(table: &str, settings: &str) -> Project {
+    let project = Project::new(&format!(
+        "nodes:\n  data: {{load: table, file: data.csv, derive: {{N: 16}}}}\n  result: {{from: data, {settings}}}"
+    ));
+    project.write("data.csv", table);
+    project
+}
+
+#[test]
+fn moments_are_pinned_to_their_version() {
+    let project = reducing(CHAINS, "reduce: moments, derive: {ratio: chi / M}");
+    project.run(&[]);
+    assert_eq!(Moments::VERSION, 1);
+    // ⟨|m|⟩ = 1/2, ⟨m²⟩ = 5/16 and ⟨m⁴⟩ = 97/512.
+    let exact = [("M", 0.5), ("chi", 1.0), ("U", 1.0 - 97.0 / 150.0), ("ratio", 2.0)];
+    near(&project.rows("result")[0], &exact);
+    // The two chains have the same M, and chi = 1/2 and 3/2.
+    near(&project.rows("result")[0], &[("M_err", 0.0), ("chi_err", 0.5), ("U_err", 0.0), ("tau", 0.0)]);
+}
+
+#[test]
+fn means_are_pinned_to_their_version() {
+    let project = reducing(CHAINS, "reduce: mean, of: m, by: t");
+    project.run(&[]);
+    assert_eq!(Mean::VERSION, 1);
+    assert_eq!(project.column("result", "t"), [5.0, 10.0, 15.0, 20.0]);
+    assert_eq!(project.column("result", "m"), [0.125, 0.125, -0.375, 0.125]);
+    assert_eq!(project.column("result", "m_err"), [0.375, 0.625, 0.625, 0.375]);
+}
+
+#[test]
+fn histograms_are_pinned_to_their_version() {
+    let project = reducing(CHAINS, "reduce: histogram, bins: 4");
+    project.run(&[]);
+    assert_eq!(Histogram::VERSION, 1);
+    // The eight levels from −1 to 3/4 go two to a bin.
+    assert_eq!(project.column("result", "m"), [-0.875, -0.375, 0.125, 0.625]);
+    assert_eq!(project.column("result", "count"), [1.0, 3.0, 1.0, 3.0]);
+    assert_eq!(project.column("result", "density"), [0.25, 0.75, 0.25, 0.75]);
+    near(&project.rows("result")[0], &[("density_err", 0.25)]);
+}
+
+#[test]
+fn a_ratio_of_means_keeps_their_correlation() {
+    let settings = "reduce: mean, of: [m2, twice], derive: {m2: m^2, twice: 2 * m^2, ratio: twice / m2}";
+    let project = reducing(CHAINS, settings);
+    project.run(&[]);
+    near(&project.rows("result")[0], &[("m2", 0.3125), ("ratio", 2.0), ("ratio_err", 0.0)]);
+    assert!(project.column("result", "m2_err")[0] > 0.03);
+}
+
+#[test]
+fn rows_of_different_systems_are_not_mixed() {
+    let failure = |table, settings| reducing(table, settings).json(1, "run", &[])["failures"].to_string();
+    says(&failure("q,t,m\n0.1,1,1\n0.1,2,1\n0.2,1,0\n0.2,2,0\n", "reduce: moments"), &["the same `t`", "`by`"]);
+    says(&failure("n,m\n4,1\n9,1\n", "reduce: moments, sites: n"), &["differ in `n`", "`by`"]);
+    says(&reducing(CHAINS, "reduce: mean, of: [m, t], by: t").refusal(&[]), &["`t` twice"]);
+}
+
+#[test]
+fn an_average_over_realisations_holds_their_spread() {
+    let project = Project::new(
+        "
+nodes:
+  runs:
+    {simulate: majority_vote, network: erdos_renyi, N: 60, degree: 4, q: 0.15, burn_in: 200, sweep: {realisation: [1, 2, 3, 4]}}
+  each: {reduce: moments, from: runs}
+  all: {reduce: moments, from: runs, over: realisation}
+  again: {reduce: mean, from: each, of: [M, chi, U], over: realisation}
+",
+    );
+    project.run(&[]);
+    for name in ["M", "chi", "U"] {
+        let values = project.column("each", name);
+        let mean = values.iter().sum::<f64>() / 4.0;
+        let spread = (values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / 12.0).sqrt();
+        for node in ["all", "again"] {
+            near(&project.rows(node)[0], &[(name, mean), (&format!("{name}_err"), spread)]);
+        }
+    }
+}
+
+#[test]
+fn the_exact_moments_lie_within_one_error_as_often_as_they_should() {
+    let cases = [
+        ("simulate: ising, L: 4, T: 2.269185, chains: 16, samples: 500", [0.843_861, 0.788_135, 0.617_199]),
+        ("simulate: majority_vote, L: 3, q: 0.118, chains: 1, samples: 5000", [0.791_403, 0.328_251, 0.609_824]),
+    ];
+    for (settings, exact) in cases {
+        let project = Project::new(&format!(
+            "
+nodes:
+  runs: {{{settings}, lattice: square, burn_in: 200, every: 1, sweep: {{seed: {{from: 1, to: 600, step: 1}}}}}}
+  moments: {{reduce: moments, from: runs}}
+"
+        ));
+        let warnings = project.run(&[])["warnings"].clone();
+        assert!(warnings.as_array().is_some_and(|warnings| warnings.len() <= 1), "{warnings}");
+        for (name, exact) in ["M", "chi", "U"].into_iter().zip(exact) {
+            let estimates =
+                project.column("moments", name).into_iter().zip(project.column("moments", &format!("{name}_err")));
+            let share = estimates.filter(|(value, error)| (value - exact).abs() <= *error).count() as f64 / 600.0;
+            println!("{settings}: {name} is within one error {share:.3} of the time");
+            assert!((0.60..=0.76).contains(&share), "{settings}: {name} is within one error {share} of the time");
+        }
+    }
+}
+
+/// The moments of the BChS model on the square lattice, and what the run has to say.
+fn bchs(settings: &str) -> (serde_json::Value, String) {
+    let project = Project::new(&format!(
+        "nodes:\n  runs: {{simulate: bchs, lattice: square, {settings}}}\n  moments: {{reduce: moments, from: runs}}"
+    ));
+    let warnings = project.run(&[])["warnings"].to_string();
+    (project.rows("moments").swap_remove(0), warnings)
+}
+
+#[test]
+fn a_frozen_chain_gives_finite_moments() {
+    let (moments, warnings) = bchs("L: 8, q: 0");
+    near(
+        &moments,
+        &[("M", 1.0), ("M_err", 0.0), ("chi", 0.0), ("chi_err", 0.0), ("U", 2.0 / 3.0), ("U_err", 0.0), ("tau", 5.0)],
+    );
+    assert_eq!(warnings, "[]");
+}
+
+#[test]
+fn a_large_ordered_lattice_has_no_stripes_unless_it_starts_at_random() {
+    let (moments, warnings) = bchs("L: 100, q: 0.215");
+    assert!(moments["M"].as_f64().is_some_and(|order| (order - 0.635).abs() < 0.003), "{moments}");
+    assert_eq!(warnings, "[]");
+    says(&bchs("L: 100, q: 0.215, start: random, burn_in: 10_000").1, &["the chains disagree", "`start: ordered`"]);
+}
+
+#[test]
+fn chains_that_still_relax_or_are_short_are_told_how_many_sweeps_would_do() {
+    says(&bchs("L: 32, q: 0.26, burn_in: 0, samples: 100").1, &["`m` drifts", "sweeps to `burn_in`"]);
+    says(&bchs("L: 16, q: 0.23, chains: 1, samples: 500").1, &["short against tau", "give each chain about"]);
+}
+
+#[test]
+fn a_healthy_sweep_raises_no_warning() {
+    let sweep = "sweep: {L: [8, 12], q: {from: 0.1, to: 0.34, count: 25}}, burn_in: 2000, samples: 2000";
+    assert_eq!(bchs(sweep).1, "[]");
+}
