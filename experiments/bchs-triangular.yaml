@@ -39,9 +39,7 @@ nodes:
     x: q
     y: U
     fix: {exponent: 0, omega: $omega}
-    expect:
-      x_c: {value: 0.2397, within: 0.001}
-      nu: {value: 1, within: 0.1}
+    expect: {x_c: {value: 0.2397, within: 0.001}}
 
   order_scaling:
     fit: collapse
@@ -59,7 +57,9 @@ nodes:
     y: chi
     fix: {x_c: critical.x_c, omega: $omega}
     derive: {gamma_over_nu: exponent}
-    expect: {gamma_over_nu: {value: 1.75, within: 0.07}}
+    expect: # each collapse gives nu, and this one most precisely
+      nu: {value: 1, within: 0.1}
+      gamma_over_nu: {value: 1.75, within: 0.07}
 
   binder: {plot: lines, from: moments, x: q, y: U, color: L, x_marks: critical.x_c}
   binder_collapse: {plot: collapse, from: moments, x: q, y: U, fit: critical}

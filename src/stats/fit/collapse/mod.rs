@@ -141,7 +141,7 @@ pub fn collapse(family: &Family, options: &CollapseOptions, seed: u64) -> Result
     });
     let mut parameters = resampled.ok_or(blame(last_flaw))?;
     let drift = family.larger_half().filter(|_| !options.correction).and_then(|first| window.drift(first));
-    for drift in drift.into_iter().chain(window.widened) {
+    for drift in drift.into_iter().chain(window.rival) {
         let slopes = [high - low, -best[1] * best[1], 1.0, 1.0];
         let shift = |i: usize| Estimate { value: drift[i].value * slopes[i], error: drift[i].error * slopes[i].abs() };
         noise.widen(parameters.each_mut(), std::array::from_fn(shift));

@@ -11,7 +11,7 @@ const FEWEST: usize = 3;
 /// A window is rejected when it differs from a narrower one by this many standard deviations.
 const TOLERANCE: f64 = 2.8;
 /// A rejected window still has a say in the errors if its χ² for each point is below this.
-const TOLERABLE: f64 = 3.0;
+const TOLERABLE: f64 = 2.0;
 
 /// A collapse of some of the points.
 #[derive(Clone, Debug)]
@@ -20,8 +20,8 @@ pub(super) struct Window<'a> {
     pub model: Model<'a>,
     pub best: Parameters,
     pub quality: Quality,
-    /// How the parameters move in the widest window that fits tolerably, if that is another.
-    pub widened: Option<[Estimate; 4]>,
+    /// How the parameters differ in another window that could have been chosen.
+    pub rival: Option<[Estimate; 4]>,
     variances: Parameters,
 }
 
@@ -38,11 +38,12 @@ impl<'a> Window<'a> {
     fn with(model: Model<'a>, sample: Sample, start: &Parameters) -> Option<Self> {
         let best = model.optimum(&sample, start)?;
         let (quality, variances) = (model.quality(&sample, &best)?, model.variances(&sample, &best)?);
-        Some(Self { sample, model, best, quality, widened: None, variances })
+        Some(Self { sample, model, best, quality, rival: None, variances })
     }
 
     /// The widest window about x_c that agrees with all narrower ones, in its parameters and in its scatter. Where a
-    /// wider one was rejected, corrections are only just hidden in this one, so the next narrower is taken.
+    /// wider one was rejected, corrections are only just hidden in this one, so the next narrower is taken, unless the
+    /// wider one fits without a flaw.
     pub fn choose(form: &'a Form, sample: &Sample, start: &Parameters) -> Option<Self> {
         let fewest = FEWEST * (form.log_sizes.len() + 1) + form.unknowns();
         let counts = std::iter::successors(Some(sample.points.len()), |&count| {
@@ -63,11 +64,14 @@ impl<'a> Window<'a> {
         let widest =
             (0..windows.len()).find(|&i| windows[i + 1..].iter().all(|inner| windows[i].agrees_with(inner)))?;
         windows.truncate(if widest == 0 { 1 } else { widest + 2 });
-        let mut chosen = windows.pop()?;
+        let narrow = windows.pop()?;
         // A narrow window can hide corrections to scaling in its parameters, so a wider one may be nearer the truth.
-        let rival = windows.iter().find(|wider| wider.quality.scatter() < TOLERABLE * chosen.noise());
-        chosen.widened = rival.map(|wider| wider.shifts_to(&chosen, chosen.noise()));
-        Some(chosen)
+        let Some(wide) = windows.into_iter().find(|wide| wide.quality.scatter() < TOLERABLE * narrow.noise()) else {
+            return Some(narrow);
+        };
+        let rival = Some(wide.shifts_to(&narrow, narrow.noise()));
+        let flawless = form.measured && !form.correlated && wide.quality.surprise() < 1.0;
+        Some(Self { rival, ..if flawless { wide } else { narrow } })
     }
 
     /// The factor on the points' variances.
