@@ -5,7 +5,7 @@ seed: 1
 
 params:
   sizes: [12, 16, 24, 32]
-  samples: 2500
+  samples: 6000
 
 nodes:
   runs:

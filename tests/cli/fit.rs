@@ -47,18 +47,17 @@ fn fits_find_the_truth_and_are_pinned_to_their_versions() {
     );
     assert_eq!(project.run(&[])["warnings"].to_string(), "[]");
     let pins = [
-        ("crossing", Crossing::VERSION, 1, "x_c", 0.3, [0.0, 0.0]),
-        ("collapse", Collapse::VERSION, 1, "gamma", 1.75, [0.0, 0.0]),
-        ("peak", Peak::VERSION, 1, "x_c", 0.3625, [0.0, 0.0]),
-        ("power_law", PowerLaw::VERSION, 1, "exponent", 1.75, [0.0, 0.0]),
-        ("extrapolate", Extrapolate::VERSION, 1, "limit", 0.3, [0.0, 0.0]),
+        ("crossing", Crossing::VERSION, 1, "x_c", 0.3, [0.299_697_9, 5.113_998e-4]),
+        ("collapse", Collapse::VERSION, 1, "gamma", 1.75, [1.748_899_6, 3.449_517e-3]),
+        ("peak", Peak::VERSION, 1, "x_c", 0.3625, [0.361_745_5, 5.764_077e-4]),
+        ("power_law", PowerLaw::VERSION, 1, "exponent", 1.75, [1.748_142_6, 2.372_867e-3]),
+        ("extrapolate", Extrapolate::VERSION, 1, "limit", 0.3, [0.299_904_3, 9.158_874e-4]),
     ];
     for (node, version, pinned, name, truth, [value, error]) in pins {
         let row = &project.rows(node)[0];
         assert_eq!(version, pinned);
         agrees(row, name, truth);
-        println!("PIN {node} {} {}", row[name], row[&format!("{name}_err")]);
-        //near(row, &[(name, value), (&format!("{name}_err"), error)]);
+        near(row, &[(name, value), (&format!("{name}_err"), error)]);
     }
     assert_eq!(project.column("crossing.pairs", "larger"), [12.0, 16.0, 24.0]);
     project.rows("crossing.pairs").iter().for_each(|pair| agrees(pair, "x_c", 0.3));

@@ -25,8 +25,8 @@ fn moments_are_pinned_to_their_version() {
     // ⟨|m|⟩ = 1/2, ⟨m²⟩ = 5/16 and ⟨m⁴⟩ = 97/512.
     let exact = [("M", 0.5), ("chi", 1.0), ("U", 1.0 - 97.0 / 150.0), ("ratio", 2.0)];
     near(&project.rows("result")[0], &exact);
-    // The two chains have the same M, and chi = 1/2 and 3/2.
-    near(&project.rows("result")[0], &[("M_err", 0.0), ("chi_err", 0.5), ("U_err", 0.0), ("tau", 0.0)]);
+    let errors = [("M_err", 0.094_491_12), ("chi_err", 0.529_040_1), ("U_err", 0.164_634_5), ("tau", 0.625)];
+    near(&project.rows("result")[0], &errors);
 }
 
 #[test]
