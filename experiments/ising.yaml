@@ -1,5 +1,6 @@
 # The Ising model on the square lattice, whose exact solution tests each kind of fit: T_c = 2.269185, nu = 1,
-# beta/nu = 1/8 and gamma/nu = 7/4. The Binder cumulant is 0.61069 at T_c.
+# beta/nu = 1/8 and gamma/nu = 7/4. The Binder cumulant is 0.61069 at T_c. Lattices this small miss these values by
+# corrections to scaling that exceed the statistical errors, and the claims leave room for that.
 title: The Ising model against its exact solution
 seed: 1
 
@@ -60,12 +61,13 @@ nodes:
     reduce: histogram
     from: runs
     where: {T: 2.27}
+    over: T
     of: m_signed
 
   binder: {plot: lines, from: moments, x: T, y: U, color: L, fit: critical}
   order: {plot: collapse, from: moments, x: T, y: M, fit: scaling}
   susceptibility: {plot: lines, from: moments, x: T, y: chi, color: L, fit: peaks}
-  heights: {plot: lines, from: peaks, x: L, y: y_c, fit: growth, y_label: maximum of χ}
+  heights: {plot: lines, from: peaks, x: L, y: y_c, fit: growth, log: [x, y], y_label: maximum of χ}
   places: {plot: lines, from: peaks, x: L, y: x_c, fit: shift, y_label: T at the maximum}
   magnetisation: {plot: lines, from: distribution, x: m_signed, y: density, color: L}
 
