@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::canvas::{Anchor, Canvas, SMALL};
+use super::canvas::{Anchor, Canvas, Pt, SMALL};
 use super::color::Rgb;
 use super::legend::{self, GAP};
 use super::marks::{self, Pen};
@@ -47,9 +47,16 @@ impl Chart {
             _ => Canvas::default(),
         };
         let legend = legend::legend(&self.entries(&pens));
-        match legend::free_place(&legend, FRAME, &ink) {
+        // A legend would rather break a reference line than leave the frame.
+        let place =
+            legend::free_place(&legend, FRAME, &ink).or_else(|| legend::free_place(&legend, FRAME, &ink[references..]));
+        match place {
             _ if legend.svg.is_empty() => {}
-            Some(place) => picture.place(&legend, place),
+            Some(place @ [x, y]) => {
+                let [x, y, width, height] = [x - 2.0, y - 2.0, legend.max[0] + 4.0, legend.max[1] + 4.0].map(Pt);
+                picture.add(format!(r#"<rect x="{x}" y="{y}" width="{width}" height="{height}" fill="white"/>"#));
+                picture.place(&legend, place);
+            }
             None if key.svg.is_empty() => key = legend,
             None => key.place(&legend, [key.max[0] + GAP, 0.0]),
         }

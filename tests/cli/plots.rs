@@ -55,7 +55,7 @@ fn plots_are_pinned_to_their_versions() {
     project.run(&[]);
     let versions = [plot::Lines::VERSION, plot::Collapse::VERSION, plot::Scatter::VERSION, plot::Panels::VERSION];
     let digests = ["lines", "collapse", "scatter", "panels"].map(|figure| digest(&project, figure));
-    assert_eq!((versions, digests.join(" ").as_str()), ([1, 1, 1, 1], "8227a830 a4c26a9d 1c9358d4 b0cbe07b"));
+    assert_eq!((versions, digests.join(" ").as_str()), ([1, 1, 1, 1], "ff2e11d0 f1ab3225 00026b06 c2fe6280"));
 }
 
 #[test]

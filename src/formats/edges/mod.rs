@@ -54,7 +54,7 @@ pub fn edges(bytes: &[u8]) -> Result<EdgeList, Error> {
         if layout.ends.iter().any(|&end| end >= width) || (width != layout.width && !layout.declared) {
             return Err(layout.ragged(&row));
         }
-        weighted |= weight(&row, &layout)? != 1.0;
+        weighted |= weight(&row, &layout)? != 1.0 || row.cells[width..].iter().any(|cell| cell.contains("'weight'"));
         for end in layout.ends {
             ends.push(if layout.numbered {
                 numbers.node(number_at(&row, end)?)
@@ -77,6 +77,9 @@ pub fn edges(bytes: &[u8]) -> Result<EdgeList, Error> {
     let notes = [
         (loops > 0).then(|| format!("self-loops are dropped ({loops} in this edge list)")),
         weighted.then(|| "the edge list's weights are ignored: every edge counts the same".to_owned()),
+        lookalikes(names.0.keys()).map(|[one, other]| {
+            format!("{} and {} count as two nodes; if they are one, spell them alike", shown(one), shown(other))
+        }),
     ];
     Ok(EdgeList { nodes: rank.len() as u32, edges, notes: notes.into_iter().flatten().collect() })
 }
@@ -105,6 +108,12 @@ impl<T: Hash + Eq> Ids<T> {
 fn natural(name: &str) -> (String, Option<u64>, usize) {
     let (stem, digits) = name.split_at(name.trim_end_matches(|c: char| c.is_ascii_digit()).len());
     digits.parse().map_or_else(|_| (name.to_owned(), None, 0), |value| (stem.to_owned(), Some(value), digits.len()))
+}
+
+/// Two names that differ only in case or by a full stop. Ids may do so on purpose, but typed names seldom do.
+fn lookalikes<'a>(names: impl Iterator<Item = &'a Cell<'a>>) -> Option<[&'a str; 2]> {
+    let folded = names.map(|name| (name.trim_end_matches('.').to_lowercase(), &**name)).sorted_unstable();
+    folded.tuple_windows().find(|(one, other)| one.0 == other.0).map(|(one, other)| [one.1, other.1])
 }
 
 /// NumPy saves ids as 1.000e+00.
@@ -180,6 +189,14 @@ mod tests {
         let list = edges(b"1 2 0.5\n2 3 2\n7 7 1\n").unwrap();
         assert_eq!((list.nodes, list.edges), (4, vec![(0, 1), (1, 2)]));
         assert!(list.notes[0].contains("self-loops") && list.notes[1].contains("weights"));
+        assert!(edges(b"1 2 {'weight': 3}\n2 3 {}\n").unwrap().notes[0].contains("weights"));
+    }
+
+    #[test]
+    fn names_that_look_alike_are_pointed_out() {
+        let list = edges(b"Ann Bo\nBo Cy\nCy ann\n").unwrap();
+        assert_eq!(list.nodes, 4);
+        assert!(list.notes[0].starts_with("`Ann` and `ann` count as two nodes"));
     }
 
     #[test]

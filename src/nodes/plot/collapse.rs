@@ -157,7 +157,7 @@ impl Collapse {
                 );
             };
             if one[0].is_nan() {
-                task.warn(format!("the fit gave no `{name}`, so the figure is empty; see the fit's warning"));
+                task.warn("a fit gave no result, so its panel is empty; see the fit's warning");
             }
             Ok(one)
         });
