@@ -48,14 +48,15 @@ pub fn legend(entries: &[(Pen, String)]) -> Canvas {
 pub fn free_place(legend: &Canvas, frame: [f64; 2], ink: &[[f64; 2]]) -> Option<[f64; 2]> {
     let slack = [0, 1].map(|axis| frame[axis] - legend.max[axis] - 2.0 * GAP);
     let shares = [[1.0, 0.0], [0.0, 0.0], [0.0, 1.0], [1.0, 1.0], [1.0, 0.5], [0.0, 0.5], [0.5, 0.0], [0.5, 1.0]];
-    let covers = |corner: &[f64; 2], point: &[f64; 2]| {
-        (0..2).all(|axis| (-5.0..legend.max[axis] + 5.0).contains(&(point[axis] - corner[axis])))
+    let corners = shares.map(|share: [f64; 2]| [0, 1].map(|axis| GAP + share[axis] * slack[axis]));
+    let is_clear = |corner: &[f64; 2], margin: f64| {
+        let near = |point: &[f64; 2], axis: usize| {
+            (-margin..legend.max[axis] + margin).contains(&(point[axis] - corner[axis]))
+        };
+        slack[0] >= 0.0 && slack[1] >= 0.0 && !ink.iter().any(|point| near(point, 0) && near(point, 1))
     };
-    shares
-        .into_iter()
-        .filter(|_| slack[0] >= 0.0 && slack[1] >= 0.0)
-        .map(|share: [f64; 2]| [0, 1].map(|axis| GAP + share[axis] * slack[axis]))
-        .find(|corner| !ink.iter().any(|point| covers(corner, point)))
+    // Close to the data, a legend's markers would pass for points.
+    [20.0, 5.0].into_iter().find_map(|margin| corners.into_iter().find(|corner| is_clear(corner, margin)))
 }
 
 /// A colour bar with its top left corner at the origin. The colours run from the low end to the high one.
