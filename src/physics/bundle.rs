@@ -3,10 +3,10 @@
 use fearless_simd::Level;
 
 use super::dynamics::{self, Dynamics, State};
-use super::kernel::{Generators, Layout, Order, Rows, Visits};
+use super::kernel::{LINE, Layout, Noise, Order, Rows, Visits};
 use super::{Graph, Model, Outline, Start, Stream};
 
-/// The most chains of one point that may share a site order. Sharing correlates their |m| by about 0.001.
+/// The most chains of one point that may share a site order. Sharing correlates their |m| by 0.001 to 0.004.
 pub const CHAINS_PER_ORDER: usize = 64;
 
 /// Where a full vector of chains would take more memory than this, they run one at a time.
@@ -55,10 +55,9 @@ pub struct Bundle<'a> {
 }
 
 impl<'a> Bundle<'a> {
-    /// The most chains that one bundle holds on this processor.
+    /// The most chains that one bundle holds.
     pub fn capacity(model: Model, outline: Outline) -> usize {
-        let Layout { lanes, cell_bytes, .. } = Layout::new(Level::new(), outline.cell_bytes(model), usize::MAX);
-        if outline.sites.saturating_mul(lanes * cell_bytes) > MAX_BUNDLE_BYTES { 1 } else { lanes }
+        if outline.sites > MAX_BUNDLE_BYTES / LINE { 1 } else { LINE / outline.cell_bytes(model) }
     }
 
     /// Starts a chain for each stream: at least one, and at most [`capacity`](Self::capacity).
@@ -77,7 +76,7 @@ impl<'a> Bundle<'a> {
         let layout = Layout::new(level, graph.outline().cell_bytes(model), chains.len());
         assert!((1..=layout.lanes).contains(&chains.len()), "a bundle holds 1 to {} chains", layout.lanes);
         let mut state =
-            State { graph, layout, cells: Rows::new(layout, graph.sites()), noise: Generators::new(chains) };
+            State { graph, layout, cells: Rows::new(layout, graph.sites()), noise: Noise::new(layout, chains) };
         let mut dynamics = dynamics::new(model, &state);
         dynamics.start(&mut state, start, chains);
         Self {

@@ -2,8 +2,10 @@
 
 use std::marker::PhantomData;
 
+use super::graph::Links;
 use super::kernel::{
-    Cell, Census, Coins, Couplings, Exchange, ExchangeDiscrete, Generators, Layout, Rows, Rule, Total, Visits, Vote,
+    Cell, Census, Coins, Couplings, Exchange, ExchangeDiscrete, Layout, Noise, Outcomes, Rows, Rule, Total, Visits,
+    Vote,
 };
 use super::rules::{Ising, Majority, Potts};
 use super::stream::Draws;
@@ -14,7 +16,7 @@ pub struct State<'a> {
     pub graph: &'a Graph,
     pub layout: Layout,
     pub cells: Rows,
-    pub noise: Generators,
+    pub noise: Box<Noise>,
 }
 
 impl State<'_> {
@@ -140,6 +142,7 @@ impl Dynamics for Discrete {
 struct Counting<R, C> {
     rule: R,
     coins: Coins,
+    outcomes: Option<Outcomes>,
     totals: Rows,
     cell: PhantomData<fn() -> C>,
 }
@@ -147,7 +150,9 @@ struct Counting<R, C> {
 impl<R: Rule, C: Cell> Counting<R, C> {
     fn new(rule: R, &State { graph, layout, .. }: &State) -> Self {
         let totals = Rows::new(layout, if graph.is_complete() { rule.states() } else { 0 });
-        Self { rule, coins: Coins::new::<C>(layout, rule.coins(graph.max_degree)), totals, cell: PhantomData }
+        let tabulated = R::FORGETS && layout.lanes == 1 && matches!(graph.links, Links::Periodic { .. });
+        let outcomes = tabulated.then(|| Outcomes::new(layout.level, rule, graph.max_degree));
+        Self { rule, coins: Coins::new::<C>(layout, rule.coins(graph.max_degree)), outcomes, totals, cell: PhantomData }
     }
 }
 
@@ -166,7 +171,16 @@ impl<R: Rule + Send, C: Cell> Dynamics for Counting<R, C> {
 
     fn update(&mut self, State { graph, layout, cells, noise }: &mut State, visits: &Visits) {
         let (states, totals) = (cells.cells_mut::<C>(), self.totals.cells_mut());
-        layout.run(Vote { rule: self.rule, graph, states, totals, noise, coins: &self.coins, visits });
+        layout.run(Vote {
+            rule: self.rule,
+            graph,
+            states,
+            totals,
+            noise,
+            coins: &self.coins,
+            outcomes: self.outcomes.as_ref(),
+            visits,
+        });
     }
 
     fn measure(&self, state: &State, model: Model, values: &mut [f64]) {

@@ -83,7 +83,8 @@ impl Graph {
         matches!(&self.links, Links::Listed { starts, .. } if starts[site] == starts[site + 1])
     }
 
-    /// Turns a random word for each site into one of its neighbours, or into the site itself if it has none.
+    /// Turns a random word for each site into one of its neighbours, or into the site itself if it has none. The sites
+    /// come in whole vectors.
     #[inline(always)]
     pub(super) fn choose_partners(&self, sites: &[u32], words: &mut [u32]) {
         let below = |word: u32, n: u32| ((u64::from(word) * u64::from(n)) >> 32) as u32;
@@ -91,9 +92,14 @@ impl Graph {
         match &self.links {
             Links::Periodic { kinds, steps } => {
                 let (kinds, steps) = (&kinds[..], &**steps);
-                for (&site, word) in sites.iter().zip(words) {
-                    let step = kinds[site as usize].wrapping_add(below(*word, degree) as u8);
-                    *word = site.wrapping_add(steps[usize::from(step)]);
+                // The first pass runs in vectors, and the second is unrolled.
+                for word in words.iter_mut() {
+                    *word = below(*word, degree);
+                }
+                for (sites, words) in sites.as_chunks::<8>().0.iter().zip(words.as_chunks_mut::<8>().0) {
+                    for (&site, word) in sites.iter().zip(words) {
+                        *word = site.wrapping_add(steps[usize::from(kinds[site as usize].wrapping_add(*word as u8))]);
+                    }
                 }
             }
             Links::Listed { starts, ends } => {

@@ -14,6 +14,8 @@ mod outline;
 mod rules;
 mod schedule;
 mod stream;
+#[cfg(test)]
+mod tests;
 
 pub use bundle::{Bundle, CHAINS_PER_ORDER, Snapshots};
 pub use graph::{Graph, MAX_EDGES, MAX_SITES};

@@ -25,14 +25,15 @@ impl Outline {
 
     /// About how long a sweep of a bundle takes, from timings on one processor.
     pub fn sweep_seconds(self, model: Model, lanes: usize) -> f64 {
-        let neighbours = match model {
-            Model::Bchs { .. } => 1.0,
-            _ if self.complete => 4.0,
-            _ => self.mean_degree,
+        let in_cache = match model {
+            Model::Bchs { .. } => 9.0,
+            _ if self.complete => 20.0,
+            // Where degrees differ, the processor guesses wrongly when the neighbours end.
+            _ => 4.0 + 2.0 * self.mean_degree + if self.max_degree as f64 > self.mean_degree { 12.0 } else { 0.0 },
         };
         // Updates slow down as the chains outgrow each level of the cache.
         let megabytes = (self.sites * lanes * self.cell_bytes(model)) as f64 / 1e6;
-        let nanoseconds = (3.5 + 0.6 * neighbours) * (1.0 + (2.0 * megabytes).ln_1p());
+        let nanoseconds = in_cache * if lanes == 1 { 0.45 } else { 1.0 } * (1.0 + 0.7 * megabytes.ln_1p());
         1e-9 * (100.0 + nanoseconds * self.sites as f64)
     }
 }

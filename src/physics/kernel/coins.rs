@@ -7,7 +7,8 @@
 
 use fearless_simd::prelude::*;
 
-use super::lanes::{Cell, Layout, Rows, Width};
+use super::lanes::{Cell, Layout, Width};
+use super::rows::Rows;
 
 /// Beyond this many coins, fetching each lane's threshold beats trying them all.
 const FEW: usize = 24;
@@ -44,9 +45,23 @@ impl Coins {
         }
     }
 
+    /// The one coin of a single chain of bytes, as a function of the draw and the die that needs no table.
     #[inline(always)]
-    pub(super) fn table<C: Cell>(&self) -> Table<'_, C> {
-        Table { thresholds: self.thresholds.cells(), count: self.count as u32 }
+    pub(super) fn alone(&self) -> impl Fn(i8, u32) -> bool {
+        let thresholds = &self.thresholds.cells::<i8>()[..=digits::<i8>()];
+        let floor = thresholds[digits::<i8>()];
+        let ups = thresholds.iter().fold(0, |ups, &threshold| ups << 1 | u32::from(threshold > floor)) << 7;
+        // The die's highest bit is among the digits that are 1 just when its part among them is the greater.
+        move |draw, die| i32::from(draw.min(i8::MAX - 1)) < i32::from(floor) + i32::from(die & ups > die & !ups)
+    }
+
+    /// A kernel that knows how many coins there are at compile time is spared the check of their rows.
+    #[inline(always)]
+    pub(super) fn table<S: Simd, W: Width<S>, C: Cell>(&self, count: usize) -> Table<'_, C> {
+        Table {
+            thresholds: &self.thresholds.cells()[..(digits::<C>() + 1) * count * W::lanes::<C>()],
+            count: count as u32,
+        }
     }
 }
 
@@ -68,7 +83,7 @@ impl<C: Cell> Table<'_, C> {
         die: u32,
     ) -> V::Mask {
         let simd = draw.token();
-        let first = die.leading_zeros().min(digits::<C>() as u32) * self.count;
+        let first = (die | 1 << (31 - digits::<C>())).leading_zeros() * self.count;
         let mut threshold: V = W::load(simd, self.thresholds, first);
         if W::SINGLE && coins > 1 {
             threshold = W::load(simd, self.thresholds, first + coin[0].into() as u32);

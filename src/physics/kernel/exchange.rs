@@ -3,9 +3,10 @@
 use fearless_simd::prelude::*;
 
 use super::coins::Coins;
-use super::lanes::{Job, Layout, Rows, Width};
-use super::noise::{Generators, Noise, ROUND};
+use super::lanes::{Job, Layout, Width, is_far};
+use super::noise::Noise;
 use super::order::Visits;
+use super::rows::Rows;
 use crate::physics::Update;
 
 /// For each lane, the map from one signed 32-bit draw to μ: the lowest share q of the draws is stretched over [−1, 0),
@@ -32,7 +33,7 @@ impl Couplings {
 pub struct Exchange<'a> {
     pub update: Update,
     pub opinions: &'a mut [f32],
-    pub noise: &'a mut Generators,
+    pub noise: &'a mut Noise,
     pub couplings: &'a Couplings,
     pub visits: &'a Visits,
 }
@@ -44,18 +45,33 @@ impl Job for Exchange<'_> {
         let rows = couplings.0.cells();
         let [zero, below, above]: [W::Floats; 3] =
             [W::load(simd, rows, 0), W::load(simd, rows, 1), W::load(simd, rows, 2)];
-        let mut generator = noise.load::<S, W::Words>(simd, 0);
-        for (&site, &partner) in visits.sites().iter().zip(visits.partners()) {
-            let draw = generator.next().bitcast::<W::Ints>().to_float::<W::Floats>();
-            let mu = (draw - zero) * draw.simd_lt(zero).select(below, above);
-            let (own, other): (W::Floats, W::Floats) =
-                (W::load(simd, opinions, site), W::load(simd, opinions, partner));
-            W::store(opinions, site, (own + mu * other).max(-1.0).min(1.0));
-            if update == Update::Both {
-                W::store(opinions, partner, (other + mu * own).max(-1.0).min(1.0));
+        let far = is_far(opinions);
+        for round in visits.rounds() {
+            let couplings = noise.draw_as::<S, W, f32>(
+                simd,
+                round.len(),
+                #[inline(always)]
+                |words| {
+                    let draw = words.bitcast::<W::Ints>().to_float::<W::Floats>();
+                    ((draw - zero) * draw.simd_lt(zero).select(below, above)).bitcast()
+                },
+            );
+            for ([site, partner], soon, mu) in
+                visits.pairs(round, bytemuck::cast_slice(couplings).chunks_exact(W::lanes::<f32>()))
+            {
+                if far {
+                    W::prefetch(simd, opinions, soon[0]);
+                    W::prefetch(simd, opinions, soon[1]);
+                }
+                let mu: W::Floats = W::load(simd, mu, 0);
+                let (own, other): (W::Floats, W::Floats) =
+                    (W::load(simd, opinions, site), W::load(simd, opinions, partner));
+                W::store(opinions, site, (own + mu * other).max(-1.0).min(1.0));
+                if update == Update::Both {
+                    W::store(opinions, partner, (other + mu * own).max(-1.0).min(1.0));
+                }
             }
         }
-        noise.store(0, generator);
     }
 }
 
@@ -63,7 +79,7 @@ impl Job for Exchange<'_> {
 pub struct ExchangeDiscrete<'a> {
     pub update: Update,
     pub states: &'a mut [i8],
-    pub noise: &'a mut Generators,
+    pub noise: &'a mut Noise,
     pub coins: &'a Coins,
     pub visits: &'a Visits,
 }
@@ -71,13 +87,17 @@ pub struct ExchangeDiscrete<'a> {
 impl Job for ExchangeDiscrete<'_> {
     #[inline(always)]
     fn run<S: Simd, W: Width<S>>(self, simd: S) {
-        let Self { update, states, visits, .. } = self;
-        let (coins, neutral) = (self.coins.table::<i8>(), W::Bytes::splat(simd, 1));
-        let mut noise = Noise::<S, W, i8>::load(simd, self.noise);
-        let rounds = visits.sites().chunks(ROUND).zip(visits.partners().chunks(ROUND)).zip(visits.dice().chunks(ROUND));
-        for ((sites, partners), dice) in rounds {
-            for (((&site, &partner), &die), &draw) in sites.iter().zip(partners).zip(dice).zip(&noise.cells()) {
-                let opposed = coins.toss::<S, W, _>(W::Bytes::splat(simd, 0), 1, draw, die);
+        let Self { update, states, noise, coins, visits } = self;
+        let (coins, zero, neutral) = (coins.table::<S, W, i8>(1), W::Bytes::splat(simd, 0), W::Bytes::splat(simd, 1));
+        let far = is_far(states);
+        for round in visits.rounds() {
+            let draws = noise.draw::<S, W, i8>(simd, round.len()).chunks_exact(W::lanes::<i8>());
+            for ([site, partner], soon, (draw, &die)) in visits.pairs(round.clone(), draws.zip(&visits.dice()[round])) {
+                if far {
+                    W::prefetch(simd, states, soon[0]);
+                    W::prefetch(simd, states, soon[1]);
+                }
+                let opposed = coins.toss::<S, W, _>(zero, 1, W::load(simd, draw, 0), die);
                 let (own, other): (W::Bytes, W::Bytes) = (W::load(simd, states, site), W::load(simd, states, partner));
                 W::store(states, site, (own + opposed.select(neutral - other, other - neutral)).max(0).min(2));
                 if update == Update::Both {
@@ -85,6 +105,5 @@ impl Job for ExchangeDiscrete<'_> {
                 }
             }
         }
-        noise.store(self.noise);
     }
 }

@@ -1,11 +1,16 @@
 //! How chains lie in memory and in vectors.
 
 use bytemuck::Pod;
-use fearless_simd::{Level, dispatch, f32x4, i8x16, i32x4, prelude::*, u8x16, u32x4};
+use fearless_simd::{
+    Level, dispatch, f32x4, f32x16, i8x16, i8x64, i32x4, i32x16, prelude::*, u8x16, u8x64, u32x4, u32x16,
+};
 
-/// The vector types of one width.
+/// The size of a site in a full bundle, on any processor: a cache line, and one, two or four of its vectors.
+pub const LINE: usize = 64;
+
+/// The vector types of one width, and their rows in memory.
 pub trait Width<S: Simd> {
-    /// Memory holds one chain, which fills every lane when it is loaded.
+    /// Memory holds one chain, and only the first lane counts.
     const SINGLE: bool;
     type Raw: SimdInt<S, Element = u8, ByteVector = Self::Raw, Block = u8x16<S>>;
     type Bytes: SimdInt<S, Element = i8, ByteVector = Self::Raw>;
@@ -13,37 +18,73 @@ pub trait Width<S: Simd> {
     type Words: SimdInt<S, Element = u32, ByteVector = Self::Raw>;
     type Floats: SimdFloat<S, Element = f32, ByteVector = Self::Raw> + SimdCvtFloat<Self::Ints>;
 
+    /// The cells in a row.
     #[inline(always)]
-    fn load<V: SimdBase<S>>(simd: S, rows: &[V::Element], row: u32) -> V {
-        let row = row as usize;
-        if Self::SINGLE {
-            V::splat(simd, rows[row])
-        } else {
-            V::from_slice(simd, &rows[row * V::LEN..(row + 1) * V::LEN])
-        }
+    fn lanes<T>() -> usize {
+        if Self::SINGLE { 1 } else { LINE / size_of::<T>() }
     }
 
     #[inline(always)]
-    fn store<V: SimdBase<S>>(rows: &mut [V::Element], row: u32, lanes: V) {
-        let row = row as usize;
-        if Self::SINGLE { rows[row] = lanes[0] } else { lanes.store_slice(&mut rows[row * V::LEN..(row + 1) * V::LEN]) }
+    fn load<V: SimdBase<S, Element: Pod>>(simd: S, rows: &[V::Element], row: u32) -> V {
+        if Self::SINGLE {
+            return V::splat(simd, rows[row as usize]);
+        }
+        V::from_slice(
+            simd,
+            bytemuck::cast_slice(&bytemuck::cast_slice::<_, u8>(rows).as_chunks::<LINE>().0[row as usize]),
+        )
+    }
+
+    #[inline(always)]
+    fn store<V: SimdBase<S, Element: Pod>>(rows: &mut [V::Element], row: u32, lanes: V) {
+        if Self::SINGLE {
+            return rows[row as usize] = lanes[0];
+        }
+        let lines = bytemuck::cast_slice_mut::<_, u8>(rows).as_chunks_mut::<LINE>().0;
+        lanes.store_slice(bytemuck::cast_slice_mut(&mut lines[row as usize]));
+    }
+
+    /// Asks for a row that will soon be needed. It need not exist.
+    #[inline(always)]
+    fn prefetch<T>(simd: S, rows: &[T], row: u32) {
+        prefetch(simd, rows.as_ptr().wrapping_add(row as usize * Self::lanes::<T>()));
     }
 }
 
-/// The processor's widest vectors.
+/// Whether chains are large enough to gain from prefetching.
+pub fn is_far<T>(rows: &[T]) -> bool {
+    size_of_val(rows) > 128 << 10
+}
+
+#[inline(always)]
+pub fn prefetch<S: Simd, T>(_simd: S, _address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(sse2) = _simd.level().as_sse2() {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        fearless_simd::kernel!(
+            #[inline(always)]
+            fn hint(_sse2: Sse2, address: *const i8) {
+                _mm_prefetch::<_MM_HINT_T0>(address);
+            }
+        );
+        hint(sse2, _address.cast());
+    }
+}
+
+/// A full bundle.
 struct Wide;
 
 impl<S: Simd> Width<S> for Wide {
     const SINGLE: bool = false;
-    type Raw = S::u8s;
-    type Bytes = S::i8s;
-    type Ints = S::i32s;
-    type Words = S::u32s;
-    type Floats = S::f32s;
+    type Raw = u8x64<S>;
+    type Bytes = i8x64<S>;
+    type Ints = i32x16<S>;
+    type Words = u32x16<S>;
+    type Floats = f32x16<S>;
 }
 
 /// One chain, in the narrowest vectors.
-struct Single;
+pub struct Single;
 
 impl<S: Simd> Width<S> for Single {
     const SINGLE: bool = true;
@@ -97,13 +138,9 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// A single chain lies alone, and any more in the widest vectors.
+    /// A single chain lies alone, and any more in whole lines.
     pub fn new(level: Level, cell_bytes: usize, chains: usize) -> Self {
-        fn widest<S: Simd>(_: S) -> usize {
-            S::u8s::LEN
-        }
-        let lanes = if chains == 1 { 1 } else { dispatch!(level, simd => widest(simd)) / cell_bytes };
-        Self { level, cell_bytes, lanes }
+        Self { level, cell_bytes, lanes: if chains == 1 { 1 } else { LINE / cell_bytes } }
     }
 
     pub fn run(self, job: impl Job) {
@@ -112,34 +149,5 @@ impl Layout {
         } else {
             dispatch!(self.level, simd => job.run::<_, Wide>(simd));
         }
-    }
-}
-
-/// A table with a column for each lane, placed so that no row straddles two cache lines.
-#[derive(Debug)]
-pub struct Rows {
-    words: Vec<u32>,
-    start: usize,
-    bytes: usize,
-}
-
-impl Rows {
-    pub fn new(layout: Layout, rows: usize) -> Self {
-        const LINE: usize = 64;
-        let bytes = rows * layout.lanes * layout.cell_bytes;
-        let words = vec![0u32; (bytes + LINE).div_ceil(4)];
-        Self { start: words.as_ptr().addr().wrapping_neg() % LINE, words, bytes }
-    }
-
-    pub fn cells<T: Pod>(&self) -> &[T] {
-        bytemuck::cast_slice(&bytemuck::cast_slice::<_, u8>(&self.words)[self.start..][..self.bytes])
-    }
-
-    pub fn column<T: Pod>(&self, layout: Layout, lane: usize) -> impl Iterator<Item = T> {
-        self.cells().chunks_exact(layout.lanes).map(move |row| row[lane])
-    }
-
-    pub fn cells_mut<T: Pod>(&mut self) -> &mut [T] {
-        bytemuck::cast_slice_mut(&mut bytemuck::cast_slice_mut::<_, u8>(&mut self.words)[self.start..][..self.bytes])
     }
 }

@@ -2,8 +2,8 @@
 
 use fearless_simd::prelude::*;
 
-use super::counts::tally;
 use super::lanes::{Cell, Job, Width};
+use super::view::tally;
 
 /// Sites are summed in vectors this many at a time: few enough for a byte's range and a float's precision.
 const RUN: usize = 120;
@@ -17,7 +17,7 @@ pub struct Total<'a> {
 impl Job for Total<'_> {
     #[inline(always)]
     fn run<S: Simd, W: Width<S>>(self, simd: S) {
-        let lanes = if W::SINGLE { 1 } else { W::Floats::LEN };
+        let lanes = W::lanes::<f32>();
         for run in self.opinions.chunks(RUN * lanes) {
             let mut sum = W::Floats::splat(simd, 0.0);
             for row in run.chunks_exact(lanes) {
@@ -40,7 +40,7 @@ pub struct Census<'a, C> {
 impl<C: Cell> Job for Census<'_, C> {
     #[inline(always)]
     fn run<S: Simd, W: Width<S>>(self, simd: S) {
-        let lanes = if W::SINGLE { 1 } else { C::Lanes::<S, W>::LEN };
+        let lanes = W::lanes::<C>();
         let zero = C::Lanes::<S, W>::splat(simd, C::from(0));
         for run in self.states.chunks(RUN * lanes) {
             let mut count = zero;

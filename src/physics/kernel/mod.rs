@@ -3,18 +3,27 @@
 //! Everything that handles vectors is `#[inline(always)]`, so that it is compiled for the instruction set of the
 //! [`Job`] that calls it.
 
+mod around;
 mod coins;
-mod counts;
+
 mod exchange;
 mod lanes;
 mod measure;
 mod noise;
 mod order;
+mod outcomes;
+mod rows;
+mod rule;
+mod view;
+mod vote;
 
 pub use coins::Coins;
-pub use counts::{Rule, Site, Vote};
 pub use exchange::{Couplings, Exchange, ExchangeDiscrete};
-pub use lanes::{Cell, Layout, Rows};
+pub use lanes::{Cell, LINE, Layout};
 pub use measure::{Census, Total};
-pub use noise::Generators;
+pub use noise::Noise;
 pub use order::{Order, Visits};
+pub use outcomes::Outcomes;
+pub use rows::Rows;
+pub use rule::{Rule, Site};
+pub use vote::Vote;

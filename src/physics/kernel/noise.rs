@@ -2,22 +2,20 @@
 
 use fearless_simd::prelude::*;
 
-use super::lanes::{Cell, Width};
+use super::lanes::{Cell, LINE, Layout, Width};
 use crate::physics::Stream;
-
-const MOST_LANES: usize = 64;
 
 /// The generators' states between batches.
 #[derive(Clone, Debug)]
-pub struct Generators([[u32; MOST_LANES]; 4]);
+pub struct Generators([[u32; LINE]; 4]);
 
 impl Generators {
-    /// Lanes beyond the last stream repeat it.
-    pub fn new(streams: &[Stream]) -> Self {
-        let mut state = [[0; MOST_LANES]; 4];
-        for (lane, stream) in streams.iter().enumerate() {
+    /// Each stream seeds the generators in some slots. The others draw zeros.
+    pub fn new<I: IntoIterator<Item = usize>>(streams: impl IntoIterator<Item = (Stream, I)>) -> Self {
+        let mut state = [[0; LINE]; 4];
+        for (stream, slots) in streams {
             let mut draws = stream.draws("noise");
-            state.iter_mut().for_each(|words| words[lane..].fill(draws.word()));
+            slots.into_iter().for_each(|slot| state.iter_mut().for_each(|words| words[slot] = draws.word()));
         }
         Self(state)
     }
@@ -55,75 +53,98 @@ impl<U> Xoshiro<U> {
         self.0 = [a ^ mixed, a ^ b ^ c, a ^ c ^ (b << 9), (mixed << 11) | (mixed >> 21)];
         ((sum << 7) | (sum >> 25)) + a
     }
-}
-
-/// The number of updates whose noise is drawn together: a word has as many nibbles.
-pub const ROUND: usize = 8;
-
-/// Noise for a vector of cells. Where cells are bytes, each word of a chain's generator serves four of its updates.
-pub struct Noise<S: Simd, W: Width<S>, C: Cell> {
-    generators: [Xoshiro<W::Words>; 4],
-    zero: C::Lanes<S, W>,
-}
-
-impl<S: Simd, W: Width<S>, C: Cell> Noise<S, W, C> {
-    const CELLS_PER_WORD: usize = 4 / size_of::<C>();
-    const VECTORS: usize = if W::SINGLE { 1 } else { Self::CELLS_PER_WORD };
 
     #[inline(always)]
-    pub fn load(simd: S, state: &Generators) -> Self {
-        let first = state.load(simd, 0);
-        let generators = if Self::VECTORS == 1 {
-            [first; 4]
-        } else {
-            [first, state.load(simd, 1), state.load(simd, 2), state.load(simd, 3)]
+    pub fn fill<S: Simd>(&mut self, words: &mut [u32])
+    where
+        U: SimdInt<S, Element = u32>,
+    {
+        for part in words.chunks_exact_mut(U::LEN) {
+            self.next().store_slice(part);
+        }
+    }
+}
+
+/// The number of updates whose noise is drawn together.
+pub const ROUND: usize = 64;
+
+/// The chains' own randomness, in blocks of four updates.
+///
+/// A chain of bytes has one generator, each word of which serves a block. A chain of words has four, which take turns.
+/// Either way a full bundle has four vectors of generators, and a single chain is no slower than it need be.
+#[repr(C, align(64))]
+pub struct Noise {
+    round: [u32; ROUND * LINE / 4],
+    generators: Generators,
+}
+
+impl Noise {
+    pub fn new(layout: Layout, chains: &[Stream]) -> Box<Self> {
+        let stride = if layout.lanes == 1 { 1 } else { LINE / 4 };
+        let slots = |lane: usize| match layout.cell_bytes {
+            1 => vec![lane % 4 * stride + lane / 4],
+            _ => (0..4).map(|turn| turn * stride + lane).collect(),
         };
-        Self { generators, zero: SimdBase::splat(simd, C::from(0)) }
+        let generators = Generators::new(chains.iter().enumerate().map(|(lane, &chain)| (chain, slots(lane))));
+        Box::new(Self { round: [0; _], generators })
     }
 
-    #[inline(always)]
-    pub fn store(self, state: &mut Generators) {
-        for index in 0..Self::VECTORS {
-            state.store(index, self.generators[index]);
-        }
+    /// A row of random cells for each update of a round.
+    #[inline(never)]
+    pub(super) fn draw<S: Simd, W: Width<S>, C: Cell>(&mut self, simd: S, updates: usize) -> &[C] {
+        let words = simd.vectorize(
+            #[inline(always)]
+            || {
+                let words = self.draw_as::<S, W, C>(
+                    simd,
+                    updates,
+                    #[inline(always)]
+                    |words| words,
+                );
+                if size_of::<C>() == 1 && !W::SINGLE {
+                    for block in words.chunks_exact_mut(LINE) {
+                        transpose::<S, W>(simd, block);
+                    }
+                }
+                words
+            },
+        );
+        bytemuck::cast_slice(words)
     }
 
-    /// The next word of every lane, as `CELLS_PER_WORD` vectors of cells.
+    /// The generators' words for a round of cells `C`, each vector of them passed through `convert`.
     #[inline(always)]
-    fn word(&mut self) -> [W::Raw; 4] {
-        let [a, b, c, d] = &mut self.generators;
-        let a = a.next().to_bytes();
-        if Self::CELLS_PER_WORD == 1 {
-            return [a; 4];
-        }
-        let words = if W::SINGLE { [a; 4] } else { [a, b.next().to_bytes(), c.next().to_bytes(), d.next().to_bytes()] };
-        let ((even, odd), (later_even, later_odd)) = (words[0].deinterleave(words[1]), words[2].deinterleave(words[3]));
-        let ((first, third), (second, fourth)) = (even.deinterleave(later_even), odd.deinterleave(later_odd));
-        [first, second, third, fourth]
-    }
-
-    /// Cells that are random in every bit.
-    #[inline(always)]
-    pub fn cells(&mut self) -> [C::Lanes<S, W>; ROUND] {
-        let mut cells = [self.zero; ROUND];
-        for part in 0..ROUND / Self::CELLS_PER_WORD {
-            let word = self.word();
-            for (index, raw) in word[..Self::CELLS_PER_WORD].iter().enumerate() {
-                cells[part * Self::CELLS_PER_WORD + index] = raw.bitcast();
+    pub(super) fn draw_as<S: Simd, W: Width<S>, C>(
+        &mut self,
+        simd: S,
+        updates: usize,
+        convert: impl Fn(W::Words) -> W::Words,
+    ) -> &mut [u32] {
+        let block = W::lanes::<C>() * size_of::<C>();
+        let (words, width) = (&mut self.round[..updates.div_ceil(4) * block], block.min(W::Words::LEN));
+        for vector in 0..block / width {
+            let mut generator = self.generators.load::<S, W::Words>(simd, vector);
+            for block in words.chunks_exact_mut(block) {
+                block[vector * width..][..width].copy_from_slice(&convert(generator.next()).as_slice()[..width]);
             }
+            self.generators.store(vector, generator);
         }
-        cells
+        words
     }
+}
 
-    /// Cells that are uniform in `0..16`.
+/// Byte i of each word of vector j trades places with byte j of the same word of vector i.
+#[inline(always)]
+fn transpose<S: Simd, W: Width<S>>(simd: S, rows: &mut [u32]) {
     #[inline(always)]
-    pub fn nibbles(&mut self) -> [C::Lanes<S, W>; ROUND] {
-        let (mut cells, word) = ([self.zero; ROUND], self.word());
-        for (index, cell) in cells.iter_mut().enumerate() {
-            let bits: W::Words = word[index % Self::CELLS_PER_WORD].bitcast();
-            *cell = (bits >> (4 * (index / Self::CELLS_PER_WORD)) as u32).bitcast::<C::Lanes<S, W>>() & C::from(15);
-        }
-        cells
+    fn trade<S: Simd, U: SimdInt<S, Element = u32>>(a: U, b: U, bits: u32, low: u32) -> (U, U) {
+        ((a & low) | ((b << bits) & !low), ((a >> bits) & low) | (b & !low))
+    }
+    let (a, c) = trade::<S, W::Words>(W::load(simd, rows, 0), W::load(simd, rows, 2), 16, 0x0000_ffff);
+    let (b, d) = trade::<S, W::Words>(W::load(simd, rows, 1), W::load(simd, rows, 3), 16, 0x0000_ffff);
+    let ((a, b), (c, d)) = (trade(a, b, 8, 0x00ff_00ff), trade(c, d, 8, 0x00ff_00ff));
+    for (row, words) in (0..).zip([a, b, c, d]) {
+        W::store(rows, row, words);
     }
 }
 
@@ -137,7 +158,7 @@ mod tests {
 
     #[test]
     fn each_lane_is_the_reference_xoshiro128_plus_plus() {
-        let generators = Generators::new(&[1, 2, 3, 4].map(|byte| Stream([byte; 32])));
+        let generators = Generators::new([(Stream([1; 32]), 0..4)]);
         let seed = |lane: usize| bytemuck::cast(generators.0.map(|words| words[lane].to_le()));
         let mut references = [0, 1, 2, 3].map(|lane| Xoshiro128PlusPlus::from_seed(seed(lane)));
         dispatch!(Level::new(), simd => {

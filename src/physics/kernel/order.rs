@@ -1,26 +1,31 @@
 //! The random sequence of sites that a bundle's chains share.
 
-use fearless_simd::{Level, dispatch, prelude::*, u32x16};
+use std::ops::Range;
 
-use super::noise::Generators;
+use fearless_simd::{Level, dispatch, prelude::*, u32x16};
+use itertools::izip;
+
+use super::noise::{Generators, ROUND};
 use crate::physics::{Graph, Stream};
 
 /// The most updates that are drawn together. Like the generators' number, it is part of what a stream means.
 const BATCH: usize = 512;
-const GENERATORS: usize = 32;
+const GENERATORS: usize = 16;
+/// Sites are fetched this many updates before their turn.
+const AHEAD: usize = 16;
 
 /// What the chains share in a batch of updates.
 #[repr(align(64))]
 pub struct Visits {
-    sites: [u32; BATCH],
-    partners: [u32; BATCH],
+    sites: [u32; BATCH + AHEAD],
+    partners: [u32; BATCH + AHEAD],
     dice: [u32; BATCH],
     len: usize,
 }
 
 impl Visits {
     pub fn new() -> Box<Self> {
-        Box::new(Self { sites: [0; BATCH], partners: [0; BATCH], dice: [0; BATCH], len: 0 })
+        Box::new(Self { sites: [0; _], partners: [0; _], dice: [0; BATCH], len: 0 })
     }
 
     #[inline(always)]
@@ -28,10 +33,29 @@ impl Visits {
         &self.sites[..self.len]
     }
 
-    /// A random neighbour of each site.
+    /// For each update, a site that will soon be needed. The last few are stale.
     #[inline(always)]
-    pub fn partners(&self) -> &[u32] {
-        &self.partners[..self.len]
+    pub fn coming(&self) -> &[u32] {
+        &self.sites[AHEAD..][..self.len]
+    }
+
+    /// For each update of a round: its site and a random neighbour, such a pair that will soon be needed, and its luck.
+    #[inline(always)]
+    pub fn pairs<T>(
+        &self,
+        round: Range<usize>,
+        luck: impl Iterator<Item = T>,
+    ) -> impl Iterator<Item = ([u32; 2], [u32; 2], T)> {
+        let from = |first: usize| self.sites[first..][..round.len()].iter().zip(&self.partners[first..][..round.len()]);
+        izip!(from(round.start), from(round.start + AHEAD), luck)
+            .map(|(now, soon, luck)| ([*now.0, *now.1], [*soon.0, *soon.1], luck))
+    }
+
+    /// The updates, in groups whose noise is drawn together.
+    #[inline(always)]
+    pub fn rounds(&self) -> impl Iterator<Item = Range<usize>> {
+        let len = self.len.min(BATCH);
+        (0..len).step_by(ROUND).map(move |first| first..len.min(first + ROUND))
     }
 
     /// A random word for each update, for [`Coins`](super::Coins).
@@ -52,8 +76,7 @@ pub struct Order {
 impl Order {
     /// An order that also draws `partners` and `dice` where they are asked for.
     pub fn new(stream: &Stream, partners: bool, dice: bool) -> Self {
-        let streams: Vec<_> = (0..GENERATORS as u64).map(|index| stream.child("generator", index)).collect();
-        Self { generators: Generators::new(&streams), partners, dice }
+        Self { generators: Generators::new([(stream.child("sites", 0), 0..GENERATORS)]), partners, dice }
     }
 
     /// Hands one sweep to `update`, batch by batch.
@@ -72,31 +95,24 @@ impl Order {
     #[inline(always)]
     fn draw_with<S: Simd>(&mut self, simd: S, graph: &Graph, visits: &mut Visits) {
         let drawn = visits.len.next_multiple_of(GENERATORS);
-        let (sites, partners) = (&mut visits.sites[..drawn], &mut visits.partners[..drawn]);
-        self.fill(simd, sites);
-        self.fill(simd, partners);
+        let [sites, partners, dice] =
+            [&mut visits.sites[..drawn], &mut visits.partners[..drawn], &mut visits.dice[..drawn]];
+        let mut generator = self.generators.load::<S, u32x16<S>>(simd, 0);
+        if self.partners && self.dice {
+            generator.fill(dice);
+        }
+        let spare = if self.partners { partners } else { dice };
+        generator.fill(sites);
+        generator.fill(spare);
+        self.generators.store(0, generator);
         // Two words make a 64-bit fraction of N. Its whole part is the site, and what is left is a fresh word.
         let count = u64::from(graph.sites() as u32);
-        for (high, low) in sites.iter_mut().zip(partners.iter_mut()) {
+        for (high, low) in sites.iter_mut().zip(spare.iter_mut()) {
             let scaled = u64::from(*high) * count + ((u64::from(*low) * count) >> 32);
             (*high, *low) = ((scaled >> 32) as u32, scaled as u32);
         }
         if self.partners {
-            graph.choose_partners(sites, partners);
+            graph.choose_partners(sites, spare);
         }
-        if self.dice {
-            self.fill(simd, &mut visits.dice[..drawn]);
-        }
-    }
-
-    #[inline(always)]
-    fn fill<S: Simd>(&mut self, simd: S, words: &mut [u32]) {
-        let (mut first, mut second) = (self.generators.load(simd, 0), self.generators.load(simd, 1));
-        for part in words.as_chunks_mut::<GENERATORS>().0 {
-            u32x16::store_slice(&first.next(), &mut part[..16]);
-            u32x16::store_slice(&second.next(), &mut part[16..]);
-        }
-        self.generators.store(0, first);
-        self.generators.store(1, second);
     }
 }

@@ -1,0 +1,88 @@
+//! A rule written out as a table, which a single chain reads faster than it could work out each update in vectors.
+
+use fearless_simd::{Level, dispatch, i8x16, prelude::*};
+use itertools::{Itertools, izip};
+
+use super::around::Around;
+use super::coins::Coins;
+use super::lanes::{Layout, Single, Width, is_far};
+use super::noise::{Noise, ROUND};
+use super::order::Visits;
+use super::rule::Rule;
+use super::view::View;
+
+/// A site's next state, by a number whose digits are its luck and then its neighbours' states.
+///
+/// Luck is twice the sum of the chain's nibble and the shared pick, and one more for heads.
+#[derive(Debug)]
+pub struct Outcomes(Vec<u8>);
+
+impl Outcomes {
+    /// The table of a rule that [forgets](Rule::FORGETS), on a lattice of this degree.
+    pub fn new<R: Rule>(level: Level, rule: R, degree: usize) -> Self {
+        let layout = Layout::new(level, 1, 1);
+        let mut fair = Coins::new::<i8>(layout, 1);
+        fair.set::<i8>(layout, 0, |_| 0.5);
+        let neighbourhoods = vec![0..rule.states() as i8; degree].into_iter().multi_cartesian_product().collect_vec();
+        let next = |(luck, neighbours): (usize, &Vec<i8>)| {
+            let (pick, draw) = ((luck / 2) as i8, [i8::MAX, i8::MIN][luck % 2]);
+            dispatch!(level, simd => outcome(simd, rule, neighbours, &fair, pick, draw))
+        };
+        // A pick is that sum modulo the number of picks, so the table repeats.
+        let period = (0..2 * rule.picks()).cartesian_product(&neighbourhoods).map(next).collect_vec();
+        Self(period.repeat(16usize.div_ceil(rule.picks()) + 1))
+    }
+
+    /// Runs a batch just as [`Vote`](super::Vote) would, but works out the luck of many updates at once.
+    #[inline(always)]
+    pub(super) fn update<S: Simd, W: Width<S>>(
+        &self,
+        simd: S,
+        rule: impl Rule,
+        around: impl Around,
+        states: &mut [u8],
+        (noise, coins): (&mut Noise, &Coins),
+        visits: &Visits,
+    ) {
+        let (coin, far, picks, table) = (coins.alone(), is_far(states), rule.picks(), &self.0[..]);
+        for round in visits.rounds() {
+            let mut lucks = [0; ROUND];
+            for (luck, &die, &draw) in
+                izip!(&mut lucks, &visits.dice()[round.clone()], noise.draw::<S, W, i8>(simd, round.len()))
+            {
+                let shared = ((u64::from(die) * picks as u64) >> 32) as u32;
+                *luck = 2 * ((draw & 15) as u32 + shared) + u32::from(coin(draw, die.wrapping_mul(picks as u32)));
+            }
+            for (&site, &soon, &luck) in izip!(&visits.sites()[round.clone()], &visits.coming()[round], &lucks) {
+                if far {
+                    around.prefetch::<S, W, _>(simd, states, soon);
+                }
+                let mut entry = luck as usize;
+                for neighbour in around.of(site) {
+                    entry = entry * rule.states() + usize::from(states[neighbour as usize]);
+                }
+                states[site as usize] = table[entry];
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn outcome<S: Simd, R: Rule>(simd: S, rule: R, states: &[i8], coins: &Coins, pick: i8, draw: i8) -> u8 {
+    let (degree, coins) = (states.len(), coins.table::<S, Single, i8>(1));
+    let (neighbours, pick, draw) = (0..degree as u32, i8x16::splat(simd, pick), i8x16::splat(simd, draw));
+    let view = View::<S, Single, i8, _, _> {
+        rule,
+        states,
+        totals: None,
+        site: 0,
+        neighbours,
+        degree,
+        fixed: None,
+        coins,
+        draw,
+        die: 0,
+        pick,
+    };
+    rule.next(&view)[0] as u8
+}

@@ -1,0 +1,55 @@
+//! What a model that updates a site from its neighbours' counts must say, and what it may ask.
+
+use fearless_simd::prelude::*;
+
+/// How a site chooses its next state. It may use one even pick and one toss of a biased coin.
+pub trait Rule: Copy {
+    /// Whether it has one coin and at most 16 picks, and never asks for the site's own state. A single chain then runs from a table.
+    const FORGETS: bool = false;
+
+    /// States are numbered from 0.
+    fn states(self) -> usize;
+
+    /// [`Site::pick`] is below this.
+    fn picks(self) -> usize;
+
+    /// The number of coins that a site of this degree chooses among.
+    fn coins(self, degree: usize) -> usize;
+
+    /// The chance that a coin shows heads, at a value of the control parameter.
+    fn chance(self, coin: usize, control: f64) -> f64;
+
+    fn next<S: Simd, X: Site<S>>(self, site: &X) -> X::Lanes;
+}
+
+/// What a [`Rule`] can ask about a site, in all chains at once.
+pub trait Site<S: Simd> {
+    type Lanes: SimdInt<S>;
+
+    /// A constant.
+    fn all(&self, value: i8) -> Self::Lanes;
+
+    /// The site's state.
+    fn own(&self) -> Self::Lanes;
+
+    /// The degree, where all sites have the same and the kernel is compiled for it.
+    fn fixed_degree(&self) -> Option<usize>;
+
+    /// The sum over the neighbours of a weight for each state. Only for a fixed degree.
+    fn sum(&self, weights: &[u8; 16]) -> Self::Lanes;
+
+    /// How many neighbours are in each of the given states.
+    fn count<const N: usize>(&self, states: [Self::Lanes; N]) -> [Self::Lanes; N];
+
+    /// How many neighbours are in each state.
+    fn count_all<const STATES: usize>(&self) -> [Self::Lanes; STATES];
+
+    /// A whole number drawn evenly below [`Rule::picks`].
+    fn pick(&self) -> Self::Lanes;
+
+    /// Whether a coin shows heads.
+    fn toss(&self, coin: Self::Lanes) -> <Self::Lanes as SimdBase<S>>::Mask;
+
+    /// The entries of a small table.
+    fn look_up(&self, table: &[u8; 16], index: Self::Lanes) -> Self::Lanes;
+}

@@ -1,0 +1,125 @@
+//! The answers to a rule's questions, for all lanes at once.
+
+use fearless_simd::{prelude::*, u8x16};
+
+use super::coins::Table;
+use super::lanes::{Cell, Width};
+use super::rule::{Rule, Site};
+
+#[inline(always)]
+pub fn look_up<S: Simd, W: Width<S>, C: Cell>(table: &[u8; 16], index: C::Lanes<S, W>) -> C::Lanes<S, W> {
+    let table = W::Raw::block_splat(u8x16::load_array(index.token(), *table));
+    table.swizzle_dyn_within_blocks(index.to_bytes()).bitcast::<C::Lanes<S, W>>() & C::truncate(0xff)
+}
+
+/// Adds one to `count` where `a` and `b` agree.
+#[inline(always)]
+pub fn tally<S: Simd, V: SimdInt<S>>(count: V, a: V, b: V) -> V {
+    a.simd_eq(b).select(count + V::Element::from(true), count)
+}
+
+/// A site in the middle of its update.
+pub struct View<'a, S: Simd, W: Width<S>, C: Cell, R, I> {
+    pub rule: R,
+    pub states: &'a [C],
+    pub totals: Option<&'a [C]>,
+    pub site: u32,
+    pub neighbours: I,
+    pub degree: usize,
+    pub fixed: Option<usize>,
+    pub coins: Table<'a, C>,
+    pub draw: C::Lanes<S, W>,
+    pub die: u32,
+    pub pick: C::Lanes<S, W>,
+}
+
+impl<S: Simd, W: Width<S>, C: Cell, R: Rule, I: Iterator<Item = u32> + Clone> Site<S> for View<'_, S, W, C, R, I> {
+    type Lanes = C::Lanes<S, W>;
+
+    #[inline(always)]
+    fn all(&self, value: i8) -> Self::Lanes {
+        SimdBase::splat(self.draw.token(), C::from(value))
+    }
+
+    #[inline(always)]
+    fn own(&self) -> Self::Lanes {
+        W::load(self.draw.token(), self.states, self.site)
+    }
+
+    #[inline(always)]
+    fn fixed_degree(&self) -> Option<usize> {
+        self.fixed
+    }
+
+    #[inline(always)]
+    fn sum(&self, weights: &[u8; 16]) -> Self::Lanes {
+        let mut sum = self.all(0);
+        for neighbour in self.neighbours.clone() {
+            sum += self.look_up(weights, W::load(self.draw.token(), self.states, neighbour));
+        }
+        sum
+    }
+
+    #[inline(always)]
+    fn count<const N: usize>(&self, states: [Self::Lanes; N]) -> [Self::Lanes; N] {
+        let (simd, mut counts) = (self.draw.token(), [self.all(0); N]);
+        if let Some(totals) = self.totals {
+            for (count, &wanted) in counts.iter_mut().zip(&states) {
+                for state in 0..self.rule.states() {
+                    *count = wanted.simd_eq(self.all(state as i8)).select(W::load(simd, totals, state as u32), *count);
+                }
+                *count -= tally(self.all(0), self.own(), wanted);
+            }
+            return counts;
+        }
+        for neighbour in self.neighbours.clone() {
+            let theirs = W::load(simd, self.states, neighbour);
+            for (count, &wanted) in counts.iter_mut().zip(&states) {
+                *count = tally(*count, theirs, wanted);
+            }
+        }
+        counts
+    }
+
+    #[inline(always)]
+    fn count_all<const STATES: usize>(&self) -> [Self::Lanes; STATES] {
+        let (simd, mut counts) = (self.draw.token(), [self.all(0); STATES]);
+        if let Some(totals) = self.totals {
+            for (state, count) in counts.iter_mut().enumerate() {
+                *count = W::load::<Self::Lanes>(simd, totals, state as u32)
+                    - tally(self.all(0), self.own(), self.all(state as i8));
+            }
+            return counts;
+        }
+        // Sums are cheaper than comparisons. That of min(s, k) grows with k by the number of states s ≥ k.
+        let mut sums = counts;
+        for neighbour in self.neighbours.clone() {
+            let theirs: Self::Lanes = W::load(simd, self.states, neighbour);
+            for (cap, sum) in sums.iter_mut().enumerate().skip(1) {
+                *sum += if cap + 1 == STATES { theirs } else { theirs.min(self.all(cap as i8)) };
+            }
+        }
+        let mut rest = self.all(0) + C::truncate(self.degree as i32);
+        for state in 1..STATES {
+            let above = sums[state] - sums[state - 1];
+            (counts[state - 1], rest) = (rest - above, above);
+        }
+        counts[STATES - 1] = rest;
+        counts
+    }
+
+    #[inline(always)]
+    fn pick(&self) -> Self::Lanes {
+        self.pick
+    }
+
+    #[inline(always)]
+    fn toss(&self, coin: Self::Lanes) -> <Self::Lanes as SimdBase<S>>::Mask {
+        self.coins.toss::<S, W, _>(coin, self.rule.coins(self.degree), self.draw, self.die)
+    }
+
+    #[inline(always)]
+    fn look_up(&self, table: &[u8; 16], index: Self::Lanes) -> Self::Lanes {
+        look_up::<S, W, C>(table, index)
+    }
+}

@@ -1,0 +1,152 @@
+//! Every discrete model on every kind of graph, against its distribution worked out from its definition.
+
+use super::*;
+
+type Edges = Vec<(u32, u32)>;
+
+/// A triangle with a tail, whose degrees are 1, 2 and 3, and an isolated node.
+fn kite() -> Edges {
+    vec![(0, 1), (1, 2), (0, 2), (2, 3)]
+}
+
+fn all_pairs(nodes: u32) -> Edges {
+    (0..nodes).array_combinations().map(|[a, b]| (a, b)).collect()
+}
+
+/// Each kind of graph that has a kernel of its own, with its edges.
+fn graphs() -> Vec<(Graph, Edges)> {
+    // A hub of such a degree would put the states in words.
+    let in_words = Graph { max_degree: 128, ..Graph::from_edges(5, &kite()) };
+    vec![
+        (Graph::from_edges(5, &kite()), kite()),
+        (in_words, kite()),
+        (Lattice::Chain.graph(5), (0..5).map(|site| (site, (site + 1) % 5)).collect()),
+        (Lattice::Complete.graph(5), all_pairs(5)),
+    ]
+}
+
+fn configurations(states: usize, sites: usize) -> Vec<Vec<usize>> {
+    vec![0..states; sites].into_iter().multi_cartesian_product().collect()
+}
+
+fn order_parameter(model: Model, configuration: &[usize]) -> f64 {
+    let (states, sites) = (f64::from(model.states().unwrap()), configuration.len() as f64);
+    if model.is_two_sided() {
+        return configuration.iter().map(|&s| 2.0 * s as f64 / (states - 1.0) - 1.0).sum::<f64>() / sites;
+    }
+    let product = |(a, b)| if a == b { 1.0 } else { -1.0 / (states - 1.0) };
+    configuration.iter().cartesian_product(configuration).map(product).sum::<f64>().max(0.0).sqrt() / sites
+}
+
+/// What an update of one site may lead to, with its probability.
+fn outcomes(model: Model, q: f64, old: &[usize], site: usize, neighbours: &[usize]) -> Vec<(Vec<usize>, f64)> {
+    let with = |changes: &[(usize, usize)]| {
+        let mut new = old.to_vec();
+        changes.iter().for_each(|&(site, state)| new[site] = state);
+        new
+    };
+    match model {
+        Model::MajorityVote { states, dissent } => {
+            let counts = (0..states.into()).map(|s| neighbours.iter().filter(|&&j| old[j] == s).count()).collect_vec();
+            let (leaders, others): (Vec<_>, Vec<_>) =
+                (0..counts.len()).partition(|&s| counts.iter().all(|&n| n <= counts[s]));
+            let others =
+                if dissent == Dissent::Uniform || others.is_empty() { (0..counts.len()).collect() } else { others };
+            let evenly = |(set, chance): (Vec<usize>, f64)| {
+                set.iter().map(|&s| (with(&[(site, s)]), chance / set.len() as f64)).collect_vec()
+            };
+            [(leaders, 1.0 - q), (others, q)].into_iter().flat_map(evenly).collect()
+        }
+        Model::Bchs { .. } if neighbours.is_empty() => vec![(with(&[(site, 1)]), 1.0)],
+        Model::Bchs { update, .. } => {
+            let exchange = |(&partner, (mu, chance)): (&usize, (i32, f64))| {
+                let moved = |i: usize, j: usize| (i, (old[i] as i32 + mu * (old[j] as i32 - 1)).clamp(0, 2) as usize);
+                let ends = [moved(site, partner), moved(partner, site)];
+                (with(&ends[..if update == Update::Both { 2 } else { 1 }]), chance / neighbours.len() as f64)
+            };
+            neighbours.iter().cartesian_product([(1, 1.0 - q), (-1, q)]).map(exchange).collect()
+        }
+        _ => unreachable!("the thermal models have Boltzmann's distribution"),
+    }
+}
+
+#[test]
+fn opinion_models_obey_their_master_equation() {
+    for ((graph, edges), model) in
+        graphs().iter().cartesian_product([MAJORITY_2, UNIFORM_2, MAJORITY_3, UNIFORM_3, DISCRETE, DISCRETE_ONE])
+    {
+        let (q, sites, states) = (0.1, graph.sites(), usize::from(model.states().unwrap()));
+        let all = configurations(states, sites);
+        let mut moves = Vec::new();
+        for ((from, old), site) in all.iter().enumerate().cartesian_product(0..sites) {
+            let ends = edges.iter().flat_map(|&(a, b)| [(a as usize, b as usize), (b as usize, a as usize)]);
+            let neighbours = ends.filter(|end| end.0 == site).map(|end| end.1).collect_vec();
+            for (new, chance) in outcomes(model, q, old, site, &neighbours) {
+                moves.push((from, new.iter().fold(0, |index, s| index * states + s), chance / sites as f64));
+            }
+        }
+        // The runs are short and start from consensus, so this tests the pace of the dynamics too.
+        let mut chances = vec![0.0; all.len()];
+        for (chance, start) in chances.iter_mut().zip(&all) {
+            let can_start = |site: usize| start[site] == if is_silent(model, graph, site) { 1 } else { start[0] };
+            *chance = f64::from((0..sites).all(can_start) && !(matches!(model, Model::Bchs { .. }) && start[0] == 1));
+        }
+        let (sweeps, mut mean) = (10, vec![0.0; all.len()]);
+        for sweep in 0..sweeps / 10 + sweeps {
+            for _ in 0..sites {
+                let before = std::mem::replace(&mut chances, vec![0.0; all.len()]);
+                moves.iter().for_each(|&(from, to, chance)| chances[to] += before[from] * chance);
+            }
+            mean.iter_mut().zip(&chances).filter(|_| sweep >= sweeps / 10).for_each(|(mean, chance)| *mean += chance);
+        }
+        let exact = moments(all.iter().map(|configuration| order_parameter(model, configuration)).zip(mean));
+        agrees(model, graph, q, [2000, sweeps], observables(sites, exact), [0.0; 3]);
+    }
+}
+
+fn is_silent(model: Model, graph: &Graph, site: usize) -> bool {
+    matches!(model, Model::Bchs { .. }) && graph.is_isolated(site)
+}
+
+#[test]
+fn thermal_models_have_boltzmanns_distribution() {
+    // Two honeycomb cells a side close into the edges of a cube.
+    let cube = || all_pairs(8).into_iter().filter(|(a, b)| (a ^ b).is_power_of_two());
+    let lattices =
+        [(Lattice::Honeycomb.graph(2), cube().collect()), (Lattice::Cubic.graph(2), cube().chain(cube()).collect())];
+    let graphs = graphs().into_iter().chain(lattices).collect_vec();
+    for ((graph, edges), model) in
+        graphs.iter().cartesian_product([Model::Ising, Model::Potts { states: 2 }, POTTS_3, Model::Potts { states: 4 }])
+    {
+        let coupling = if graph.is_complete() { 1.0 / graph.sites() as f64 } else { 1.0 };
+        let temperature = coupling * edges.len() as f64 / graph.sites() as f64;
+        let bond = if model == Model::Ising { 2.0 } else { 1.0 } * coupling / temperature;
+        let weighted = configurations(model.states().unwrap().into(), graph.sites()).into_iter().map(|s| {
+            let aligned = edges.iter().filter(|&&(a, b)| s[a as usize] == s[b as usize]).count();
+            (order_parameter(model, &s), (bond * aligned as f64).exp())
+        });
+        agrees(model, graph, temperature, [40, 1000], observables(graph.sites(), moments(weighted)), [0.0; 3]);
+    }
+}
+
+#[test]
+fn ising_on_a_complete_graph_is_the_curie_weiss_model_however_it_is_given() {
+    for sites in [40, 130] {
+        let mut ways = 1.0;
+        let weighted = (0..=sites).map(|up| {
+            ways *= if up == 0 { 1.0 } else { f64::from(sites + 1 - up) / f64::from(up) };
+            let m = 2.0 * f64::from(up) / f64::from(sites) - 1.0;
+            (m, ways * (f64::from(sites) * m * m / 2.0).exp())
+        });
+        let exact = observables(sites as usize, moments(weighted));
+        agrees(Model::Ising, &Lattice::Complete.graph(sites as usize), 1.0, [200, 500], exact, [0.0; 3]);
+        agrees(
+            Model::Ising,
+            &Graph::from_edges(sites as usize, &all_pairs(sites)),
+            sites.into(),
+            [40, 500],
+            exact,
+            [0.0; 3],
+        );
+    }
+}

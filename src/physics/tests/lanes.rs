@@ -1,0 +1,98 @@
+//! A chain is the same on any processor and in any company, and independent of the chains beside it.
+
+use super::*;
+
+/// Each instruction set that this processor has and the build dispatches to.
+fn levels() -> Vec<Level> {
+    let best = Level::new();
+    #[cfg(target_arch = "x86_64")]
+    let lesser =
+        [best.as_avx2().map(Level::Avx2), best.as_sse4_2().map(Level::Sse4_2), best.as_sse2().map(Level::Sse2)];
+    #[cfg(not(target_arch = "x86_64"))]
+    let lesser = [Some(Level::baseline())];
+    [best].into_iter().chain(lesser.into_iter().flatten()).unique_by(std::mem::discriminant).collect()
+}
+
+/// Each chain's order parameter and configuration after a few sweeps, with a control parameter of its own.
+fn ends(level: Level, model: Model, graph: &Graph, chains: &[u64]) -> Vec<(u64, Snapshots)> {
+    let streams = chains.iter().map(|&chain| SEED.child("chain", chain)).collect_vec();
+    let is_thermal = matches!(model, Model::Ising | Model::Potts { .. });
+    let scale = if is_thermal && !graph.is_complete() { graph.outline().mean_degree } else { 1.0 };
+    let (mut controls, mut ends) = (chains.iter().map(|&chain| scale * (0.1 + chain as f64 / 100.0)), Vec::new());
+    for mut bundle in bundles(level, model, graph, Start::Random, SEED, &streams) {
+        bundle.set_controls(&mut controls);
+        (0..3).for_each(|_| bundle.sweep());
+        for (chain, m) in bundle.measure().to_vec().into_iter().enumerate() {
+            let mut snapshot = Snapshots::new(model, 0);
+            bundle.snapshot(chain, &mut snapshot);
+            ends.push((m.to_bits(), snapshot));
+        }
+    }
+    ends
+}
+
+#[test]
+fn a_chain_is_the_same_in_any_lane_of_any_vector_and_alone() {
+    let random = |network, degree| RandomGraph { network, nodes: 301, degree, rewiring: 0.0, realisation: 1 }.graph();
+    let graphs = [
+        Lattice::Chain.graph(37),
+        Lattice::Square.graph(25),
+        Lattice::Triangular.graph(7),
+        Lattice::Honeycomb.graph(5),
+        Lattice::Cubic.graph(5),
+        Lattice::Complete.graph(45),
+        random(Network::ErdosRenyi, 3.0),
+        random(Network::BarabasiAlbert, 16.0),
+        random(Network::ErdosRenyi, 130.0),
+    ];
+    let models = [
+        BCHS,
+        BCHS_ONE,
+        DISCRETE,
+        DISCRETE_ONE,
+        MAJORITY_2,
+        UNIFORM_2,
+        MAJORITY_3,
+        UNIFORM_3,
+        Model::Ising,
+        POTTS_3,
+        Model::Potts { states: 64 },
+    ];
+    let chains = (0..67).collect_vec();
+    for (graph, model) in graphs.iter().cartesian_product(models) {
+        let alone = |level| chains.iter().flat_map(|&chain| ends(level, model, graph, &[chain])).collect_vec();
+        let expected = alone(Level::new());
+        assert!(expected.iter().tuple_windows().filter(|(a, b)| a != b).count() > 40, "{model:?} repeats its chains");
+        for level in levels() {
+            let case = format!("{model:?} on {:?} with {level:?}", graph.outline());
+            assert!(alone(level) == expected, "{case}, alone");
+            assert!(ends(level, model, graph, &chains) == expected, "{case}");
+            assert!(ends(level, model, graph, &chains[5..]) == expected[5..], "{case}, in other lanes");
+        }
+    }
+}
+
+#[test]
+fn chains_on_one_site_order_are_all_but_independent() {
+    let graph = Lattice::Square.graph(8);
+    for (model, control) in [
+        (BCHS, 0.2266),
+        (DISCRETE, 0.134),
+        (MAJORITY_2, 0.075),
+        (MAJORITY_3, 0.1178),
+        (UNIFORM_3, 0.181),
+        (Model::Ising, 2.27),
+        (POTTS_3, 0.995),
+    ] {
+        let chains = series(model, &graph, control, [2, 64, 30_000]);
+        let [mean, square, _] = moments(chains.iter().flatten().flatten().map(|&m| (m, 1.0)));
+        let of_all = chains
+            .iter()
+            .flat_map(|chains| (0..30_000).map(|t| chains.iter().map(|chain| chain[t] - mean).sum::<f64>() / 64.0));
+        let [_, variance_of_mean, _] = moments(of_all.map(|deviation| (deviation, 1.0)));
+        let correlation = (64.0 * variance_of_mean / (square - mean * mean) - 1.0) / 63.0;
+        println!("{model:?}: {correlation}");
+        // A discrete exchange has the least noise of its own to set against the shared order.
+        assert!(correlation.abs() < if model == DISCRETE { 0.006 } else { 0.003 }, "{model:?}: {correlation}");
+    }
+}

@@ -1,0 +1,98 @@
+//! Tests of whole chains against exact and independently measured values.
+
+mod exact;
+mod graphs;
+mod lanes;
+mod reference;
+
+use fearless_simd::Level;
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use super::*;
+
+const BCHS: Model = Model::Bchs { opinions: Opinions::Continuous, update: Update::Both };
+const BCHS_ONE: Model = Model::Bchs { opinions: Opinions::Continuous, update: Update::One };
+const DISCRETE: Model = Model::Bchs { opinions: Opinions::Discrete, update: Update::Both };
+const DISCRETE_ONE: Model = Model::Bchs { opinions: Opinions::Discrete, update: Update::One };
+const MAJORITY_2: Model = Model::MajorityVote { states: 2, dissent: Dissent::Minority };
+const UNIFORM_2: Model = Model::MajorityVote { states: 2, dissent: Dissent::Uniform };
+const MAJORITY_3: Model = Model::MajorityVote { states: 3, dissent: Dissent::Minority };
+const UNIFORM_3: Model = Model::MajorityVote { states: 3, dissent: Dissent::Uniform };
+const POTTS_3: Model = Model::Potts { states: 3 };
+
+const SEED: Stream = Stream([1; 32]);
+
+/// Chains on one site order, in as many bundles as it takes.
+fn bundles<'a>(
+    level: Level,
+    model: Model,
+    graph: &'a Graph,
+    start: Start,
+    order: Stream,
+    chains: &[Stream],
+) -> Vec<Bundle<'a>> {
+    let lanes = Bundle::capacity(model, graph.outline());
+    chains.chunks(lanes).map(|chains| Bundle::at_level(level, model, graph, start, &order, chains)).collect()
+}
+
+/// For each of some site orders, the series of |m| of each of its chains, one sweep apart.
+fn series(model: Model, graph: &Graph, control: f64, [orders, chains, sweeps]: [u64; 3]) -> Vec<Vec<Vec<f64>>> {
+    let on_order = |order| {
+        let order = SEED.child("order", order);
+        let streams = (0..chains).map(|chain| order.child("chain", chain)).collect_vec();
+        let run = |mut bundle: Bundle| {
+            bundle.set_controls(std::iter::repeat(control));
+            (0..sweeps / 10).for_each(|_| bundle.sweep());
+            let mut series = vec![Vec::new(); bundle.measure().len()];
+            for _ in 0..sweeps {
+                bundle.sweep();
+                series.iter_mut().zip(bundle.measure()).for_each(|(series, m)| series.push(m.abs()));
+            }
+            series
+        };
+        bundles(Level::new(), model, graph, Start::Ordered, order, &streams).into_iter().flat_map(run).collect()
+    };
+    (0..orders).into_par_iter().map(on_order).collect()
+}
+
+/// M, χ and U from ⟨|m|⟩, ⟨m²⟩ and ⟨m⁴⟩.
+fn observables(sites: usize, [m1, m2, m4]: [f64; 3]) -> [f64; 3] {
+    [m1, sites as f64 * (m2 - m1 * m1), 1.0 - m4 / (3.0 * m2 * m2)]
+}
+
+/// ⟨|m|⟩, ⟨m²⟩ and ⟨m⁴⟩ from values of m and their weights.
+fn moments(weighted: impl Iterator<Item = (f64, f64)>) -> [f64; 3] {
+    let add =
+        |[w, a, b, c]: [f64; 4], (m, by): (f64, f64)| [w + by, a + by * m.abs(), b + by * m * m, c + by * m.powi(4)];
+    let [total, sums @ ..] = weighted.fold([0.0; 4], add);
+    sums.map(|sum| sum / total)
+}
+
+/// Asserts that a simulation gives M, χ and U within four standard errors, and that its own errors are small. They
+/// come from a jackknife over site orders, which share nothing.
+#[track_caller]
+fn agrees(
+    model: Model,
+    graph: &Graph,
+    control: f64,
+    [orders, sweeps]: [u64; 2],
+    expected: [f64; 3],
+    their_errors: [f64; 3],
+) {
+    let orders = series(model, graph, control, [orders, Bundle::capacity(model, graph.outline()) as u64, sweeps]);
+    let orders = orders.iter().map(|chains| moments(chains.iter().flatten().map(|&m| (m, 1.0)))).collect_vec();
+    let (count, sums) = (orders.len() as f64, [0, 1, 2].map(|k| orders.iter().map(|own| own[k]).sum::<f64>()));
+    let without = |own: &[f64; 3]| observables(graph.sites(), [0, 1, 2].map(|k| (sums[k] - own[k]) / (count - 1.0)));
+    for (k, name) in ["M", "chi", "U"].into_iter().enumerate() {
+        let value = observables(graph.sites(), sums.map(|sum| sum / count))[k];
+        let scatter: f64 = orders.iter().map(|own| (without(own)[k] - value).powi(2)).sum();
+        let error = scatter.sqrt().hypot(their_errors[k]);
+        let report = format!("{model:?} at {control}: {name} = {value:.6} ± {error:.6} against {:.6}", expected[k]);
+        println!("{report}");
+        assert!(
+            (value - expected[k]).abs() < 4.0 * error && error < 0.015 * expected[k].abs(),
+            "{report} on {graph:?}"
+        );
+    }
+}
