@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::plan::{Plan, TaskId};
 
-/// A call is full enough once this share of its lanes is used.
+/// A call is full enough once this share of its lanes is used, and another such task would not fit.
 const FULL: f64 = 7.0 / 8.0;
 
 /// Groups ready tasks into calls. Calls stay as small as full vectors allow, so that threads share the work evenly.
@@ -25,7 +25,8 @@ pub(super) fn pack(plan: &Plan, ready: impl IntoIterator<Item = TaskId>) -> Vec<
         });
         calls[call].push(id);
         let used: usize = used + lanes.used;
-        if (used as f64) < FULL * used.next_multiple_of(lanes.width.max(1)) as f64 {
+        let room = used.next_multiple_of(lanes.width.max(1));
+        if used + lanes.used <= room || (used as f64) < FULL * room as f64 {
             open.insert(group, (call, used));
         }
     }

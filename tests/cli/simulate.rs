@@ -67,6 +67,13 @@ fn points_that_share_a_vector_are_cached_one_by_one() {
 }
 
 #[test]
+fn points_fill_a_bundle_before_they_start_another() {
+    let project =
+        project("simulate: ising, lattice: square, L: 4, chains: 8, samples: 1, sweep: {T: {from: 1, to: 8, step: 1}}");
+    says(&project.call("run", &["-v"]).stderr, &["[T = 1; T = 2; T = 3; T = 4; T = 5; T = 6; T = 7; T = 8]"]);
+}
+
+#[test]
 fn without_noise_consensus_lasts() {
     for model in
         ["bchs, q: 0", "bchs, opinions: discrete, p: 1", "majority_vote, q: 0", "ising, T: 0", "potts, states: 7, T: 0"]
