@@ -4,7 +4,7 @@ title: Critical points of all the models
 seed: 1
 
 params:
-  sizes: [16, 24, 32]
+  sizes: [12, 20, 32]
   chains: 8
   samples: 2500
 
@@ -12,7 +12,7 @@ nodes:
   opinions:
     chains: $chains
     samples: $samples
-    every: 80
+    every: 160
     sweep: {L: $sizes}
     variants:
       system:
@@ -57,7 +57,7 @@ nodes:
   magnets:
     chains: $chains
     samples: $samples
-    every: 80
+    every: 160
     variants:
       system:
         ising_square:
@@ -65,7 +65,7 @@ nodes:
         ising_triangular:
           {simulate: ising, lattice: triangular, sweep: {L: $sizes, T: {from: 3.57, to: 3.71, count: 8}}}
         ising_honeycomb:
-          {simulate: ising, lattice: honeycomb, sweep: {L: [12, 16, 24], T: {from: 1.495, to: 1.544, count: 8}}}
+          {simulate: ising, lattice: honeycomb, sweep: {L: [10, 16, 24], T: {from: 1.495, to: 1.544, count: 8}}}
         ising_cubic:
           {simulate: ising, lattice: cubic, sweep: {L: [8, 10, 12], T: {from: 4.44, to: 4.58, count: 8}}}
         potts_3:
