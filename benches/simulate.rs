@@ -3,6 +3,7 @@
 //! `SPINODAL_REFERENCE=FOLDER cargo bench --bench simulate [-- WORD…]` compiles `FOLDER/baselines/scalar.c` and runs
 //! the cases whose names hold any of the words.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
@@ -12,8 +13,7 @@ use anyhow::{Context, Result, ensure};
 const BCHS: &str = "bchs, q: 0.2266";
 const MAJORITY: &str = "majority_vote, q: 0.1178";
 
-/// The best of this many timings counts.
-const REPEATS: usize = 2;
+type Peer = (&'static str, &'static str, usize);
 
 struct Case {
     name: String,
@@ -21,6 +21,9 @@ struct Case {
     sites: usize,
     chains: usize,
     jobs: usize,
+    updates: f64,
+    /// The best of this many timings counts, since other work on a machine can only slow a program down.
+    repeats: usize,
 }
 
 fn cases() -> Vec<Case> {
@@ -30,6 +33,8 @@ fn cases() -> Vec<Case> {
         sites,
         chains,
         jobs: 1,
+        updates: 3e8,
+        repeats: 1,
     };
     let square = |name: &str, model, side: usize, chains| {
         case(&format!("{name}, L = {side}"), model, &format!("lattice: square, L: {side}"), side * side, chains)
@@ -40,6 +45,9 @@ fn cases() -> Vec<Case> {
     cases.extend([1, 2].map(|jobs| Case { jobs, ..square(&format!("bchs, jobs = {jobs}"), BCHS, 40, 64) }));
     for (name, model) in [("bchs, single", BCHS), ("majority, single", MAJORITY)] {
         cases.extend([28, 100, 1000].map(|side| square(name, model, side, 1)));
+    }
+    for case in &mut cases {
+        (case.updates, case.repeats) = (if case.chains == 1 { 6e7 } else { 1e9 * case.jobs as f64 }, 4);
     }
     for (name, model) in [
         ("bchs, one end", "bchs, q: 0.216, update: one"),
@@ -78,19 +86,15 @@ fn output(command: &mut Command) -> Result<String> {
 }
 
 impl Case {
-    fn is_bchs(&self) -> bool {
-        self.settings.contains("bchs")
+    /// The C program's nearest model, its noise, and the side of a square lattice of about as many sites.
+    fn peer(&self) -> Peer {
+        let (model, noise) = if self.settings.contains("bchs") { ("bchs", "0.2266") } else { ("majority", "0.1178") };
+        (model, noise, self.sites.isqrt())
     }
 
     /// Updates per nanosecond of wall time, from the start of the process to its end, with an empty cache.
     fn speed(&self) -> Result<f64> {
-        let updates = match self.chains {
-            1 => 1e8,
-            _ if self.name.starts_with("geometry") => 3e8,
-            _ if self.name.contains("jobs") => 3e9,
-            _ => 1.2e9,
-        };
-        let Self { settings, sites, chains, .. } = self;
+        let Self { settings, sites, chains, updates, .. } = self;
         let samples = (updates / (10 * sites * chains) as f64).ceil();
         let folder = tempfile::tempdir()?;
         let node = format!("{settings}, chains: {chains}, burn_in: 0, every: 10, samples: {samples}");
@@ -101,15 +105,15 @@ impl Case {
         output(&mut run)?;
         Ok(samples * (10 * sites * chains) as f64 / start.elapsed().as_nanos() as f64)
     }
+}
 
-    /// The C program's updates per nanosecond of CPU time, on the square lattice of about as many sites.
-    fn baseline(&self, scalar: &Path) -> Result<f64> {
-        let (model, noise) = if self.is_bchs() { ("bchs", "0.2266") } else { ("majority", "0.1178") };
-        let sweeps = (10_000_000 / self.sites).max(30);
-        let printed =
-            output(Command::new(scalar).args([model, &self.sites.isqrt().to_string(), noise, &sweeps.to_string()]))?;
-        Ok(printed.split_whitespace().nth(1).context("the C program printed no speed")?.parse()?)
-    }
+/// The C program's updates per nanosecond of CPU time, at its best in a few short runs.
+fn baseline(scalar: &Path, (model, noise, side): Peer) -> Result<f64> {
+    let sweeps = (3_000_000 / (side * side)).max(10);
+    (0..if side < 1000 { 5 } else { 1 }).try_fold(0f64, |best, _| {
+        let printed = output(Command::new(scalar).args([model, &side.to_string(), noise, &sweeps.to_string()]))?;
+        Ok(best.max(printed.split_whitespace().nth(1).context("the C program printed no speed")?.parse()?))
+    })
 }
 
 fn main() -> Result<()> {
@@ -130,12 +134,20 @@ fn main() -> Result<()> {
         "scalar.c",
         "ratio"
     );
-    for case in cases().iter().filter(|case| words.is_empty() || words.iter().any(|word| case.name.contains(word))) {
-        let (mut ours, mut theirs) = (0f64, 0f64);
-        for _ in 0..REPEATS {
-            (ours, theirs) = (ours.max(case.speed()?), theirs.max(case.baseline(&scalar)?));
+    let is_chosen = |case: &Case| words.is_empty() || words.iter().any(|word| case.name.contains(word));
+    let cases: Vec<Case> = cases().into_iter().filter(is_chosen).collect();
+    // The baseline's best timing counts for all the cases of its model and side.
+    let (mut speeds, mut baselines) = (vec![0f64; cases.len()], HashMap::new());
+    for repeat in 0..cases.iter().map(|case| case.repeats).max().unwrap_or(0) {
+        for (case, best) in cases.iter().zip(&mut speeds).filter(|(case, _)| repeat < case.repeats) {
+            *best = best.max(case.speed()?);
+            let best: &mut f64 = baselines.entry(case.peer()).or_default();
+            *best = best.max(baseline(&scalar, case.peer())?);
         }
-        println!("{:<48} {ours:>10.3} {theirs:>10.3} {:>7.1}", case.name, ours / theirs);
+    }
+    for (case, ours) in cases.iter().zip(speeds) {
+        let theirs = baselines[&case.peer()];
+        println!("{:<48} {ours:>10.3} {theirs:>10.3} {:>7.2}", case.name, ours / theirs);
     }
     Ok(())
 }

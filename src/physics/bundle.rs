@@ -135,3 +135,20 @@ impl<'a> Bundle<'a> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::physics::{Lattice, Opinions, Update};
+
+    #[test]
+    fn a_single_chain_takes_one_cell_a_site() {
+        let (graph, stream) = (Lattice::Square.graph(1000), Stream([0; 32]));
+        for (model, bytes) in
+            [(Model::Ising, 1), (Model::Bchs { opinions: Opinions::Continuous, update: Update::Both }, 4)]
+        {
+            let bundle = Bundle::new(model, &graph, Start::Ordered, &stream, &[stream]);
+            assert_eq!(bundle.state.cells.cells::<u8>().len(), bytes * graph.sites());
+        }
+    }
+}

@@ -88,8 +88,10 @@ fn without_noise_consensus_lasts() {
 fn by_default_a_large_ordered_lattice_has_no_stripes() {
     let rows = simulate("simulate: bchs, lattice: square, L: 100, q: 0.215");
     let chains = rows.chunks(1000).map(|chain| mean(column(chain, "m"))).collect_vec();
-    assert!(chains.iter().all(|m| (m - 0.635).abs() < 0.01), "{chains:?}");
-    assert!((mean(chains) - 0.635).abs() < 0.002);
+    let m = mean(chains.clone());
+    let error = (mean(chains.iter().map(|own| (own - m).powi(2))) / 15.0).sqrt();
+    // One chain in stripes would make the error 0.04.
+    assert!(error < 0.003 && (m - 0.635).abs() < 4.0 * error, "{chains:?}");
 }
 
 #[test]
@@ -227,7 +229,7 @@ fn mistakes_and_excesses_are_refused_with_their_fix() {
 
 /// If this fails, the output has changed: raise the methods' `VERSION`, and then renew the digests.
 #[test]
-fn version_1_gives_these_chains() {
+fn version_2_gives_these_chains() {
     let geometries = [
         "lattice: square, L: 6",
         "lattice: complete, L: 36",
@@ -246,5 +248,5 @@ fn version_1_gives_these_chains() {
     };
     let models =
         ["bchs, q: 0.2", "bchs, q: 0.1, opinions: discrete", "majority_vote, q: 0.2", "ising, T: 3", "potts, T: 1.5"];
-    assert_eq!(models.map(digest), ["491270d1", "8acceb9d", "d3600859", "ef0ab053", "8a6ac6ac"]);
+    assert_eq!(models.map(digest), ["d7f8d44c", "a9e436ba", "d5fa4ad7", "df191908", "ff8defc1"]);
 }

@@ -39,7 +39,7 @@ pub(super) struct Simulate<M: ModelSettings> {
 impl<M: ModelSettings> Method for Simulate<M> {
     const KIND: Kind = Kind::Simulate;
     const NAME: &'static str = M::NAME;
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
     const SEEDED: bool = true;
 
     fn prepare(&mut self, files: &Files) -> Result<(), Invalid> {

@@ -41,23 +41,34 @@ pub struct Exchange<'a> {
 impl Job for Exchange<'_> {
     #[inline(always)]
     fn run<S: Simd, W: Width<S>>(self, simd: S) {
-        let Self { update, opinions, noise, couplings, visits } = self;
+        // Each case gets a loop of its own, with no branch in it.
+        match (self.update, is_far(self.opinions)) {
+            (Update::Both, false) => self.exchange::<S, W>(simd, true, false),
+            (Update::Both, true) => self.exchange::<S, W>(simd, true, true),
+            (Update::One, far) => self.exchange::<S, W>(simd, false, far),
+        }
+    }
+}
+
+impl Exchange<'_> {
+    #[inline(always)]
+    fn exchange<S: Simd, W: Width<S>>(self, simd: S, both: bool, far: bool) {
+        let Self { opinions, noise, couplings, visits, .. } = self;
         let rows = couplings.0.cells();
         let [zero, below, above]: [W::Floats; 3] =
             [W::load(simd, rows, 0), W::load(simd, rows, 1), W::load(simd, rows, 2)];
-        let far = is_far(opinions);
         for round in visits.rounds() {
-            let couplings = noise.draw_as::<S, W, f32>(
+            let mus = noise.draw_as::<S, W, f32>(
                 simd,
                 round.len(),
                 #[inline(always)]
-                |words| {
-                    let draw = words.bitcast::<W::Ints>().to_float::<W::Floats>();
+                |generator| {
+                    let draw = generator.next_for_floats().bitcast::<W::Ints>().to_float::<W::Floats>();
                     ((draw - zero) * draw.simd_lt(zero).select(below, above)).bitcast()
                 },
             );
             for ([site, partner], soon, mu) in
-                visits.pairs(round, bytemuck::cast_slice(couplings).chunks_exact(W::lanes::<f32>()))
+                visits.pairs(round, bytemuck::cast_slice(mus).chunks_exact(W::lanes::<f32>()))
             {
                 if far {
                     W::prefetch(simd, opinions, soon[0]);
@@ -67,7 +78,7 @@ impl Job for Exchange<'_> {
                 let (own, other): (W::Floats, W::Floats) =
                     (W::load(simd, opinions, site), W::load(simd, opinions, partner));
                 W::store(opinions, site, (own + mu * other).max(-1.0).min(1.0));
-                if update == Update::Both {
+                if both {
                     W::store(opinions, partner, (other + mu * own).max(-1.0).min(1.0));
                 }
             }

@@ -1,4 +1,4 @@
-//! One xoshiro128++ generator a lane.
+//! Random numbers, with generators of its own for each lane.
 
 use fearless_simd::prelude::*;
 
@@ -39,26 +39,28 @@ impl Generators {
 }
 
 /// A vector of generators, in registers.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Xoshiro<U>([U; 4]);
 
-impl<U> Xoshiro<U> {
+impl<S: Simd, U: SimdInt<S, Element = u32> + ExtractToken<S = S>> Xoshiro<U> {
+    /// xoshiro128+, which its authors advise for floats: only its lowest bits are weak.
     #[inline(always)]
-    pub fn next<S: Simd>(&mut self) -> U
-    where
-        U: SimdInt<S, Element = u32>,
-    {
+    pub fn next_for_floats(&mut self) -> U {
         let [a, b, c, d] = self.0;
-        let (sum, mixed) = (a + d, b ^ d);
+        let mixed = b ^ d;
         self.0 = [a ^ mixed, a ^ b ^ c, a ^ c ^ (b << 9), (mixed << 11) | (mixed >> 21)];
-        ((sum << 7) | (sum >> 25)) + a
+        a + d
+    }
+
+    /// xoshiro128++, which is good in every bit.
+    #[inline(always)]
+    pub fn next(&mut self) -> U {
+        let (first, sum) = (self.0[0], self.next_for_floats());
+        ((sum << 7) | (sum >> 25)) + first
     }
 
     #[inline(always)]
-    pub fn fill<S: Simd>(&mut self, words: &mut [u32])
-    where
-        U: SimdInt<S, Element = u32>,
-    {
+    pub fn fill(&mut self, words: &mut [u32]) {
         for part in words.chunks_exact_mut(U::LEN) {
             self.next().store_slice(part);
         }
@@ -95,12 +97,7 @@ impl Noise {
         let words = simd.vectorize(
             #[inline(always)]
             || {
-                let words = self.draw_as::<S, W, C>(
-                    simd,
-                    updates,
-                    #[inline(always)]
-                    |words| words,
-                );
+                let words = self.draw_as::<S, W, C>(simd, updates, Xoshiro::next);
                 if size_of::<C>() == 1 && !W::SINGLE {
                     for block in words.chunks_exact_mut(LINE) {
                         transpose::<S, W>(simd, block);
@@ -112,20 +109,20 @@ impl Noise {
         bytemuck::cast_slice(words)
     }
 
-    /// The generators' words for a round of cells `C`, each vector of them passed through `convert`.
+    /// A round of cells `C`, as `next` makes them from each vector of generators.
     #[inline(always)]
     pub(super) fn draw_as<S: Simd, W: Width<S>, C>(
         &mut self,
         simd: S,
         updates: usize,
-        convert: impl Fn(W::Words) -> W::Words,
+        next: impl Fn(&mut Xoshiro<W::Words>) -> W::Words,
     ) -> &mut [u32] {
         let block = W::lanes::<C>() * size_of::<C>();
         let (words, width) = (&mut self.round[..updates.div_ceil(4) * block], block.min(W::Words::LEN));
         for vector in 0..block / width {
             let mut generator = self.generators.load::<S, W::Words>(simd, vector);
             for block in words.chunks_exact_mut(block) {
-                block[vector * width..][..width].copy_from_slice(&convert(generator.next()).as_slice()[..width]);
+                block[vector * width..][..width].copy_from_slice(&next(&mut generator).as_slice()[..width]);
             }
             self.generators.store(vector, generator);
         }
@@ -152,18 +149,20 @@ fn transpose<S: Simd, W: Width<S>>(simd: S, rows: &mut [u32]) {
 mod tests {
     use fearless_simd::{Level, dispatch, u32x4};
     use rand::{Rng, SeedableRng};
-    use rand_xoshiro::Xoshiro128PlusPlus;
+    use rand_xoshiro::{Xoshiro128Plus, Xoshiro128PlusPlus};
 
     use super::*;
 
     #[test]
-    fn each_lane_is_the_reference_xoshiro128_plus_plus() {
+    fn each_lane_is_the_reference_generator() {
         let generators = Generators::new([(Stream([1; 32]), 0..4)]);
         let seed = |lane: usize| bytemuck::cast(generators.0.map(|words| words[lane].to_le()));
         let mut references = [0, 1, 2, 3].map(|lane| Xoshiro128PlusPlus::from_seed(seed(lane)));
+        let mut for_floats = [0, 1, 2, 3].map(|lane| Xoshiro128Plus::from_seed(seed(lane)));
         dispatch!(Level::new(), simd => {
             let mut lanes = generators.load::<_, u32x4<_>>(simd, 0);
             for _ in 0..100 {
+                assert_eq!(*lanes.clone().next_for_floats(), for_floats.each_mut().map(|reference| reference.next_u32()));
                 assert_eq!(*lanes.next(), references.each_mut().map(|reference| reference.next_u32()));
             }
         });

@@ -45,23 +45,26 @@ impl Outcomes {
         visits: &Visits,
     ) {
         let (coin, far, picks, table) = (coins.alone(), is_far(states), rule.picks(), &self.0[..]);
+        let stride = rule.states().pow(around.fixed_degree().unwrap_or(0) as u32) as u32;
         for round in visits.rounds() {
             let mut lucks = [0; ROUND];
             for (luck, &die, &draw) in
                 izip!(&mut lucks, &visits.dice()[round.clone()], noise.draw::<S, W, i8>(simd, round.len()))
             {
                 let shared = ((u64::from(die) * picks as u64) >> 32) as u32;
-                *luck = 2 * ((draw & 15) as u32 + shared) + u32::from(coin(draw, die.wrapping_mul(picks as u32)));
+                *luck = stride
+                    * (2 * ((draw & 15) as u32 + shared) + u32::from(coin(draw, die.wrapping_mul(picks as u32))));
             }
             for (&site, &soon, &luck) in izip!(&visits.sites()[round.clone()], &visits.coming()[round], &lucks) {
                 if far {
                     around.prefetch::<S, W, _>(simd, states, soon);
                 }
-                let mut entry = luck as usize;
+                let (mut entry, mut place) = (0, 1);
                 for neighbour in around.of(site) {
-                    entry = entry * rule.states() + usize::from(states[neighbour as usize]);
+                    entry += place * usize::from(states[neighbour as usize]);
+                    place *= rule.states();
                 }
-                states[site as usize] = table[entry];
+                states[site as usize] = table[luck as usize + entry];
             }
         }
     }
