@@ -1,7 +1,8 @@
 //! The vector kernels: one chain a lane, from one source for every vector width.
 //!
 //! Everything that handles vectors is `#[inline(always)]`, so that it is compiled for the instruction set of the
-//! [`Job`] that calls it.
+//! [`Job`](lanes::Job) that calls it. That goes for closures too, and a function passed by name is not inlined: it runs
+//! ten times slower.
 
 mod around;
 mod coins;

@@ -68,7 +68,7 @@ impl<S: Simd, U: SimdInt<S, Element = u32> + ExtractToken<S = S>> Xoshiro<U> {
 }
 
 /// The number of updates whose noise is drawn together.
-pub const ROUND: usize = 64;
+pub const ROUND: usize = 128;
 
 /// The chains' own randomness, in blocks of four updates.
 ///
@@ -97,7 +97,12 @@ impl Noise {
         let words = simd.vectorize(
             #[inline(always)]
             || {
-                let words = self.draw_as::<S, W, C>(simd, updates, Xoshiro::next);
+                let words = self.draw_as::<S, W, C>(
+                    simd,
+                    updates,
+                    #[inline(always)]
+                    |generator| generator.next(),
+                );
                 if size_of::<C>() == 1 && !W::SINGLE {
                     for block in words.chunks_exact_mut(LINE) {
                         transpose::<S, W>(simd, block);

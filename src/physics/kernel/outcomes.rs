@@ -55,19 +55,31 @@ impl Outcomes {
                 *luck = stride
                     * (2 * ((draw & 15) as u32 + shared) + u32::from(coin(draw, die.wrapping_mul(picks as u32))));
             }
-            for (&site, &soon, &luck) in izip!(&visits.sites()[round.clone()], &visits.coming()[round], &lucks) {
-                if far {
+            let turns = izip!(&visits.sites()[round.clone()], &visits.coming()[round], &lucks);
+            // A small lattice gets a loop without the branch.
+            if far {
+                for (&site, &soon, &luck) in turns {
                     around.prefetch::<S, W, _>(simd, states, soon);
+                    states[site as usize] = table[luck as usize + neighbourhood(rule, around, states, site)];
                 }
-                let (mut entry, mut place) = (0, 1);
-                for neighbour in around.of(site) {
-                    entry += place * usize::from(states[neighbour as usize]);
-                    place *= rule.states();
+            } else {
+                for (&site, _, &luck) in turns {
+                    states[site as usize] = table[luck as usize + neighbourhood(rule, around, states, site)];
                 }
-                states[site as usize] = table[luck as usize + entry];
             }
         }
     }
+}
+
+/// The number whose digits are the states of a site's neighbours.
+#[inline(always)]
+fn neighbourhood(rule: impl Rule, around: impl Around, states: &[u8], site: u32) -> usize {
+    let (mut number, mut place) = (0, 1);
+    for neighbour in around.of(site) {
+        number += place * usize::from(states[neighbour as usize]);
+        place *= rule.states();
+    }
+    number
 }
 
 #[inline(always)]
