@@ -6,7 +6,7 @@ use super::dynamics::{self, Dynamics, State};
 use super::kernel::{LINE, Layout, Noise, Order, Rows, Visits};
 use super::{Graph, Model, Outline, Start, Stream};
 
-/// The most chains of one point that may share a site order. Sharing correlates their |m| by 0.001 to 0.004.
+/// The most chains of one point that may share a site order. Sharing correlates their |m| by up to 0.004.
 pub const CHAINS_PER_ORDER: usize = 64;
 
 /// Where a full vector of chains would take more memory than this, they run one at a time.
