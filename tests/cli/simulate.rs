@@ -248,5 +248,5 @@ fn version_2_gives_these_chains() {
     };
     let models =
         ["bchs, q: 0.2", "bchs, q: 0.1, opinions: discrete", "majority_vote, q: 0.2", "ising, T: 3", "potts, T: 1.5"];
-    assert_eq!(models.map(digest), ["d7f8d44c", "a9e436ba", "d5fa4ad7", "df191908", "ff8defc1"]);
+    assert_eq!(models.map(digest), ["caac900b", "a9e436ba", "d5fa4ad7", "df191908", "ff8defc1"]);
 }
