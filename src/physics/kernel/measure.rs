@@ -40,6 +40,10 @@ pub struct Census<'a, C> {
 impl<C: Cell> Job for Census<'_, C> {
     #[inline(always)]
     fn run<S: Simd, W: Width<S>>(self, simd: S) {
+        if W::SINGLE {
+            let count = |run: &[C]| run.iter().map(|&state| u8::from(state == C::from(self.state))).sum::<u8>();
+            return self.counts[0] += self.states.chunks(128).map(count).map(u32::from).sum::<u32>();
+        }
         let lanes = W::lanes::<C>();
         let zero = C::Lanes::<S, W>::splat(simd, C::from(0));
         for run in self.states.chunks(RUN * lanes) {

@@ -1,6 +1,8 @@
 //! Random numbers, with generators of its own for each lane.
 
 use fearless_simd::prelude::*;
+use rand::{Rng, SeedableRng};
+use rand_xoshiro::Xoshiro128PlusPlus;
 
 use super::lanes::{Cell, LINE, Layout, Width};
 use crate::physics::Stream;
@@ -18,6 +20,10 @@ impl Generators {
             slots.into_iter().for_each(|slot| state.iter_mut().for_each(|words| words[slot] = draws.word()));
         }
         Self(state)
+    }
+
+    fn seed(&self, slot: usize) -> [u8; 16] {
+        bytemuck::cast(self.0.map(|words| words[slot].to_le()))
     }
 
     /// The generators of the `index`th vector of lanes.
@@ -78,6 +84,8 @@ pub const ROUND: usize = 128;
 pub struct Noise {
     round: [u32; ROUND * LINE / 4],
     generators: Generators,
+    /// The first of them, for a single chain of bytes, which is quicker without vectors.
+    alone: Xoshiro128PlusPlus,
 }
 
 impl Noise {
@@ -88,12 +96,18 @@ impl Noise {
             _ => (0..4).map(|turn| turn * stride + lane).collect(),
         };
         let generators = Generators::new(chains.iter().enumerate().map(|(lane, &chain)| (chain, slots(lane))));
-        Box::new(Self { round: [0; _], generators })
+        let alone = Xoshiro128PlusPlus::from_seed(generators.seed(0));
+        Box::new(Self { round: [0; _], generators, alone })
     }
 
     /// A row of random cells for each update of a round.
     #[inline(never)]
     pub(super) fn draw<S: Simd, W: Width<S>, C: Cell>(&mut self, simd: S, updates: usize) -> &[C] {
+        if size_of::<C>() == 1 && W::SINGLE {
+            let words = &mut self.round[..updates.div_ceil(4)];
+            words.fill_with(|| self.alone.next_u32());
+            return bytemuck::cast_slice(words);
+        }
         let words = simd.vectorize(
             #[inline(always)]
             || {
@@ -103,7 +117,7 @@ impl Noise {
                     #[inline(always)]
                     |generator| generator.next(),
                 );
-                if size_of::<C>() == 1 && !W::SINGLE {
+                if size_of::<C>() == 1 {
                     for block in words.chunks_exact_mut(LINE) {
                         transpose::<S, W>(simd, block);
                     }
@@ -123,7 +137,7 @@ impl Noise {
         next: impl Fn(&mut Xoshiro<W::Words>) -> W::Words,
     ) -> &mut [u32] {
         let block = W::lanes::<C>() * size_of::<C>();
-        let (words, width) = (&mut self.round[..updates.div_ceil(4) * block], block.min(W::Words::LEN));
+        let (words, width) = (&mut self.round[..updates.div_ceil(4) * block], W::Words::LEN);
         for vector in 0..block / width {
             let mut generator = self.generators.load::<S, W::Words>(simd, vector);
             for block in words.chunks_exact_mut(block) {
@@ -153,17 +167,15 @@ fn transpose<S: Simd, W: Width<S>>(simd: S, rows: &mut [u32]) {
 #[cfg(test)]
 mod tests {
     use fearless_simd::{Level, dispatch, u32x4};
-    use rand::{Rng, SeedableRng};
-    use rand_xoshiro::{Xoshiro128Plus, Xoshiro128PlusPlus};
+    use rand_xoshiro::Xoshiro128Plus;
 
     use super::*;
 
     #[test]
     fn each_lane_is_the_reference_generator() {
         let generators = Generators::new([(Stream([1; 32]), 0..4)]);
-        let seed = |lane: usize| bytemuck::cast(generators.0.map(|words| words[lane].to_le()));
-        let mut references = [0, 1, 2, 3].map(|lane| Xoshiro128PlusPlus::from_seed(seed(lane)));
-        let mut for_floats = [0, 1, 2, 3].map(|lane| Xoshiro128Plus::from_seed(seed(lane)));
+        let mut references = [0, 1, 2, 3].map(|lane| Xoshiro128PlusPlus::from_seed(generators.seed(lane)));
+        let mut for_floats = [0, 1, 2, 3].map(|lane| Xoshiro128Plus::from_seed(generators.seed(lane)));
         dispatch!(Level::new(), simd => {
             let mut lanes = generators.load::<_, u32x4<_>>(simd, 0);
             for _ in 0..100 {
