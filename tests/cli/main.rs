@@ -3,7 +3,11 @@
 mod data;
 mod fit;
 mod plots;
+mod experiments;
+mod failures;
+mod mistakes;
 mod project;
 mod public_data;
 mod reduce;
 mod simulate;
+mod reruns;

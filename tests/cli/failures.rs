@@ -1,0 +1,94 @@
+//! A task that fails, and a claim that is missed.
+
+use serde_json::json;
+
+use crate::project::{Project, says};
+
+/// No sample at q = 0.9 is that ordered, so one task of `ordered` fails.
+const STUDY: &str = "
+nodes:
+  runs: {simulate: bchs, L: 8, sweep: {q: [0.01, 0.05, 0.9]}, burn_in: 100, samples: 50}
+  ordered: {reduce: table, from: runs, where: {m: {min: 0.8}}}
+  moments: {reduce: moments, from: ordered}
+  curve: {plot: lines, from: moments, x: q, y: M}
+  apart: {reduce: moments, from: runs}
+";
+
+#[test]
+fn a_failed_task_stops_only_its_dependants_and_finished_work_stays() {
+    let project = Project::new(STUDY);
+    let run = project.json(1, "run", &[]);
+    let counts =
+        |computed, failed, skipped| json!({"computed": computed, "cached": 0, "failed": failed, "skipped": skipped});
+    assert_eq!(run["nodes"]["ordered"], counts(2, 1, 0));
+    assert_eq!(run["nodes"]["moments"], counts(2, 0, 1));
+    assert_eq!(run["nodes"]["curve"], counts(0, 0, 1));
+    assert_eq!(run["nodes"]["apart"], counts(3, 0, 0));
+
+    let again = project.call("run", &[]);
+    says(&again.stderr, &["ordered at q = 0.9", "no row has m ≥ 0.8"]);
+    says(&again.stdout, &["0 computed, 10 cached, 1 failed, 2 skipped (moments, curve)"]);
+    assert_eq!(project.call("show", &["moments"]).status, 2);
+
+    project.edit(", 0.9]", "]");
+    assert_eq!(project.run(&[])["computed"], 1);
+}
+
+#[test]
+fn no_result_of_an_earlier_run_outlives_a_failure_and_users_files_do() {
+    let project = Project::new(&STUDY.replace(", 0.9]", "]"));
+    project.run(&[]);
+    project.write("results/study/notes.txt", "mine");
+    let exists = |name: &str| project.path("results/study").join(name).exists();
+    assert!(exists("curve.png") && exists("moments.csv"));
+    project.edit("0.05]", "0.05, 0.9]");
+    project.json(1, "run", &[]);
+    assert!(!exists("curve.png") && !exists("moments.csv") && exists("apart.csv") && exists("notes.txt"));
+}
+
+#[test]
+fn claims_hold_or_give_status_3() {
+    let study = |claim: &str| {
+        let project =
+            Project::new(&format!("nodes: {{data: {{load: table, file: a.csv, expect: {{score: {claim}}}}}}}"));
+        project.write("a.csv", "method,score,score_err\ndbn,0.3,0.01\npca,0.2,0.02\nnone,,\n");
+        project
+    };
+    let cases = [
+        ("{value: 0.2, within: 0.1, where: {method: [dbn, pca]}}", 0),
+        ("{value: 0.2, within: 0.09, where: {method: [dbn, pca]}}", 3),
+        ("{value: 0.25, sigmas: 3, where: {method: pca}}", 0),
+        ("{value: 0.25, sigmas: 3, where: {method: dbn}}", 3),
+        ("[{min: 0.3, where: {method: dbn}}, {max: 0.2, where: {method: pca}}]", 0),
+        ("[{min: 0.3, where: {method: dbn}}, {max: 0.1, where: {method: pca}}]", 3),
+        ("{min: 0.09, where: {method: dbn}, minus: {method: pca}}", 0),
+        ("{min: 0.11, where: {method: dbn}, minus: {method: pca}}", 3),
+        // A null, and no row at all.
+        ("{min: 0}", 3),
+        ("{min: 0, where: {method: vae}}", 3),
+    ];
+    for (claim, status) in cases {
+        let outcome = study(claim).call("run", &[]);
+        assert_eq!(outcome.status, status, "{claim}: {outcome:?}");
+    }
+}
+
+#[test]
+fn a_claim_compares_two_variants_point_by_point() {
+    let project = Project::new(
+        "nodes:
+  runs:
+    simulate: bchs
+    sweep: {L: [6, 8]}
+    burn_in: 100
+    samples: 200
+    variants: {phase: {ordered: {q: 0.05}, disordered: {q: 0.5}}}
+  moments:
+    reduce: moments
+    from: runs
+    expect: {M: {min: 0.5, where: {phase: ordered}, minus: {phase: disordered}}}",
+    );
+    says(&project.call("run", &[]).stdout, &["holds", "in 2 rows"]);
+    project.edit("min: 0.5", "max: 0.5");
+    says(&project.json(3, "run", &[])["claims"][0]["measured"].to_string(), &["L = 6", "2 of 2 rows miss"]);
+}
