@@ -68,6 +68,11 @@ impl Experiment {
         if let Some(file) = yaml::parse(&text, origin, &mut experiment.mistakes) {
             experiment.read(&file, overrides);
         }
+        // Text pasted from a page has these, and what they cause says nothing of them.
+        if let Some(start) = text.chars().position(|c| c == '\u{a0}').filter(|_| !experiment.mistakes.is_empty()) {
+            let help = "YAML does not take it for a space; outside titles and comments, type plain spaces";
+            experiment.mistakes.note(Span { start, length: 1, ..origin }, "this is a no-break space", help);
+        }
         Ok(experiment)
     }
 
@@ -82,6 +87,7 @@ impl Experiment {
             Some(value)
         });
         self.seed = params.seed(mistakes);
+        let title = title.filter(|title| !matches!(title.data, Data::Null));
         self.title = title.and_then(|title| title.scalar(mistakes)).map(|title| title.to_string());
         let nodes = nodes.as_ref().map_or(&[][..], |nodes| nodes.entries("runs: {simulate: bchs}", mistakes));
         self.nodes = nodes.iter().map(|node| Node::read(node, mistakes)).collect();

@@ -96,6 +96,13 @@ fn a_file_that_is_no_experiment_is_refused() {
 }
 
 #[test]
+fn a_pasted_no_break_space_is_named() {
+    for (old, new) in [("simulate: bchs", "simulate:\u{a0}bchs"), ("  moments:", "\u{a0}\u{a0}moments:")] {
+        says(&Project::new(&STUDY.replace(old, new)).refusal(&[]), &["this is a no-break space"]);
+    }
+}
+
+#[test]
 fn a_value_with_no_partner_is_never_dropped() {
     let project = Project::new(
         "nodes:
