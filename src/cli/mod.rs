@@ -6,7 +6,6 @@ mod show;
 mod status;
 
 use std::io::{self, ErrorKind, Write};
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -59,8 +58,8 @@ struct Shared {
     #[arg(long, global = true, value_name = "NAME")]
     profile: Option<String>,
     /// Threads to use [default: one for each core]
-    #[arg(long, short, global = true, value_name = "N")]
-    jobs: Option<NonZeroUsize>,
+    #[arg(long, short, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=4096))]
+    jobs: Option<u16>,
     /// Start tasks side by side only while their estimates fit in this much memory, as in 8G
     #[arg(long, global = true, value_name = "SIZE", value_parser = |text: &str| parse_size::parse_size(text))]
     memory: Option<u64>,
@@ -107,7 +106,7 @@ pub fn main(registry: &Registry) -> ExitCode {
     let (json, level) = (shared.json, [Level::WARN, Level::INFO, Level::DEBUG][usize::from(shared.verbose.min(2))]);
     let log = tracing_subscriber::fmt().with_writer(io::stderr).with_max_level(level).with_target(false);
     log.with_timer(tracing_subscriber::fmt::time::uptime()).try_init().ok();
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(shared.jobs.map_or(0, NonZeroUsize::get));
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(shared.jobs.map_or(0, usize::from));
     let session = Session { shared, registry };
     let ended =
         pool.build_global().context("cannot start the threads; ask for fewer with --jobs").and_then(

@@ -173,15 +173,24 @@ impl Variant {
 
     /// Where a setting is written, or else where the method is named. A dot reaches into a map.
     pub fn span_of(&self, setting: &str, fallback: Span) -> Span {
+        self.value_of(setting).map_or(fallback, |value| value.span)
+    }
+
+    /// Where a setting, which may be a list, has some name.
+    pub fn span_in(&self, setting: &str, name: &str, fallback: Span) -> Span {
+        let item = |list: &Value| Some(list.items().iter().find(|item| item.label() == name.into())?.span);
+        self.value_of(setting).map_or(fallback, |value| item(value).unwrap_or(value.span))
+    }
+
+    fn value_of<'a>(&'a self, setting: &str) -> Option<&'a Value> {
         let mut path = setting.split('.');
         let first = path.next().unwrap_or_default();
         let swept = self.sweeps.iter().find(|(sweep, _)| sweep.key == first).map(|(sweep, _)| &sweep.value);
-        let deeper = |value: &'_ Value, key| match &value.data {
-            super::Data::Map(entries) => find(entries, key).cloned(),
+        let deeper = |value: &'a Value, key| match &value.data {
+            super::Data::Map(entries) => find(entries, key),
             _ => None,
         };
-        let value = find(&self.settings, first).or(swept).cloned();
-        value.map_or(fallback, |value| path.fold(value, |value, key| deeper(&value, key).unwrap_or(value)).span)
+        Some(path.fold(find(&self.settings, first).or(swept)?, |value, key| deeper(value, key).unwrap_or(value)))
     }
 }
 

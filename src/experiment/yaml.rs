@@ -12,6 +12,19 @@ use super::{Mistakes, Span};
 /// With aliases expanded. A real experiment has a few thousand.
 const MAX_EVENTS: usize = 500_000;
 
+/// What to do about a message of the parser that holds some phrase.
+const FIXES: [(&str, &str); 9] = [
+    ("tab", "indent with spaces, not tabs"),
+    ("simple key", "write `key: value`, with a space after the colon"),
+    ("flow", "close each bracket, and within brackets quote text that holds a comma or a brace"),
+    ("bracket", "close each bracket"),
+    ("block", "indent the keys of one map equally"),
+    ("mapping values", "put a space after each key's colon, indent keys equally, and quote text that holds `: `"),
+    ("document", "keep one experiment in a file, with no `---` after its start"),
+    ("limit", "an experiment may nest 32 deep and hold 500,000 values; use ranges and params in place of long lists"),
+    ("budget", "an experiment may nest 32 deep and hold 500,000 values; use ranges and params in place of long lists"),
+];
+
 /// Parses the text that lies at `origin`.
 pub(super) fn parse(text: &str, origin: Span, mistakes: &mut Mistakes) -> Option<Value> {
     let options = serde_saphyr::options! {
@@ -30,11 +43,15 @@ pub(super) fn parse(text: &str, origin: Span, mistakes: &mut Mistakes) -> Option
         Err(error) => {
             let message = error.render_with_formatter(&UserMessageFormatter);
             let cause = message.split(" at line ").next().unwrap_or_default();
-            let help = "indent with spaces, close each bracket and quote, and quote text that holds `: ` or starts with a sign";
+            let mut at = error.location().map_or(origin, |at| span(at, origin));
+            // The parser points at the value before a tab.
+            let tab = text.chars().skip(at.start - origin.start).position(|c| c == '\t');
+            at.start += tab.filter(|_| cause.contains("found a tab")).unwrap_or(0);
+            let fix = FIXES.iter().find(|(phrase, _)| cause.contains(phrase)).map(|(_, fix)| *fix);
             mistakes.add(
-                error.location().map_or(origin, |at| span(at, origin)),
+                at,
                 format!("not valid YAML: {cause}"),
-                help,
+                fix.unwrap_or("close each quote, and quote text that starts with a sign"),
             )
         }
     }

@@ -156,7 +156,7 @@ impl Site<'_> {
         }
         self.derive(&mut input, &wiring.before, false, &source, mistakes);
         for (setting, name) in reads {
-            require(&input, name, variant.span_of(setting, self.point.span), &source, mistakes);
+            require(&input, name, variant.span_in(setting, name, self.point.span), &source, mistakes);
         }
 
         wiring.declared = recipe.method.outputs(&input);

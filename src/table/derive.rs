@@ -30,10 +30,10 @@ impl Table {
             let (values, spreads): (Vec<f64>, Vec<f64>) = (0..self.rows)
                 .map(|row| {
                     point.iter_mut().zip(&columns).for_each(|(value, column)| *value = column[row]);
-                    let shifts =
-                        errors.iter().map(|(position, error)| shift(expression, &mut point, *position, error[row]));
-                    let variance: f64 = shifts.map(|shift| shift * shift).sum();
-                    (expression.evaluate(&point), variance.sqrt())
+                    let uncertain = errors.iter().filter(|(_, error)| error[row] != 0.0);
+                    let shifts = uncertain.map(|(position, error)| expression.slope(&point, *position) * error[row]);
+                    let variance = shifts.fold(0.0, |sum, shift| sum + shift * shift);
+                    (expression.evaluate(&point), f64::sqrt(variance))
                 })
                 .unzip();
             table = table.with_column(name, number_column(values))?;
@@ -44,21 +44,6 @@ impl Table {
         }
         Ok(table)
     }
-}
-
-/// The slope along one variable, times that variable's error.
-fn shift(expression: &Expression, point: &mut [f64], position: usize, error: f64) -> f64 {
-    if error == 0.0 {
-        return 0.0;
-    }
-    let centre = point[position];
-    let step = 1e-6 * if centre == 0.0 { error } else { centre.abs() };
-    let [above, below] = [centre + step, centre - step].map(|value| {
-        point[position] = value;
-        expression.evaluate(point)
-    });
-    point[position] = centre;
-    (above - below) / (2.0 * step) * error
 }
 
 #[cfg(test)]

@@ -13,19 +13,20 @@ use super::suggest;
 /// Bounds the depth of recursion in parsing and evaluating.
 const MAX_TERMS: usize = 500;
 
-type Function = (&'static str, fn(f64) -> f64);
+/// A name, the function and its derivative.
+type Function = (&'static str, fn(f64) -> f64, fn(f64) -> f64);
 
 /// From libm, which gives the same bits on every machine.
 const FUNCTIONS: [Function; 9] = [
-    ("abs", libm::fabs),
-    ("cos", libm::cos),
-    ("exp", libm::exp),
-    ("ln", libm::log),
-    ("log", libm::log),
-    ("log10", libm::log10),
-    ("sin", libm::sin),
-    ("sqrt", libm::sqrt),
-    ("tanh", libm::tanh),
+    ("abs", libm::fabs, f64::signum),
+    ("cos", libm::cos, |x| -libm::sin(x)),
+    ("exp", libm::exp, libm::exp),
+    ("ln", libm::log, f64::recip),
+    ("log", libm::log, f64::recip),
+    ("log10", libm::log10, |x| std::f64::consts::LOG10_E / x),
+    ("sin", libm::sin, libm::cos),
+    ("sqrt", libm::sqrt, |x| 0.5 / libm::sqrt(x)),
+    ("tanh", libm::tanh, |x| libm::pow(libm::cosh(x), -2.0)),
 ];
 
 #[derive(Clone, Debug, PartialEq)]
@@ -58,6 +59,11 @@ impl Expression {
         self.root.evaluate(values)
     }
 
+    /// Its derivative there, by the name at some position.
+    pub(super) fn slope(&self, values: &[f64], along: usize) -> f64 {
+        self.root.slope(values, along)
+    }
+
     /// The same expression with definitions put in place of the names that have one.
     pub fn substitute<'a>(&self, definition: impl Fn(&str) -> Option<&'a Self>) -> Result<Self> {
         let name = |name: &String| definition(name).map_or_else(|| quoted(name), |inner| format!("({inner})"));
@@ -80,6 +86,30 @@ impl Term {
                 (_, a, 2.0) => a * a,
                 (_, a, b) => libm::pow(a, b),
             },
+        }
+    }
+
+    fn slope(&self, values: &[f64], along: usize) -> f64 {
+        // A part that does not vary adds nothing, even where its factor is not finite.
+        let chain = |term: &Self, factor: f64| match term.slope(values, along) {
+            0.0 => 0.0,
+            slope => slope * factor,
+        };
+        match self {
+            Self::Number(_) => 0.0,
+            Self::Name(position) => f64::from(*position == along),
+            Self::Negative(term) => chain(term, -1.0),
+            Self::Call(function, argument) => chain(argument, FUNCTIONS[*function].2(argument.evaluate(values))),
+            Self::Operation(operator, left, right) => {
+                let (by_left, by_right) = match (operator, left.evaluate(values), right.evaluate(values)) {
+                    ('+', ..) => (1.0, 1.0),
+                    ('-', ..) => (1.0, -1.0),
+                    ('*', a, b) => (b, a),
+                    ('/', a, b) => (1.0 / b, -a / (b * b)),
+                    (_, a, b) => (b * libm::pow(a, b - 1.0), libm::pow(a, b) * libm::log(a)),
+                };
+                chain(left, by_left) + chain(right, by_right)
+            }
         }
     }
 
@@ -267,6 +297,19 @@ mod tests {
         ] {
             assert_eq!(text.parse::<Expression>().unwrap().evaluate(&[]), value, "{text}");
         }
+    }
+
+    #[test]
+    fn slopes_match_finite_differences() {
+        let functions = super::FUNCTIONS.map(|function| format!("{}(x * y)", function.0));
+        for text in functions.iter().map(String::as_str).chain(["x^y - x / y", "(-x)^3 + y", "abs(x - y)"]) {
+            let expression: Expression = text.parse().unwrap();
+            for (along, [dx, dy]) in [[1e-6, 0.0], [0.0, 1e-6]].into_iter().enumerate() {
+                let rise = expression.evaluate(&[0.7 + dx, 1.3 + dy]) - expression.evaluate(&[0.7 - dx, 1.3 - dy]);
+                assert!((expression.slope(&[0.7, 1.3], along) - rise / 2e-6).abs() < 1e-8, "{text}");
+            }
+        }
+        assert_eq!("1 + x".parse::<Expression>().unwrap().slope(&[1e-20], 0), 1.0);
     }
 
     #[test]

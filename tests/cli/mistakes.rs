@@ -28,7 +28,7 @@ nodes:
 fn each_mistake_is_shown_at_its_line_with_its_fix() {
     let cases = [
         ("burn_in: 10", "burnin: 10", 9, "did you mean `burn_in`?"),
-        ("burn_in: 10", "burn_in:10", 9, "not valid YAML"),
+        ("burn_in: 10", "burn_in:10", 9, "a space after the colon"),
         ("burn_in: 10", "burn_in: 1.5", 9, "a whole number"),
         ("burn_in: 10", "burn_in: 10,000", 9, "without quotes or commas"),
         ("burn_in: 10", "burn_in: [10, 20]", 9, "move the setting under `sweep`"),
