@@ -49,9 +49,11 @@ fn no_result_of_an_earlier_run_outlives_a_failure_and_users_files_do() {
 #[test]
 fn claims_hold_or_give_status_3() {
     let study = |claim: &str| {
-        let project =
-            Project::new(&format!("nodes: {{data: {{load: table, file: a.csv, expect: {{score: {claim}}}}}}}"));
-        project.write("a.csv", "method,score,score_err\ndbn,0.3,0.01\npca,0.2,0.02\nnone,,\n");
+        let derive = "derive: {score: sum / runs}";
+        let project = Project::new(&format!(
+            "nodes: {{data: {{load: table, file: a.csv, {derive}, expect: {{score: {claim}}}}}}}"
+        ));
+        project.write("a.csv", "method,sum,sum_err,runs\ndbn,0.3,0.01,1\npca,0.2,0.02,1\nnone,0,0,0\n");
         project
     };
     let cases = [

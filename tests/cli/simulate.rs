@@ -214,7 +214,7 @@ fn mistakes_and_excesses_are_refused_with_their_fix() {
         (format!("{square}, schedule: [{{q: 0.1}}, {{q: 0.2, sweep: 5}}]"), ["`sweep`", "`sweeps`"]),
         (format!("{square}, q: 0.1, samples: 1e9"), ["the limit is 2 GB", "fewer `samples`"]),
         (format!("{square}, q: 0.1, every: 1e12"), ["longer than the limit", "lower `every`"]),
-        ("q: 0.1".into(), ["no graph", "`lattice: square`"]),
+        ("q: 0.1".into(), ["`L`", "the side of the lattice"]),
         ("q: 0.1, lattice: cubic, L: 1e9".into(), ["the limit of 268435456 sites", "lower `L`"]),
         ("q: 0.1, network: erdos_renyi, N: 1e6, degree: 1e5".into(), ["the limit is 134217728", "lower `N`"]),
         ("q: 0.1, network: random_regular, N: 9, degree: 3".into(), ["no such network", "N × degree even"]),

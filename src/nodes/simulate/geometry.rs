@@ -15,7 +15,7 @@ use crate::store::Digest;
 
 #[derive(Deserialize, Serialize, JsonSchema)]
 pub struct Geometry {
-    /// A periodic lattice of side `L`.
+    /// A periodic lattice of side `L`, by default the square one.
     lattice: Option<Lattice>,
     /// The side of the lattice.
     #[serde(rename = "L")]
@@ -65,7 +65,8 @@ struct Listed {
 impl Geometry {
     pub fn prepare(&mut self, files: &Files) -> Result<(), Invalid> {
         let space = match (self.lattice, self.network) {
-            (Some(lattice), None) => {
+            (lattice, None) => {
+                let lattice = *self.lattice.insert(lattice.unwrap_or(Lattice::Square));
                 self.takes_only(&["L"])?;
                 let side = needed(self.side, "L", "the side of the lattice")?;
                 if lattice.sites(side) > MAX_SITES {
@@ -81,10 +82,6 @@ impl Geometry {
             }
             (Some(_), Some(_)) => {
                 return Err(Invalid::new("network", "there is both a `lattice` and a `network`", "keep one of them"));
-            }
-            (None, None) => {
-                let help = "add a `lattice`, as in `lattice: square` with `L: 32`, or a `network`";
-                return Err(Invalid::new("lattice", "the model has no graph to live on", help));
             }
         };
         self.prepared = Some(space);
