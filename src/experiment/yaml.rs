@@ -63,6 +63,11 @@ fn span(location: Location, origin: Span) -> Span {
 
 fn locate(tree: Spanned<Tree>, origin: Span, mistakes: &mut Mistakes) -> Value {
     let data = match tree.value {
+        // The parser allows underscores in whole numbers only. Quotes make the span longer than the text.
+        Tree::Leaf(Data::Text(text)) if !text.starts_with('_') && tree.defined.span().len() as usize == text.len() => {
+            let number = text.replace('_', "").parse().ok().filter(|number: &f64| number.is_finite());
+            number.map_or(Data::Text(text), Data::Number)
+        }
         Tree::Leaf(data) => data,
         Tree::List(items) => Data::List(items.into_iter().map(|item| locate(item, origin, mistakes)).collect()),
         Tree::Map(pairs) => {

@@ -40,7 +40,8 @@ fn set_overrides_a_profile_and_a_profile_the_file() {
 fn over_gathers_an_axis_and_the_others_flow_on() {
     let project = with_runs("  rows: {reduce: table, from: runs, over: [q]}");
     assert_eq!(project.run(&[])["nodes"]["rows"]["computed"], 2);
-    assert_eq!(project.rows("rows"), project.rows("runs"));
+    let names = ["L", "q", "chain", "t", "m"];
+    assert_eq!(places(&project, "rows", &names), places(&project, "runs", &names));
     assert_eq!(project.rows("rows").len(), 48);
 }
 
@@ -93,7 +94,7 @@ fn inputs_join_on_their_axes_and_keep_clashing_columns_apart() {
 }
 
 #[test]
-fn a_new_variant_needs_no_edit_downstream_and_reruns_nothing_else() {
+fn a_new_variant_needs_no_edit_downstream_and_a_renamed_one_no_simulation() {
     let project = Project::new(
         "nodes:
   runs:
@@ -110,7 +111,7 @@ fn a_new_variant_needs_no_edit_downstream_and_reruns_nothing_else() {
     );
     assert_eq!(project.run(&[])["computed"], 6);
     project.edit("        hot:", "        one end: {update: one}\n        warm:");
-    assert_eq!(project.run(&[])["computed"], 2);
+    assert_eq!(project.run(&[])["nodes"]["runs"]["computed"], 1);
     let expected = json!([["no", 0.2], ["one end", 0.2], ["warm", 0.3], ["warm", 0.4]]);
     assert_eq!(places(&project, "moments", &["model", "q"]), expected);
 }

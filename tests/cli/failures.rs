@@ -11,7 +11,7 @@ nodes:
   ordered: {reduce: table, from: runs, where: {m: {min: 0.8}}}
   moments: {reduce: moments, from: ordered}
   curve: {plot: lines, from: moments, x: q, y: M}
-  apart: {reduce: moments, from: runs}
+  apart: {reduce: mean, of: m, from: runs}
 ";
 
 #[test]
