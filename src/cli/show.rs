@@ -1,7 +1,7 @@
 //! `spinodal show`.
 
 use std::io::{self, BufWriter, IsTerminal, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
@@ -42,13 +42,15 @@ enum Format {
 }
 
 pub(super) fn show(session: &Session, arguments: &Arguments) -> Result<Exit> {
-    let by_extension = arguments
-        .output
-        .as_deref()
-        .and_then(Path::extension)
-        .and_then(|ending| Format::from_str(ending.to_str()?, true).ok());
-    let format =
-        arguments.format.or(session.shared.json.then_some(Format::Json)).or(by_extension).unwrap_or(Format::Table);
+    let format = match (arguments.format, &arguments.output) {
+        (Some(format), _) => format,
+        _ if session.shared.json => Format::Json,
+        (None, Some(path)) => {
+            let format = path.extension().and_then(|ending| Format::from_str(ending.to_str()?, true).ok());
+            format.context("--output ends in none of .csv, .json and .parquet; choose with --format")?
+        }
+        (None, None) => Format::Table,
+    };
     let to_terminal = arguments.output.is_none() && io::stdout().is_terminal();
     ensure!(format != Format::Parquet || !to_terminal, "Parquet is not for a terminal; add --output PATH");
 

@@ -42,6 +42,9 @@ impl Claim {
                 );
                 continue;
             }
+            if entry.value.items().is_empty() {
+                mistakes.note(entry.span, "this claim is empty", format!("write it as in `{EXAMPLE}`"));
+            }
             claims.extend(
                 entry.value.items().iter().filter_map(|claim| Self::read(entry.name(), claim, variant, mistakes)),
             );

@@ -81,6 +81,7 @@ impl Value {
         let looks_numeric = |text: &str| text.replace(',', ".").parse::<f64>().is_ok_and(f64::is_finite);
         let help = match &self.data {
             Data::Text(text) if looks_numeric(text) => "write a number without quotes or commas, as in 0.25 or 10_000",
+            Data::Text(text) if text.starts_with('$') => "one param cannot name another; give its value",
             _ => help,
         };
         mistakes.add(self.span, format!("expected {expected}, found {found}"), help)

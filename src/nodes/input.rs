@@ -55,17 +55,19 @@ pub(crate) struct Input {
 }
 
 impl Input {
-    /// Joins, derives and selects.
-    pub fn assemble(&self, sources: Vec<Table>, derived: &Derived) -> Result<Table> {
+    /// Joins, derives and selects. `used` are the names that the task reads.
+    pub fn assemble(&self, mut sources: Vec<Table>, derived: &Derived, used: &[&str]) -> Result<Table> {
+        for (table, rename) in sources.iter_mut().zip(&self.rename) {
+            *table = rename.iter().fold(table.clone(), |table, (old, new)| table.rename(old, new));
+        }
+        for name in Table::reconcile(&mut sources, |name| self.on.iter().flatten().any(|on| on == name)) {
+            let is_used = used.contains(&&*name) || self.selection.conditions().any(|(tested, _)| tested == name);
+            ensure!(!is_used, "the inputs differ in `{name}`; say whose is meant, as in `NODE.{name}`");
+        }
         let mut joined: Option<Table> = None;
-        for (position, mut table) in sources.into_iter().enumerate() {
-            if let Some(rename) = self.rename.get(position) {
-                table = rename.iter().fold(table, |table, (old, new)| table.rename(old, new));
-                // Rows that `where` leaves out need no partner.
-                table = table.select(&self.selection.within(|name| table.has(name)))?;
-            }
+        for (position, table) in sources.into_iter().enumerate() {
             joined = Some(match joined {
-                Some(joined) => joined.join(&table, &self.on[position - 1])?,
+                Some(joined) => joined.join(&table, &self.on[position - 1], &self.selection)?,
                 None => table,
             });
         }

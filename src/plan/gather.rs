@@ -1,13 +1,15 @@
 //! Selecting, gathering and joining the tasks of a node's inputs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use itertools::Itertools;
 
 use super::axes::{Pairing, shared_part, union};
+use super::recipe::Point;
 use super::{Node, Plan, TaskId};
 use crate::experiment::{MAX_TASKS, Mistakes, Span, Variant};
+use crate::nodes::Kind;
 use crate::table::{Coordinates, Selection, describe};
 
 /// A table of an earlier node that a node reads.
@@ -73,8 +75,34 @@ pub(super) fn groups(
     Some(groups)
 }
 
+/// Refuses to average simulations that hold the same chains, which would pass for independent ones and shrink the error.
+pub(super) fn check_independence(plan: &Plan, point: &Point, parts: &[TaskId], mistakes: &mut Mistakes) -> Option<()> {
+    if point.recipe.kind != Kind::Reduce || !point.recipe.resamples || parts.len() < 2 {
+        return Some(());
+    }
+    let lone_input = |&id: &TaskId| plan.task(id).inputs().exactly_one().ok();
+    let (reads, mut seen) = (point.recipe.method.reads(), HashMap::new());
+    for &part in parts {
+        let origin = std::iter::successors(Some(part), lone_input).last()?;
+        let Some(stream) = plan.task(origin).recipe.stream else { continue };
+        // An axis in `by` keeps its values apart.
+        let group = reads.iter().map(|read| plan.task(part).coordinates.get(read.1)).collect_vec();
+        let first = *seen.entry((stream, group)).or_insert(origin);
+        if first != origin {
+            let [a, b] = [first, origin].map(|id| describe(&plan.task(id).coordinates));
+            let message = format!("this would average the same chains twice: those at {a} and those at {b}");
+            return mistakes.add(
+                point.span,
+                message,
+                "sweep `seed` for independent repeats, or do not gather this axis",
+            );
+        }
+    }
+    Some(())
+}
+
 /// The tasks of an input that may have rows which the selection keeps.
-fn select(plan: &Plan, input: &Upstream, selection: &Selection) -> Vec<TaskId> {
+pub(super) fn select(plan: &Plan, input: &Upstream, selection: &Selection) -> Vec<TaskId> {
     let may_be_kept = |&id: &TaskId| {
         let task = plan.task(id);
         let Some(shape) = task.wiring.output(input.output) else { return false };

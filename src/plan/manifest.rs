@@ -36,8 +36,12 @@ impl Task {
     /// The axes that its settings or derived columns name. Only these are in its key, and so only these may reach
     /// its output: the name of a variant alone changes nothing.
     pub fn named_axes(&self) -> Coordinates {
+        self.names().filter_map(|name| Some((name.to_owned(), self.coordinates.get(name)?.clone()))).collect()
+    }
+
+    /// The names that its settings and derived columns use.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
         let derived = self.wiring.before.values().chain(self.wiring.after.values()).flat_map(Expression::names);
-        let names = derived.map(String::as_str).chain(self.recipe.method.reads().into_iter().map(|read| read.1));
-        names.filter_map(|name| Some((name.to_owned(), self.coordinates.get(name)?.clone()))).collect()
+        derived.map(String::as_str).chain(self.recipe.method.reads().into_iter().map(|read| read.1))
     }
 }

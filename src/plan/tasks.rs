@@ -204,6 +204,7 @@ impl Demand<'_> {
                 coordinates: &coordinates,
             };
             let Some(wiring) = wirings.wire(&site, mistakes).ok()? else { continue };
+            sources.iter().try_for_each(|parts| gather::check_independence(plan, point, parts, mistakes))?;
             let rows = sources
                 .iter()
                 .take(variant.from.len())
@@ -259,6 +260,15 @@ impl Demand<'_> {
                     Scalar::Number(_) => format!("its values are {}", values.iter().take(40).join(", ")),
                 };
                 mistakes.note(item.span, format!("`{}` is never {}", entry.key, item.label()), help);
+            }
+        }
+        let combinations = variant.rows.selection.alternatives().collect_vec();
+        if combinations.len() > 1 && mistakes.reports() == before {
+            for one in combinations {
+                let is_own = self.all.iter().any(|point| !one.given(&point.coordinates, |_| false).keeps_none());
+                if !is_own || self.inputs.iter().any(|input| gather::select(self.plan, input, &one).is_empty()) {
+                    mistakes.note(variant.rows.span, format!("no point has {one}"), "mend or remove this combination");
+                }
             }
         }
         (mistakes.reports() == before).then_some(())

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::gather::Upstream;
 use super::recipe::Point;
 use super::{Plan, TaskId};
-use crate::experiment::{Mistakes, Span, Variant};
+use crate::experiment::{Mistakes, Span, Variant, find};
 use crate::nodes::{Input, MAIN, Output, Shape};
 use crate::table::{Coordinates, Derived, Selection, error_of, suggest};
 
@@ -161,9 +161,7 @@ impl Site<'_> {
 
         wiring.declared = recipe.method.outputs(&input);
         for (name, mut shape) in wiring.declared.iter().cloned() {
-            for (axis, _) in variant.bundles.iter().filter(|(axis, _)| shape.columns.contains(&axis.text)) {
-                mistakes.note(axis.span, format!("`{}` is also a column of the result", axis.text), "rename this axis");
-            }
+            self.check_clashes(&input, &shape, mistakes);
             let inherited = Shape::default().constants(&input.constants);
             shape = Shape::union([&shape, &inherited]);
             if name == MAIN {
@@ -186,6 +184,31 @@ impl Site<'_> {
         wiring.input.keys = input.keys;
         wiring.manifest = serde_json::to_string(&wiring).ok()?;
         Some(wiring)
+    }
+
+    /// An axis reads as a column, so it must not hide a value of the result, nor be hidden by one.
+    fn check_clashes(&self, input: &Shape, result: &Shape, mistakes: &mut Mistakes) {
+        let Point { variant, recipe, coordinates: own, span } = self.point;
+        for (axis, bundle) in &variant.bundles {
+            let is_setting = find(&variant.settings, &axis.text).is_some_and(|value| value.label() == *bundle);
+            let misleads = bundle.number().is_some() && !is_setting && result.constants.contains(&axis.text);
+            if misleads || result.columns.contains(&axis.text) {
+                mistakes.note(axis.span, format!("`{}` is also a column of the result", axis.text), "rename this axis");
+            }
+        }
+        let is_passed_on =
+            |axis: &String| input.columns.contains(axis) || recipe.method.reads().iter().any(|read| read.1 == axis);
+        for axis in self
+            .coordinates
+            .keys()
+            .filter(|&axis| !own.contains_key(axis) && result.columns.contains(axis) && !is_passed_on(axis))
+        {
+            mistakes.note(
+                *span,
+                format!("the input's axis `{axis}` is also a column of this result"),
+                "rename that axis",
+            );
+        }
     }
 
     /// The shape of the joined input, and in `input` how it is joined.
@@ -219,10 +242,18 @@ impl Site<'_> {
         let keys: HashSet<String> = shapes.iter().flat_map(|shape| shape.keys.clone()).collect();
         let shared = shapes.iter().flat_map(|shape| &shape.columns).duplicates().cloned().collect_vec();
         let clashes = shared.into_iter().filter(|name| !keys.contains(name) && !chosen(name));
+        // Constants stay as they are, and out of the key, unless one is asked for as `node.N`.
+        let used = variant.derived.values().flat_map(|expression| expression.names()).map(String::as_str);
+        let used = used.chain(self.point.recipe.method.reads().into_iter().map(|read| read.1));
+        let used = used.chain(variant.rows.entries.iter().map(|entry| entry.key.as_str()));
+        let asked = used
+            .cartesian_product(self.inputs)
+            .filter_map(|(name, input)| name.strip_prefix(&*input.text)?.strip_prefix('.'));
+        let clashes = clashes.chain(asked.filter(|name| !keys.contains(*name) && !chosen(name)).map(str::to_owned));
         let clashes = clashes.flat_map(|name| [error_of(&name), name]).collect_vec();
         for (shape, upstream) in shapes.iter_mut().zip(self.inputs) {
             let mut rename = BTreeMap::new();
-            for name in shape.columns.iter_mut().filter(|name| clashes.contains(name)) {
+            for name in shape.columns.iter_mut().chain(&mut shape.constants).filter(|name| clashes.contains(name)) {
                 let prefixed = format!("{}.{name}", upstream.text);
                 rename.insert(std::mem::replace(name, prefixed.clone()), prefixed);
             }
@@ -264,7 +295,7 @@ impl Site<'_> {
 /// The derived columns among these names, with their errors and those that they are written with.
 fn needed<'a>(variant: &Variant, names: impl Iterator<Item = &'a str>) -> Derived {
     let mut needed = Derived::new();
-    let mut names = names.map(str::to_owned).collect_vec();
+    let mut names = names.flat_map(|name| [name.to_owned(), error_of(name)]).collect_vec();
     while let Some(name) = names.pop() {
         if let Some(expression) = variant.derived.get(&name).filter(|_| !needed.contains_key(&name)) {
             names.extend_from_slice(variant.definitions[&name].1.names());

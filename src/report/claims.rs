@@ -39,6 +39,9 @@ fn test(node: &Node, claim: &Claim, table: &Table) -> Result<(bool, String)> {
         .collect_vec();
     let mut rows = table.select(&claim.rows.selection)?;
     ensure!(rows.rows() > 0, "no such row");
+    for case in claim.rows.selection.cases() {
+        ensure!(table.select(&case)?.rows() > 0, "no row has {case}");
+    }
     let mut column = claim.column.text.clone();
     if !claim.minus.is_empty() {
         (rows, column) = (difference(claim, rows, table, &keys)?, DIFFERENCE.to_owned());
@@ -89,7 +92,9 @@ const DIFFERENCE: &str = "the difference";
 /// Sets each row beside the one that differs from it only as `minus` says, and subtracts.
 fn difference(claim: &Claim, rows: Table, table: &Table, keys: &[&String]) -> Result<Table> {
     let other: Coordinates = claim.minus.iter().map(|(name, value)| (name.text.clone(), value.clone())).collect();
-    let others = table.select(&Selection::default().and(&other))?;
+    let is_other = Selection::default().and(&other);
+    ensure!(rows.select(&is_other)?.rows() == 0, "a row would be compared with itself; choose the others with `where`");
+    let others = table.select(&is_other)?;
     ensure!(others.rows() > 0, "no row has {}", describe(&other));
     // An axis that only one of the two variants has cannot pair them.
     let is_full = |table: &Table, key: &str| table.column(key).is_ok_and(|column| column.null_count() == 0);
@@ -101,6 +106,6 @@ fn difference(claim: &Claim, rows: Table, table: &Table, keys: &[&String]) -> Re
     let side = |table: Table, name: &str| {
         table.rename(&claim.column.text, name).rename(&error_of(&claim.column.text), &error_of(name))
     };
-    let both = side(rows, "the row").join(&side(others, "the other"), &on)?;
+    let both = side(rows, "the row").join(&side(others, "the other"), &on, &Selection::default())?;
     both.derive(&[(DIFFERENCE.to_owned(), "`the row` - `the other`".parse::<Expression>()?)].into())
 }

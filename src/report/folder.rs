@@ -1,11 +1,11 @@
 //! The results folder, which holds the current results and none of an earlier run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
 use itertools::Itertools;
 
@@ -13,7 +13,7 @@ use crate::plan::{Node, Plan};
 use crate::store::{Digest, scratch_file};
 use crate::table::Coordinates;
 
-/// Lists the files that the last run wrote. No other file is ever removed.
+/// Names the experiment, and then the files that its last run wrote. No other file is ever replaced or removed.
 const LIST: &str = ".written";
 
 /// A place where results could not be written.
@@ -22,6 +22,7 @@ const LIST: &str = ".written";
 pub struct Unwritten(pub PathBuf);
 
 pub(super) struct Folder {
+    experiment: PathBuf,
     path: PathBuf,
     files: BTreeMap<String, Bytes>,
 }
@@ -32,7 +33,7 @@ impl Folder {
         name.extend(
             plan.profile.iter().map(|profile| format!(".{profile}").into()).collect::<Vec<std::ffi::OsString>>(),
         );
-        Self { path: plan.folder().join("results").join(name), files: BTreeMap::new() }
+        Self { experiment: plan.path.clone(), path: plan.folder().join("results").join(name), files: BTreeMap::new() }
     }
 
     pub fn path(&self) -> &Path {
@@ -45,16 +46,27 @@ impl Folder {
 
     pub fn write(&self) -> Result<()> {
         let write = || {
-            let listed = fs::read_to_string(self.path.join(LIST)).unwrap_or_default();
+            let list = fs::read_to_string(self.path.join(LIST)).unwrap_or_default();
+            let mut lines = list.lines();
+            let (owner, listed): (_, BTreeSet<&str>) = (lines.next(), lines.collect());
+            let own = self.experiment.file_name().unwrap_or_default().to_string_lossy();
+            if let Some(other) = owner.filter(|&owner| owner != own && self.experiment.with_file_name(owner).exists()) {
+                bail!("it holds the results of {other}; rename one of the two experiments");
+            }
+            for (name, bytes) in self.files.iter().filter(|(name, _)| !listed.contains(name.as_str())) {
+                let is_foreign = fs::read(self.path.join(name)).is_ok_and(|old| old != *bytes);
+                ensure!(!is_foreign, "`{name}` there is not from an earlier run; move it away, and run again");
+            }
+
             let is_plain = |name: &&str| Path::new(name).file_name().is_some_and(|file| file == *name);
-            for stale in listed.lines().filter(is_plain).filter(|name| !self.files.contains_key(*name)) {
+            for stale in listed.into_iter().filter(is_plain).filter(|name| !self.files.contains_key(*name)) {
                 fs::remove_file(self.path.join(stale))
                     .or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })?;
             }
             fs::create_dir_all(&self.path)?;
             // The list goes first, so that an interrupted run leaves no file off it.
-            self.put(LIST, self.files.keys().map(|name| format!("{name}\n")).collect::<String>().as_bytes())?;
-            self.files.iter().try_for_each(|(name, bytes)| self.put(name, bytes))
+            self.put(LIST, format!("{own}\n{}\n", self.files.keys().join("\n")).as_bytes())?;
+            Ok(self.files.iter().try_for_each(|(name, bytes)| self.put(name, bytes))?)
         };
         write().with_context(|| Unwritten(self.path.clone()))
     }

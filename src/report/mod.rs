@@ -62,20 +62,19 @@ impl Report {
     /// Tests the claims, and brings the results folder up to date. Only a node whose tasks are all done has results.
     pub fn write(run: &Run) -> Result<Self> {
         let plan = run.plan;
-        let mut folder = Folder::of(plan);
+        let (mut folder, mut warnings) = (Folder::of(plan), String::new());
         let mut report = Self { results: folder.path().to_owned(), ..Self::default() };
         for node in &plan.nodes {
             let note =
                 |id, message: String| Note { node: node.name.clone(), at: plan.task(id).coordinates.clone(), message };
-            let is_needed = node.tasks.clone().all(|id| run.is_needed(id));
-            for id in node.tasks.clone().filter(|&id| run.is_needed(id)) {
+            let is_needed = node.tasks.clone().any(|id| run.is_needed(id));
+            for id in node.tasks.clone() {
                 report.failures.extend(run.failure(id).map(|error| note(id, format!("{error:#}"))));
-                report.warnings.extend(
-                    run.done(id)
-                        .into_iter()
-                        .flat_map(|(_, record)| &record.warnings)
-                        .map(|text| note(id, text.clone())),
-                );
+                for text in run.done(id).into_iter().flat_map(|(_, record)| &record.warnings) {
+                    // The file covers all that the folder holds, and not just the nodes that were asked for.
+                    warnings += &format!("{}\n", note(id, text.clone()));
+                    report.warnings.extend(run.is_needed(id).then(|| note(id, text.clone())));
+                }
             }
             if run.rows(node, MAIN).is_none() {
                 continue;
@@ -114,11 +113,8 @@ impl Report {
                 }
             }
         }
-        if !report.warnings.is_empty() {
-            folder.add(
-                "warnings.txt".to_owned(),
-                report.warnings.iter().map(|note| format!("{note}\n")).collect::<String>().into(),
-            );
+        if !warnings.is_empty() {
+            folder.add("warnings.txt".to_owned(), warnings.into());
         }
         folder.write()?;
         Ok(report)

@@ -65,7 +65,7 @@ impl Run<'_> {
             .map(|source| Ok(Table::concat(&source.tables(self.store, &is_read)?)?.with_constants(task.named_axes())));
         let input = match tables.collect::<Result<Vec<_>>>()? {
             tables if tables.is_empty() => Table::default().with_constants(task.named_axes()),
-            tables => wiring.input.assemble(tables, &wiring.before)?,
+            tables => wiring.input.assemble(tables, &wiring.before, &task.names().collect_vec())?,
         };
         Ok(nodes::Task {
             store: self.store,

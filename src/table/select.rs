@@ -75,6 +75,28 @@ impl Selection {
         Self::new(self.0.iter().cloned().update(|conditions| conditions.retain(|name, _| is_kept(name))))
     }
 
+    /// Each alternative alone.
+    pub fn alternatives(&self) -> impl Iterator<Item = Self> {
+        self.0.iter().map(|conditions| Self(vec![conditions.clone()]))
+    }
+
+    /// All that it asks for by name: each alternative, and that narrowed to each value which it lists.
+    pub fn cases(&self) -> Vec<Self> {
+        let mut cases = Vec::new();
+        for alternative in self.alternatives() {
+            for (name, condition) in alternative.conditions() {
+                let Condition::OneOf(values) = condition else { continue };
+                for value in values {
+                    let mut conditions = alternative.0[0].clone();
+                    conditions.insert(name.to_owned(), vec![Condition::OneOf(vec![value.clone()])]);
+                    cases.push(Self(vec![conditions]));
+                }
+            }
+            cases.push(alternative);
+        }
+        cases
+    }
+
     /// Whether it keeps every row.
     pub fn keeps_all(&self) -> bool {
         self.0.iter().any(BTreeMap::is_empty)

@@ -94,6 +94,50 @@ fn inputs_join_on_their_axes_and_keep_clashing_columns_apart() {
 }
 
 #[test]
+fn where_on_one_side_of_a_join_takes_the_partners_along() {
+    let project = Project::new(
+        "nodes:
+  a: {load: table, file: a.csv}
+  b: {load: table, file: b.csv}
+  both: {reduce: table, from: [a, b], on: [x], where: {y: {min: 2}}}",
+    );
+    project.write("a.csv", "x,y\n0,0\n1,1\n2,4\n");
+    project.write("b.csv", "x,z\n2,20\n1,10\n");
+    project.run(&[]);
+    assert_eq!(project.column("both", "z"), [20.0]);
+    project.write("b.csv", "x,z\n2,20\n3,30\n");
+    says(&project.json(1, "run", &[])["failures"].to_string(), &["x = 3 have no partner"]);
+}
+
+#[test]
+fn constants_in_which_joined_inputs_differ_must_be_told_apart() {
+    let node = |name, size| format!("  {name}: {{simulate: bchs, L: {size}, q: 0.1, chains: 1, samples: 1}}\n");
+    let nodes = [node("a", 4), node("b", 8), node("c", 6)].concat();
+    let project = Project::new(&format!("nodes:\n{nodes}  all: {{reduce: table, from: [a, b, c], derive: {{n: N}}}}"));
+    says(&project.json(1, "run", &[])["failures"].to_string(), &["the inputs differ in `N`"]);
+    project.edit("n: N", "n: b.N - a.N");
+    project.run(&[]);
+    assert_eq!(project.column("all", "n"), [48.0]);
+}
+
+#[test]
+fn a_derived_error_weighs_a_fit_and_a_chosen_column_keeps_its_error() {
+    let project = Project::new(
+        "nodes:
+  data: {load: table, file: a.csv}
+  inside: {fit: power_law, from: data, x: x, y: y, derive: {y_err: 0.1 * x^2}}
+  weighed: {reduce: table, from: data, derive: {y_err: 0.1 * x^2}}
+  chosen: {reduce: table, from: weighed, columns: [x, y]}
+  after: {fit: power_law, from: chosen, x: x, y: y}
+  plain: {fit: power_law, from: data, x: x, y: y}",
+    );
+    project.write("a.csv", "x,y\n1,1\n2,2.1\n4,3.9\n8,9\n");
+    project.run(&[]);
+    assert_eq!(project.rows("inside"), project.rows("after"));
+    assert_ne!(project.column("inside", "exponent"), project.column("plain", "exponent"));
+}
+
+#[test]
 fn a_new_variant_needs_no_edit_downstream_and_a_renamed_one_no_simulation() {
     let project = Project::new(
         "nodes:

@@ -47,6 +47,32 @@ fn no_result_of_an_earlier_run_outlives_a_failure_and_users_files_do() {
 }
 
 #[test]
+fn results_replace_neither_a_users_file_nor_another_experiments() {
+    let study =
+        "profiles: {paper: {}}\nnodes: {runs: {simulate: bchs, L: 4, q: 0.1}, m: {reduce: moments, from: runs}}";
+    let project = Project::new(study);
+    project.write("results/study/m.csv", "mine");
+    says(&project.json(1, "run", &[]).to_string(), &["`m.csv` there is not from an earlier run"]);
+    assert_eq!(project.read("results/study/m.csv"), "mine");
+
+    assert_eq!(project.run(&["--profile", "paper"])["cached"], 2);
+    project.write("study.paper.yaml", study);
+    says(&project.spinodal(&["run", "study.paper.yaml"]).stderr, &["holds the results of study.yaml"]);
+}
+
+#[test]
+fn a_warning_stays_as_long_as_its_result() {
+    let project = Project::new(
+        "nodes: {data: {load: table, file: a.csv}, apart: {fit: crossing, from: data, x: x, y: y, size: L}}",
+    );
+    project.write("a.csv", "L,x,y\n4,1,1\n4,2,2\n4,3,3\n4,4,4\n8,1,11\n8,2,12\n8,3,13\n8,4,14\n");
+    for nodes in [&[][..], &["data"]] {
+        project.run(nodes);
+        says(&project.read("results/study/warnings.txt"), &["apart"]);
+    }
+}
+
+#[test]
 fn claims_hold_or_give_status_3() {
     let study = |claim: &str| {
         let derive = "derive: {score: sum / runs}";
@@ -65,7 +91,10 @@ fn claims_hold_or_give_status_3() {
         ("[{min: 0.3, where: {method: dbn}}, {max: 0.1, where: {method: pca}}]", 3),
         ("{min: 0.09, where: {method: dbn}, minus: {method: pca}}", 0),
         ("{min: 0.11, where: {method: dbn}, minus: {method: pca}}", 3),
-        // A null, and no row at all.
+        // A row against itself, a value that no row has, a null, and no row at all.
+        ("{min: 0, where: {method: dbn}, minus: {method: dbn}}", 3),
+        ("{min: 0, where: {method: [dbn, vae]}}", 3),
+        ("{min: 0, where: [{method: dbn}, {method: vae}]}", 3),
         ("{min: 0}", 3),
         ("{min: 0, where: {method: vae}}", 3),
     ];

@@ -53,6 +53,8 @@ fn each_mistake_is_shown_at_its_line_with_its_fix() {
         ("from: runs", "from: runs\n    derive: {a: 2 * chii}", 14, "did you mean `chi`?"),
         ("from: runs", "from: runs\n    expect: {M: {value: 1}}", 14, "`within`"),
         ("from: runs", "from: runs\n    expect: {Chi: {min: 1}}", 14, "did you mean `chi`?"),
+        ("from: runs", "from: runs\n    expect: {U: []}", 14, "this claim is empty"),
+        ("burn_in: 10", "variants: {N: {1: {}, 2: {seed: 1}}}", 9, "rename this axis"),
         ("y: U", "y: u", 18, "did you mean `U`?"),
         ("  binder:", "  ../binder:", 14, "cannot be the name"),
         ("nodes:", "node:", 3, "did you mean `nodes`?"),
@@ -123,6 +125,32 @@ fn two_nodes_may_not_hold_the_same_chains() {
     says(&project.refusal(&[]), &["the very chains of `training`", "its own `seed`"]);
     project.edit("chains: 3", "seed: 1");
     assert_eq!(project.run(&[])["computed"], 2);
+}
+
+#[test]
+fn the_same_chains_are_never_averaged_as_if_independent() {
+    for axis in ["sweep: {samples: [10, 11]}", "variants: {samples: {a: {}, b: {}}}"] {
+        let project = Project::new(&format!(
+            "nodes:
+  runs: {{simulate: bchs, L: 4, q: 0.1, {axis}}}
+  moments: {{reduce: moments, from: runs}}
+  mean: {{reduce: mean, of: M, from: moments, over: [samples]}}"
+        ));
+        says(&project.refusal(&[]), &["the same chains twice", "sweep `seed`"]);
+        project.edit("over: [samples]", "over: [samples], by: [samples]");
+        project.run(&[]);
+    }
+}
+
+#[test]
+fn a_combination_that_no_point_has_and_a_hidden_axis_are_refused() {
+    let project = Project::new(
+        "nodes:
+  runs: {simulate: bchs, L: 4, variants: {U: {a: {sweep: {q: [0.1]}}, b: {sweep: {q: [0.2]}}}}}
+  rows: {reduce: table, from: runs, where: [{U: a, q: 0.1}, {U: b, q: 0.1}]}
+  moments: {reduce: moments, from: runs}",
+    );
+    says(&project.refusal(&[]), &["no point has U = b, q = 0.1", "axis `U` is also a column"]);
 }
 
 #[test]

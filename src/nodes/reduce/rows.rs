@@ -1,15 +1,17 @@
 //! `reduce: table`.
 
 use anyhow::Result;
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::nodes::{Cost, Kind, Method, Output, Outputs, Shape, Task};
+use crate::table::error_of;
 
 /// The input's rows as they are, for a node that only joins, gathers, selects or derives.
 #[derive(Debug, Deserialize, Serialize, JsonSchema)]
 pub struct Rows {
-    /// The columns to keep, after those that tell rows apart. By default, all but configurations and codes.
+    /// The columns to keep with their errors, after those that tell rows apart. By default, all but configurations and codes.
     #[serde(default)]
     columns: Vec<String>,
 }
@@ -24,7 +26,7 @@ impl Method for Rows {
     }
 
     fn outputs(&self, input: &Shape) -> Vec<Output> {
-        let values = if self.columns.is_empty() { &input.columns } else { &self.columns };
+        let values = if self.columns.is_empty() { input.columns.clone() } else { self.chosen(|name| input.has(name)) };
         Shape::default().keys(&input.keys).columns(values.iter().filter(|name| !input.keys.contains(name))).main()
     }
 
@@ -35,10 +37,23 @@ impl Method for Rows {
     fn run(&self, task: &Task) -> Result<Outputs> {
         let input = task.input();
         let mut names: Vec<&str> = task.keys().iter().map(String::as_str).filter(|name| input.has(name)).collect();
-        match &self.columns[..] {
+        let chosen = self.chosen(|name| input.has(name));
+        match &chosen[..] {
             [] => names.extend(input.columns().map(|(name, _)| name)),
             chosen => names.extend(chosen.iter().map(String::as_str)),
         }
         Ok(Outputs::new(input.project(names)?))
+    }
+}
+
+impl Rows {
+    /// A column takes its error along, or a later fit would run unweighted.
+    fn chosen(&self, exists: impl Fn(&str) -> bool) -> Vec<String> {
+        self.columns
+            .iter()
+            .flat_map(|name| [name.clone(), error_of(name)])
+            .filter(|name| exists(name))
+            .unique()
+            .collect()
     }
 }
