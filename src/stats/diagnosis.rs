@@ -14,6 +14,8 @@ const TOTAL_MEMORIES: f64 = 200.0;
 const ROOM: f64 = 4.0;
 /// The segments of a chain that is only just long enough are correlated, which inflates a variance ratio this much.
 const CORRELATION_ALLOWANCE: f64 = 1.6;
+/// An outlier lies this many interquartile ranges beyond a quartile.
+const OUTLIER: f64 = 6.0;
 /// In standard deviations: a sweep has hundreds of points, and none should raise a false alarm.
 const ALARM: f64 = 3.5;
 
@@ -50,8 +52,14 @@ pub enum Doubt {
 pub fn diagnose(values: &[f64], lengths: &[usize], tau: f64) -> Vec<Doubt> {
     let profiles: Vec<Profile> = chains(values, lengths).filter_map(Profile::new).collect();
     let needed = ROOM * enough(lengths, tau);
-    let doubts: Vec<Doubt> = disagreement(&profiles, needed).into_iter().chain(drift(&profiles)).collect();
-    if doubts.is_empty() { shortness(lengths, tau).into_iter().collect() } else { doubts }
+    let short = shortness(lengths, tau);
+    let means: Vec<f64> = profiles.iter().map(|chain| mean(&chain.segments)).collect();
+    let (lowest, highest) = range(means.iter().copied());
+    // A chain that leaves its stripes midway hides behind its own scatter, but it makes τ long and stands out.
+    let disagree = disagree(&profiles) || (short.is_some() && has_outlier(means));
+    let disagreement = disagree.then_some(Doubt::Disagree { lowest, highest, needed });
+    let doubts: Vec<Doubt> = disagreement.into_iter().chain(drift(&profiles)).collect();
+    if doubts.is_empty() { short.into_iter().collect() } else { doubts }
 }
 
 /// Whether chains of these lengths are short against `tau`.
@@ -100,15 +108,20 @@ fn alarming((effect, above): (f64, f64), (noise, below): (f64, f64)) -> bool {
     above > 0.0 && surprise(effect / above / (noise / below) / CORRELATION_ALLOWANCE, above, below) > ALARM
 }
 
-fn disagreement(profiles: &[Profile], needed: f64) -> Option<Doubt> {
+fn disagree(profiles: &[Profile]) -> bool {
     let centre = level(profiles, 0..SEGMENTS);
     let between = profiles.iter().map(|chain| chain.rows * SEGMENTS as f64 * square(mean(&chain.segments) - centre));
-    let (lowest, highest) = range(profiles.iter().map(|chain| mean(&chain.segments)));
-    alarming((between.sum(), profiles.len() as f64 - 1.0), scatter(profiles)).then_some(Doubt::Disagree {
-        lowest,
-        highest,
-        needed,
-    })
+    alarming((between.sum(), profiles.len() as f64 - 1.0), scatter(profiles))
+}
+
+/// Whether one of eight values or more lies far outside the middle half of them.
+fn has_outlier(mut values: Vec<f64>) -> bool {
+    values.sort_by(f64::total_cmp);
+    let count = values.len();
+    count >= 8 && {
+        let (low, high) = (values[count / 4], values[count - 1 - count / 4]);
+        (low - values[0]).max(values[count - 1] - high) > OUTLIER * (high - low)
+    }
 }
 
 fn drift(profiles: &[Profile]) -> Option<Doubt> {
@@ -156,6 +169,15 @@ mod tests {
         assert!(matches!(doubts(&values, &[1000; 16])[..], [Doubt::Disagree { lowest, .. }] if lowest < -2.5));
         let frozen_apart = [[0.0; 100], [1.0; 100]].concat();
         assert!(matches!(doubts(&frozen_apart, &[100; 2])[..], [Doubt::Disagree { .. }]));
+    }
+
+    #[test]
+    fn a_chain_that_is_stuck_for_a_while_is_found() {
+        for stuck in [150, 300, 600] {
+            let mut values = ar1(0.8, &[1000; 16], 1);
+            values[..stuck].iter_mut().for_each(|x| *x -= 30.0);
+            assert!(matches!(doubts(&values, &[1000; 16])[..], [Doubt::Disagree { .. }, ..]), "{stuck}");
+        }
     }
 
     #[test]
