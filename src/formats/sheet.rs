@@ -43,7 +43,8 @@ impl<'a> Sheet<'a> {
         [self.separator, b',', b' ']
             .into_iter()
             .filter_map(cut)
-            .filter(|row| row.filled().len() == self.width())
+            // A comment such as `L 16` is a remark.
+            .filter(|row| row.filled().len() == self.width() && !row.cells.iter().any(|cell| number::is_numeric(cell)))
             .min_by_key(|row| row.cells.iter().filter(|cell| cell.ends_with(',')).count())
     }
 

@@ -55,6 +55,11 @@ pub trait Method: DeserializeOwned + Serialize + JsonSchema + Send + Sync + Size
         Vec::new()
     }
 
+    /// The settings that must name the same columns here as in a whole node that it refers to, such as a plot's fit.
+    fn settings_in_common(&self) -> &'static [&'static str] {
+        &[]
+    }
+
     /// The tables that it gives for an input of this shape. One is named [`MAIN`].
     fn outputs(&self, input: &Shape) -> Vec<Output>;
 

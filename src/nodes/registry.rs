@@ -113,6 +113,7 @@ pub(crate) trait AnyMethod: Any + Send + Sync {
     fn reads(&self) -> Vec<(&'static str, &str)>;
     fn gathers(&self) -> Vec<&str>;
     fn references(&self) -> Vec<(&'static str, &Reference)>;
+    fn settings_in_common(&self) -> &'static [&'static str];
     fn outputs(&self, input: &Shape) -> Vec<Output>;
     fn cost(&self, input_rows: f64) -> Cost;
     fn stream(&self) -> Option<Value>;
@@ -136,6 +137,10 @@ impl<M: Method> AnyMethod for M {
 
     fn references(&self) -> Vec<(&'static str, &Reference)> {
         Method::references(self)
+    }
+
+    fn settings_in_common(&self) -> &'static [&'static str] {
+        Method::settings_in_common(self)
     }
 
     fn outputs(&self, input: &Shape) -> Vec<Output> {

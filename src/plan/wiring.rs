@@ -159,6 +159,8 @@ impl Site<'_> {
             require(&input, name, variant.span_in(setting, name, self.point.span), &source, mistakes);
         }
 
+        self.check_references(mistakes);
+
         wiring.declared = recipe.method.outputs(&input);
         for (name, mut shape) in wiring.declared.iter().cloned() {
             self.check_clashes(&input, &shape, mistakes);
@@ -184,6 +186,22 @@ impl Site<'_> {
         wiring.input.keys = input.keys;
         wiring.manifest = serde_json::to_string(&wiring).ok()?;
         Some(wiring)
+    }
+
+    /// A fit that was made to other columns would be drawn over these as if it were theirs.
+    fn check_references(&self, mistakes: &mut Mistakes) {
+        let Point { variant, recipe, span, .. } = self.point;
+        let referenced = std::iter::zip(recipe.method.references(), &self.sources[variant.from.len()..]);
+        for ((_, reference), parts) in referenced.filter(|((_, reference), _)| reference.column.is_none()) {
+            let theirs = parts.iter().flat_map(|&id| self.plan.task(id).recipe.method.reads());
+            let in_common = theirs.filter(|read| recipe.method.settings_in_common().contains(&read.0));
+            for (setting, name) in in_common.filter(|read| !recipe.method.reads().contains(read)) {
+                let message = format!("`{reference}` has `{setting}: {name}`, and this node has not");
+                let help =
+                    format!("write `{setting}: {name}` here too, or name single results, as in `{reference}.x_c`");
+                mistakes.note(variant.span_of(setting, *span), message, help);
+            }
+        }
     }
 
     /// An axis reads as a column, so it must not hide a value of the result, nor be hidden by one.

@@ -138,6 +138,17 @@ fn a_derived_error_weighs_a_fit_and_a_chosen_column_keeps_its_error() {
 }
 
 #[test]
+fn an_error_of_zero_does_not_pin_a_fit_and_a_remark_is_no_header() {
+    let project =
+        Project::new("nodes: {data: {load: table, file: a.dat}, law: {fit: power_law, from: data, x: x, y: y}}");
+    project.write("a.dat", "# x y y_err\n1 1.1 0\n2 4 0.1\n3 9 0.1\n4 16 0.1\n");
+    project.run(&[]);
+    assert!((project.column("law", "exponent")[0] - 2.0).abs() < project.column("law", "exponent_err")[0]);
+    project.write("a.dat", "# x y\n# L 16\n1 1\n2 4\n");
+    says(&project.json(2, "check", &[]).to_string(), &["`columns"]);
+}
+
+#[test]
 fn a_new_variant_needs_no_edit_downstream_and_a_renamed_one_no_simulation() {
     let project = Project::new(
         "nodes:

@@ -154,6 +154,15 @@ fn a_combination_that_no_point_has_and_a_hidden_axis_are_refused() {
 }
 
 #[test]
+fn a_fit_is_not_drawn_over_other_data_than_its_own() {
+    let fit = "  scaling: {fit: collapse, from: moments, x: q, y: M, size: N}\n";
+    let plots = "  a: {plot: collapse, from: moments, x: q, y: M, fit: scaling}
+  b: {plot: lines, from: moments, x: q, y: chi, fit: scaling}";
+    let refusal = Project::new(&[STUDY, fit, plots].concat()).refusal(&[]);
+    says(&refusal, &["`scaling` has `size: N`", "`scaling` has `y: M`"]);
+}
+
+#[test]
 fn a_plan_past_the_limit_is_refused_before_it_is_built() {
     let range = "{from: 1, to: 100_000, step: 1}";
     let project = Project::new(&format!(

@@ -23,6 +23,8 @@ const ENDS: [(&str, &str); 13] = [
     ("a", "b"),
 ];
 
+const WEIGHTS: [&str; 6] = ["weight", "weights", "w", "sign", "value", "strength"];
+
 const CONVERT: &str = "save the network with one edge a row, as NetworkX's write_edgelist does";
 const ADD_HEADER: &str = "put a header such as `source target` above the first edge";
 
@@ -86,7 +88,7 @@ impl Layout {
 
         let width = cells(first).len();
         let weight = match header {
-            Some((index, _)) => head[index].cells.iter().position(|name| name.eq_ignore_ascii_case("weight")),
+            Some((index, _)) => head[index].cells.iter().position(|name| WEIGHTS.contains(&&*name.to_lowercase())),
             None => (width > 2).then_some(2),
         };
         let layout = Self { skip, ends, weight, width, numbered, declared: header.is_some() };
@@ -115,7 +117,9 @@ impl Layout {
         if neighbours || first.cells[0].ends_with(':') || self.width > 4 {
             return refuse("an adjacency list");
         }
-        if self.width == 2 && !self.numbered && rows.len() > 1 && !recurs(first, sheet) {
+        // pandas heads unnamed columns with their numbers.
+        let may_be_header = !self.numbered || sheet.text[first.span()].trim() == "0,1";
+        if self.width == 2 && may_be_header && rows.len() > 1 && !recurs(first, sheet) {
             let message = format!(
                 "{} and {} appear nowhere else; put # before this line if it is a header, or else {ADD_HEADER}",
                 shown(&first.cells[0]),

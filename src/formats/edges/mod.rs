@@ -54,7 +54,7 @@ pub fn edges(bytes: &[u8]) -> Result<EdgeList, Error> {
         if layout.ends.iter().any(|&end| end >= width) || (width != layout.width && !layout.declared) {
             return Err(layout.ragged(&row));
         }
-        weighted |= weight(&row, &layout)? != 1.0 || row.cells[width..].iter().any(|cell| cell.contains("'weight'"));
+        weighted |= weight(&row, &layout, &text[row.span()])? != 1.0;
         for end in layout.ends {
             ends.push(if layout.numbered {
                 numbers.node(number_at(&row, end)?)
@@ -129,15 +129,16 @@ fn number_at(row: &Row, column: usize) -> Result<i64, Error> {
 
 fn name_at<'a>(row: &Row<'a>, column: usize) -> Result<Cell<'a>, Error> {
     let cell = &row.cells[column];
-    if ["", "NaN", "nan", "#N/A"].contains(&&**cell) {
+    if ["", "NaN", "nan", "NA", "N/A", "#N/A", "NULL", "null"].contains(&&**cell) {
         return Err(row.fault(format!("{} is not a node's id; mend or remove the row", shown(cell))));
     }
     Ok(cell.clone())
 }
 
 /// A weight of zero or less would turn "no link" or "enemies" into a plain edge.
-fn weight(row: &Row, layout: &Layout) -> Result<f64, Error> {
-    let Some(cell) = layout.weight.and_then(|column| row.cells.get(column)) else { return Ok(1.0) };
+fn weight(row: &Row, layout: &Layout, line: &str) -> Result<f64, Error> {
+    let attribute = line.split_once("'weight':").and_then(|(_, rest)| rest.split([',', '}']).next()).map(str::trim);
+    let Some(cell) = attribute.or_else(|| Some(&**row.cells.get(layout.weight?)?)) else { return Ok(1.0) };
     match number::parse(cell) {
         Some(weight) if weight.is_nan() || weight <= 0.0 => Err(row.fault(format!(
             "the weight {} is not positive; remove the row, or the weights to keep every edge",
@@ -219,6 +220,10 @@ mod tests {
             ("x 1\n1 2\n2 3\n", "line 1: `x` is not a node's id"),
             ("0 1\n1\n2 3\n", "line 2: this row has 1 cell where"),
             ("0 1 0.5\n1 2 -1\n", "line 2: the weight `-1`"),
+            ("0 1 {'weight': 2}\n1 2 {'weight': 0}\n", "line 2: the weight `0`"),
+            ("source,target,sign\n0,1,1\n1,2,-1\n", "line 3: the weight `-1`"),
+            ("from,to\nann,bob\nbob,NA\n", "line 3: `NA` is not a node's id"),
+            ("0,1\n10,11\n11,12\n12,10\n", "line 1: `0` and `1` appear nowhere else"),
             ("source,target\n", "no edges"),
             ("", "no edges"),
         ] {

@@ -84,6 +84,10 @@ impl Method for Collapse {
         self.fit.iter().map(|fit| ("fit", fit)).chain(results).chain(self.look.references()).collect()
     }
 
+    fn settings_in_common(&self) -> &'static [&'static str] {
+        if self.exponent.is_some() { &["x", "size"] } else { &["x", "size", "y"] }
+    }
+
     fn outputs(&self, input: &Shape) -> Vec<Output> {
         let error = input.has(&error_of(&self.y)).then(|| error_of(Y_SCALED));
         page::plotted_shape(input, &self.reads()).columns([X_SCALED, Y_SCALED]).columns(error).main()

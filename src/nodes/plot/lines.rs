@@ -61,6 +61,10 @@ impl Method for Lines {
         self.fit.iter().map(|fit| ("fit", fit)).chain(self.look.references()).collect()
     }
 
+    fn settings_in_common(&self) -> &'static [&'static str] {
+        &["x", "y"]
+    }
+
     fn outputs(&self, input: &Shape) -> Vec<Output> {
         page::plotted_shape(input, &self.reads()).main()
     }

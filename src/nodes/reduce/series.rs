@@ -84,7 +84,7 @@ impl Series {
             ),
             Doubt::Drift { early, late, discard } => format!(
                 "`{name}` drifts, from {early:.4} in the first quarter of the chains to {late:.4} after it; \
-                 add {} to `burn_in`",
+                 add {} to `burn_in`, or under a schedule follow it with `by: [t]`",
                 about(discard)
             ),
             Doubt::Short { needed } => format!(

@@ -57,7 +57,9 @@ impl Curve {
         let (low, high) = range(self.points.iter().map(|point| point.y));
         let size = [high - low, high.abs(), 1.0].into_iter().find(|&size| size > 0.0).unwrap_or(1.0);
         let floor = if self.measured {
-            (1e-6 * size).min(1e-4 * range(self.points.iter().map(|point| point.error)).1)
+            // An error of zero was rounded or never measured: it is not known to be less than the others.
+            let (least, most) = range(self.points.iter().map(|point| point.error).filter(|&error| error > 0.0));
+            (1e-6 * size).min(1e-4 * most).max(least)
         } else {
             self.roughness().max(1e-9 * size)
         };

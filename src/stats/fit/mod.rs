@@ -29,7 +29,9 @@ pub enum NoAnswer {
     #[error("the fit needs at least {0} sizes; add sizes")]
     TooFewSizes(usize),
     /// There are fewer points than the fit needs.
-    #[error("the fit needs at least {0} points on each curve; add points")]
+    #[error(
+        "the fit needs at least {0} points on each curve; add points, or gather with `over` the axis that x follows"
+    )]
     TooFewPoints(usize),
     /// The curves have no range of x in common.
     #[error("the sizes have no range in common; give them all values on both sides of the transition")]
@@ -40,6 +42,12 @@ pub enum NoAnswer {
     /// The optimum lies beyond this end of the data, or within its error of it.
     #[error("the optimum lies at the edge of the data, near {0:.6}; extend the range beyond it")]
     AtEdge(f64),
+    /// The grid does not resolve the peak near this place.
+    #[error("fewer than three points lie in the upper half of the peak; add points near {0:.6}")]
+    TooCoarse(f64),
+    /// There are maxima of about the same height near these places.
+    #[error("there are two maxima, near {0:.6} and {1:.6}, equal within their errors; choose a range with `where`")]
+    TwoPeaks(f64, f64),
     /// No exponents bring the curves together.
     #[error("the curves do not collapse; check the range and the fixed values, or leave out the smallest sizes")]
     NoCollapse,

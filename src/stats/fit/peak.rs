@@ -4,6 +4,7 @@ use super::NoAnswer;
 use super::curve::{Curve, Point};
 use super::resample::{Noise, REPLICATES, Resampled};
 use super::smooth::{Shape, Smooth, falling_root};
+use crate::stats::range;
 
 /// A curve has a peak only if it lies this many errors lower somewhere on each side.
 const FALL: f64 = 3.0;
@@ -34,6 +35,15 @@ pub fn peak(curve: &Curve, seed: u64) -> Result<Peak, NoAnswer> {
         if !side.iter().any(lower) {
             return Err(NoAnswer::AtEdge(end));
         }
+    }
+
+    let half = (top.y + range(points.iter().map(|point| point.y)).0) / 2.0;
+    if points.iter().filter(|point| point.y >= half).count() < 3 {
+        return Err(NoAnswer::TooCoarse(top.x));
+    }
+    let humps = points.split(|point| point.y + FALL * point.error < half).filter(|hump| !hump.contains(&top));
+    if let Some(other) = humps.flatten().find(|point| point.y - FALL * point.error > half && !lower(point)) {
+        return Err(NoAnswer::TwoPeaks(top.x, other.x));
     }
 
     let edge = NoAnswer::AtEdge(if top.x - low < high - top.x { low } else { high });
@@ -72,6 +82,17 @@ mod tests {
             assert_honest("x", 2.0, fits.iter().map(|fit| fit.x.estimate()));
             assert_honest("y", hump(2.0).0, fits.iter().map(|fit| fit.y.estimate()));
         }
+    }
+
+    #[test]
+    fn an_unresolved_peak_and_twin_peaks_give_no_number() {
+        fn bell(x: f64, at: f64) -> f64 {
+            1.0 / (1.0 + 4.0 * (x - at).powi(2))
+        }
+        let narrow = curve(&grid(0.0, 10.0, 11), |x| (bell(x, 5.3), 0.01), true, 1);
+        assert_eq!(peak(&narrow, 1).unwrap_err(), NoAnswer::TooCoarse(5.0));
+        let twins = curve(&grid(0.0, 10.0, 51), |x| (bell(x, 2.0) + bell(x, 7.0), 0.05), true, 1);
+        assert!(matches!(peak(&twins, 1), Err(NoAnswer::TwoPeaks(..))));
     }
 
     #[test]

@@ -75,6 +75,10 @@ impl Contrast {
     /// Finds the most marked change of sign. Curves that merge, as Binder cumulants do deep in either phase, change
     /// order by chance, so only stretches where they are clearly apart count.
     fn scan(&self, curves: &[&Curve]) -> Result<Rough, NoAnswer> {
+        // Two points say nothing of how a curve bends between them, so no error could hold that.
+        if curves.iter().any(|curve| curve.points.len() < 3) {
+            return Err(NoAnswer::TooFewPoints(3));
+        }
         let gaps: Vec<(f64, Estimate)> = common_grid(curves)?.into_iter().map(|x| (x, self.raw(curves, x))).collect();
         let stretches = gaps.chunk_by(|a, b| (a.1.value > 0.0) == (b.1.value > 0.0)).map(|gaps| {
             let scores = gaps.iter().map(|(_, gap)| gap.value.abs() / gap.error);
