@@ -23,6 +23,8 @@ pub struct PowerLaw {
 /// Fits a straight line to ln y against ln x. Without errors, all points have the same relative error.
 pub fn power_law(curve: &Curve, seed: u64) -> Result<PowerLaw, NoAnswer> {
     positive(curve.points.iter().flat_map(|point| [point.x, point.y]))?;
+    // An error of zero is raised to the least of the others before they become relative.
+    let curve = &if curve.measured { curve.weighted() } else { curve.clone() };
     let logs = curve.points.iter().map(|p| Point { x: libm::log(p.x), y: libm::log(p.y), error: p.error / p.y });
     let points = weighted(&Curve { points: logs.collect(), measured: curve.measured }, 2)?;
     let undetermined = NoAnswer::Undetermined("the exponent");

@@ -78,7 +78,12 @@ proptest! {
     fn exact_lines_cross_where_they_meet(at in 0.05..0.95f64, unit in -6..6, slope in -3.0..3.0f64, count in 2..9usize) {
         let unit = 10f64.powi(unit);
         let lines = |l: f64, x: f64| (5.0 + slope * l * (x / unit - at), 0.0);
-        let fit = crossing(&family(&SIZES, |_| grid(0.0, unit, count), lines, false, 1), 1).unwrap();
+        let fit = crossing(&family(&SIZES, |_| grid(0.0, unit, count), lines, false, 1), 1);
+        if count == 2 {
+            prop_assert_eq!(fit.unwrap_err(), NoAnswer::TooFewPoints(3));
+            return Ok(());
+        }
+        let fit = fit.unwrap();
         prop_assert!((fit.x.value / unit - at).abs() < 1e-9 && (fit.y.value - 5.0).abs() < 1e-7);
     }
 }
