@@ -13,6 +13,8 @@ pub mod figure;
 
 pub mod formats;
 
+pub mod learn;
+
 pub mod physics;
 
 pub mod stats;

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Files, Outputs, Reference, Task};
+use super::{Files, Interface, Outputs, Reference, Task};
 use crate::table::{Coordinates, Scalar, error_of};
 
 /// The name of the table that `from: NODE` reads. Any other is read as `from: NODE.NAME`.
@@ -79,6 +79,11 @@ pub trait Method: DeserializeOwned + Serialize + JsonSchema + Send + Sync + Size
         None
     }
 
+    /// What `encode` must know of the model that it trains.
+    fn interface(&self) -> Option<Interface> {
+        None
+    }
+
     /// Runs one task. It may use rayon, as long as its output does not depend on the number of threads.
     fn run(&self, task: &Task) -> Result<Outputs>;
 
@@ -95,6 +100,10 @@ pub enum Kind {
     Simulate,
     /// Reads the user's data.
     Load,
+    /// Learns a model from rows.
+    Train,
+    /// Applies a model. Its key names a `train` node, not a method.
+    Encode,
     /// Makes a smaller table.
     Reduce,
     /// Estimates parameters.
@@ -109,6 +118,8 @@ impl Kind {
         match self {
             Self::Simulate => "simulate",
             Self::Load => "load",
+            Self::Train => "train",
+            Self::Encode => "encode",
             Self::Reduce => "reduce",
             Self::Fit => "fit",
             Self::Plot => "plot",
@@ -117,7 +128,7 @@ impl Kind {
 
     /// Whether its tables are raw data, which stay in the cache and out of the results folder.
     pub fn is_bulk(self) -> bool {
-        matches!(self, Self::Simulate | Self::Load)
+        matches!(self, Self::Simulate | Self::Load | Self::Encode)
     }
 
     /// Whether its nodes start a pipeline, and so have no `from`.

@@ -23,3 +23,7 @@ pub use reference::Reference;
 pub use registry::Registry;
 pub(crate) use registry::{AnyMethod, Entry};
 pub use task::{Outputs, Task};
+
+pub mod encode;
+pub mod train;
+pub use train::Interface;

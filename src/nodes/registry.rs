@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 
 use super::simulate::{Bchs, Ising, MajorityVote, Potts, Simulate};
-use super::{Cost, Files, Invalid, Kind, Lanes, Method, Output, Outputs, Reference, Shape, Task};
+use super::{Cost, Files, Interface, Invalid, Kind, Lanes, Method, Output, Outputs, Reference, Shape, Task};
 use crate::table::Coordinates;
 
 /// The methods that experiments can name.
@@ -26,6 +26,11 @@ impl Default for Registry {
             Entry::of::<Simulate<Potts>>(),
             // Load
             Entry::of::<super::load::LoadTable>(),
+            // Train and encode
+            Entry::of::<super::train::Pca>(),
+            Entry::of::<super::train::Classifier>(),
+            Entry::of::<super::train::Vae>(),
+            Entry::of::<super::encode::Encode>(),
             // Reduce
             Entry::of::<super::reduce::Rows>(),
             Entry::of::<super::reduce::Moments>(),
@@ -118,6 +123,7 @@ pub(crate) trait AnyMethod: Any + Send + Sync {
     fn cost(&self, input_rows: f64) -> Cost;
     fn stream(&self) -> Option<Value>;
     fn lanes(&self) -> Option<Lanes>;
+    fn interface(&self) -> Option<Interface>;
     /// Runs tasks whose methods are all of this one's type.
     fn run(&self, tasks: &[(&dyn AnyMethod, &Task)]) -> Result<Vec<Outputs>>;
 }
@@ -157,6 +163,10 @@ impl<M: Method> AnyMethod for M {
 
     fn lanes(&self) -> Option<Lanes> {
         Method::lanes(self)
+    }
+
+    fn interface(&self) -> Option<Interface> {
+        Method::interface(self)
     }
 
     fn run(&self, tasks: &[(&dyn AnyMethod, &Task)]) -> Result<Vec<Outputs>> {

@@ -4,6 +4,7 @@ mod axes;
 mod explain;
 mod gather;
 mod manifest;
+mod models;
 mod order;
 mod recipe;
 mod tasks;

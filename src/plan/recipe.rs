@@ -24,6 +24,7 @@ pub(crate) struct Recipe {
 }
 
 /// One combination of a node's own axes.
+#[derive(Clone)]
 pub(super) struct Point<'a> {
     pub variant: &'a Variant,
     /// Where the method is named.
@@ -136,7 +137,7 @@ impl Recipes<'_> {
         };
         let name = named.value.scalar(mistakes)?.to_string();
         let of_kind = entries.iter().filter(|entry| entry.kind.key() == named.key);
-        if let Some(entry) = of_kind.clone().rfind(|entry| entry.name == name) {
+        if let Some(entry) = of_kind.clone().rfind(|entry| entry.name == name || entry.kind == Kind::Encode) {
             return Some((entry, named.value.span));
         }
         let help = match entries.iter().find(|entry| entry.name == name) {
@@ -160,7 +161,8 @@ type Choice<'a> = (&'a str, bool, Vec<(&'a Value, Json)>);
 
 /// Checks each value once, however many points it is part of.
 fn choices<'a>(entry: &Entry, variant: &'a Variant, mistakes: &mut Mistakes) -> Vec<Choice<'a>> {
-    let fixed = variant.settings.iter().filter(|setting| setting.key != entry.kind.key());
+    // The value of `encode` is a setting: the node whose model it applies.
+    let fixed = variant.settings.iter().filter(|setting| setting.key != entry.kind.key() || entry.kind == Kind::Encode);
     let fixed = fixed.map(|setting| (setting, false, std::slice::from_ref(&setting.value)));
     let swept = variant.sweeps.iter().map(|(sweep, values)| (sweep, true, &values[..]));
     let mut choices = Vec::new();

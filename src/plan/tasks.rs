@@ -8,6 +8,7 @@ use petgraph::graph::NodeIndex;
 
 use super::axes::{Pairing, union};
 use super::gather::{self, Group, Upstream};
+use super::models::Models;
 use super::recipe::Point;
 use super::wiring::{self, Wirings};
 use super::{Node, Plan, Task, node_and_output};
@@ -20,6 +21,7 @@ use crate::table::{Coordinates, Scalar, describe, suggest};
 #[derive(Default)]
 pub(super) struct Planner {
     wirings: Wirings,
+    models: Models,
     /// The node that each set of random streams belongs to.
     streams: HashMap<Digest, usize>,
 }
@@ -48,7 +50,7 @@ impl Planner {
                 inputs.iter().flat_map(|input| &input.node.axes).filter(|axis| !gathered.contains(axis)).cloned(),
             );
             let demand = Demand { plan, node, all: &points, alike, inputs, gathered };
-            sound &= demand.tasks(&mut self.wirings, &mut tasks, mistakes).is_some();
+            sound &= demand.tasks(self, &mut tasks, mistakes).is_some();
         }
         if sound && tasks.is_empty() {
             return mistakes.add(points[0].variant.rows.span, "`where` leaves this node nothing to do", "widen it");
@@ -162,7 +164,7 @@ struct Demand<'a> {
 }
 
 impl Demand<'_> {
-    fn tasks(&self, wirings: &mut Wirings, tasks: &mut Vec<Task>, mistakes: &mut Mistakes) -> Option<()> {
+    fn tasks(&self, planner: &mut Planner, tasks: &mut Vec<Task>, mistakes: &mut Mistakes) -> Option<()> {
         let (plan, variant, span) = (self.plan, self.alike[0].variant, self.node.name.span);
         self.check_axes(variant, mistakes)?;
         let selection = &variant.rows.selection;
@@ -194,6 +196,7 @@ impl Demand<'_> {
         for (point, group) in pairing.pairs() {
             let (point, Group { coordinates, sources }) = (points[point], &groups[group]);
             let coordinates = union(coordinates, &point.coordinates);
+            let point = &planner.models.prepare(plan, point, sources, mistakes)?;
             let site = wiring::Site {
                 plan,
                 point,
@@ -203,7 +206,7 @@ impl Demand<'_> {
                 axes: &axes,
                 coordinates: &coordinates,
             };
-            let Some(wiring) = wirings.wire(&site, mistakes).ok()? else { continue };
+            let Some(wiring) = planner.wirings.wire(&site, mistakes).ok()? else { continue };
             sources.iter().try_for_each(|parts| gather::check_independence(plan, point, parts, mistakes))?;
             let rows = sources
                 .iter()

@@ -5,6 +5,7 @@ mod experiments;
 mod failures;
 mod fit;
 mod mistakes;
+mod learning;
 mod plots;
 mod project;
 mod public_data;

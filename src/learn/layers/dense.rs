@@ -1,0 +1,70 @@
+//! A fully connected layer.
+
+use candle_core::{Module, Tensor};
+use fearless_simd::{Level, dispatch, f32x16, prelude::*};
+use rand::{Rng, RngExt};
+
+use super::{Flow, Layer, Pass};
+use crate::learn::matrix::Matrix;
+use crate::learn::optimizer::{Descent, Role, Step, Weights};
+use crate::learn::product::{Sink, product, transposed_product};
+
+/// `y = x · kernel + bias`.
+pub struct Dense {
+    weights: [Weights; 2],
+    transposed: [Matrix; 2],
+}
+
+impl Dense {
+    /// Starts from Glorot's uniform distribution. `role` is the kernel's.
+    pub fn new(inputs: usize, outputs: usize, role: Role, rng: &mut impl Rng) -> Self {
+        let limit = (6.0 / (inputs + outputs) as f32).sqrt();
+        let kernel: Vec<f32> = (0..inputs * outputs).map(|_| limit * (2.0 * rng.random::<f32>() - 1.0)).collect();
+        let kernel = Weights::new("kernel", role, Matrix::from_values(inputs, outputs, &kernel));
+        Self { weights: [kernel, Weights::row("bias", Role::Free, outputs, 0.0)], transposed: Default::default() }
+    }
+}
+
+impl Layer for Dense {
+    fn weights(&self) -> &[Weights] {
+        &self.weights
+    }
+
+    fn weights_mut(&mut self) -> &mut [Weights] {
+        &mut self.weights
+    }
+
+    fn plain(&self, x: &Tensor, weights: &[Tensor], _: Pass) -> candle_core::Result<(Tensor, Option<Tensor>)> {
+        Ok((candle_nn::Linear::new(weights[0].t()?, Some(weights[1].clone())).forward(x)?, None))
+    }
+
+    fn forward(&mut self, x: &Matrix, y: &mut Matrix, _: Pass) -> f64 {
+        let [kernel, bias] = &self.weights;
+        product(x, &kernel.value, Some(&bias.value), y);
+        0.0
+    }
+
+    fn backward(&mut self, Flow { x, dy, dx, first, .. }: Flow, _: Pass, step: &Step) {
+        let [kernel, bias] = &mut self.weights;
+        if !first {
+            // dx = (kernel · dyᵀ)ᵀ, since a batch is quicker to transpose than a large kernel.
+            let [dy_t, dx_t] = &mut self.transposed;
+            dy.transpose_into(dy_t);
+            product(&kernel.value, dy_t, None, dx_t);
+            dx_t.transpose_into(dx);
+        }
+        transposed_product(x, dy, &mut kernel.descent(step));
+        dispatch!(Level::new(), simd => sum_rows(simd, dy, bias.descent(step)));
+    }
+}
+
+#[inline(always)]
+fn sum_rows<S: Simd>(simd: S, dy: &Matrix, mut bias: Descent) {
+    for panel in 0..dy.panels() {
+        let mut sum = f32x16::splat(simd, 0.0);
+        for line in dy.panel(panel) {
+            sum += line.load(simd);
+        }
+        bias.take(simd, panel, 0, [sum]);
+    }
+}

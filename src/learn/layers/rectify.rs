@@ -1,0 +1,222 @@
+//! ReLU, batch normalisation and dropout, as one layer.
+
+use candle_core::Tensor;
+use fearless_simd::{Level, dispatch, f32x16, prelude::*, u32x16};
+
+use super::{Flow, Layer, Mode, Pass};
+use crate::learn::matrix::{LANES, Line, Matrix};
+use crate::learn::optimizer::{Role, Step, Weights};
+use crate::learn::product::Sink;
+
+/// Added to a variance before dividing by its root, as in Keras.
+const EPSILON: f32 = 1e-3;
+
+/// What follows a hidden dense layer.
+pub struct Rectify {
+    /// Scale, shift, mean and variance, if it normalises.
+    norm: Option<[Weights; 4]>,
+    dropout: f32,
+    /// For each panel of the last batch: the mean, and the inverse of the standard deviation.
+    standard: Vec<[Line; 2]>,
+}
+
+impl Rectify {
+    pub fn new(width: usize, batch_norm: bool, dropout: f32) -> Self {
+        let arrays = [
+            ("scale", Role::Free, 1.0),
+            ("shift", Role::Free, 0.0),
+            ("mean", Role::Measured, 0.0),
+            ("variance", Role::Measured, 1.0),
+        ];
+        let norm = batch_norm.then(|| arrays.map(|(name, role, value)| Weights::row(name, role, width, value)));
+        Self { norm, dropout, standard: vec![[Line::default(), Line([1.0; LANES])]; width.div_ceil(LANES)] }
+    }
+
+    fn dropout(&self, pass: Pass) -> f32 {
+        if pass.mode == Mode::Apply { 0.0 } else { self.dropout }
+    }
+
+    #[inline(always)]
+    fn forward_at<S: Simd>(&mut self, simd: S, x: &Matrix, y: &mut Matrix, pass: Pass) {
+        let mut mask = Mask::new(simd, self.dropout(pass), pass.key);
+        for panel in 0..x.panels() {
+            let (mut gain, mut offset) = (f32x16::splat(simd, 1.0), f32x16::splat(simd, 0.0));
+            if let Some(norm) = &mut self.norm {
+                let [scale, shift, means, variances] = norm.each_mut().map(|w| &mut w.value.panel_mut(panel)[0]);
+                let (old_mean, old_variance) = (means.load(simd), variances.load(simd));
+                let (mean, variance) =
+                    if pass.mode == Mode::Apply { (old_mean, old_variance) } else { moments(simd, x.panel(panel)) };
+                if let Mode::Measure { seen } = pass.mode {
+                    let (new, gap) = (x.rows() as f32 / (seen + x.rows()) as f32, mean - old_mean);
+                    means.store(old_mean * (1.0 - new) + mean * new);
+                    variances.store(old_variance * (1.0 - new) + variance * new + gap * (new * (1.0 - new)) * gap);
+                }
+                let inverse = 1.0 / (variance + EPSILON).sqrt();
+                self.standard[panel] = [Line(mean.into()), Line(inverse.into())];
+                gain = scale.load(simd) * inverse;
+                offset = shift.load(simd) - gain * mean;
+            }
+            for (x, y) in x.panel(panel).iter().zip(y.panel_mut(panel)) {
+                y.store(relu(simd, x).mul_add(gain, offset) * mask.next());
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn backward_at<S: Simd>(&mut self, simd: S, Flow { x, dy, dx, .. }: Flow, pass: Pass, step: &Step) {
+        let mut mask = Mask::new(simd, self.dropout(pass), pass.key);
+        let zero = f32x16::splat(simd, 0.0);
+        for panel in 0..x.panels() {
+            let (mean, inverse) = (self.standard[panel][0].load(simd), self.standard[panel][1].load(simd));
+            let (mut d_shift, mut d_scale) = (zero, zero);
+            for ((x, dy), dx) in x.panel(panel).iter().zip(dy.panel(panel)).zip(dx.panel_mut(panel)) {
+                let kept = dy.load(simd) * mask.next();
+                d_shift += kept;
+                d_scale += kept * (relu(simd, x) - mean) * inverse;
+                dx.store(kept);
+            }
+            // Each row also moves the batch's mean and variance, and through them every other row.
+            let (mut gain, mut through_mean, mut through_variance) = (inverse, zero, zero);
+            if let Some([scale, shift, ..]) = &mut self.norm {
+                gain *= scale.value.panel(panel)[0].load(simd);
+                (through_mean, through_variance) = (d_shift / x.rows() as f32, d_scale * inverse / x.rows() as f32);
+                scale.descent(step).take(simd, panel, 0, [d_scale]);
+                shift.descent(step).take(simd, panel, 0, [d_shift]);
+            }
+            for (x, dx) in x.panel(panel).iter().zip(dx.panel_mut(panel)) {
+                let slope = gain * (dx.load(simd) - through_mean - (x.load(simd) - mean) * through_variance);
+                dx.store(x.load(simd).simd_gt(0.0).select(slope, zero));
+            }
+        }
+    }
+}
+
+impl Layer for Rectify {
+    fn weights(&self) -> &[Weights] {
+        self.norm.as_slice().as_flattened()
+    }
+
+    fn weights_mut(&mut self) -> &mut [Weights] {
+        self.norm.as_mut_slice().as_flattened_mut()
+    }
+
+    fn plain(&self, x: &Tensor, weights: &[Tensor], pass: Pass) -> candle_core::Result<(Tensor, Option<Tensor>)> {
+        let mut y = x.relu()?;
+        if let [scale, shift, mean, variance] = weights {
+            let (mean, variance) = if pass.mode == Mode::Apply {
+                (mean.clone(), variance.clone())
+            } else {
+                let mean = y.mean_keepdim(0)?;
+                (mean.clone(), y.broadcast_sub(&mean)?.sqr()?.mean_keepdim(0)?)
+            };
+            let standard = y.broadcast_sub(&mean)?.broadcast_div(&(variance + f64::from(EPSILON))?.sqrt()?)?;
+            y = standard.broadcast_mul(scale)?.broadcast_add(shift)?;
+        }
+        let mut mask = Matrix::zeros(x.dim(0)?, x.dim(1)?);
+        dispatch!(Level::new(), simd => Mask::new(simd, self.dropout(pass), pass.key).fill(&mut mask));
+        Ok(((y * mask.tensor(x.device())?.to_dtype(x.dtype())?)?, None))
+    }
+
+    fn forward(&mut self, x: &Matrix, y: &mut Matrix, pass: Pass) -> f64 {
+        y.reshape(x.rows(), x.columns());
+        dispatch!(Level::new(), simd => self.forward_at(simd, x, y, pass));
+        0.0
+    }
+
+    fn backward(&mut self, flow: Flow, pass: Pass, step: &Step) {
+        dispatch!(Level::new(), simd => self.backward_at(simd, flow, pass, step));
+    }
+}
+
+/// Unlike `max`, this lets a NaN through to the loss, where it is noticed.
+#[inline(always)]
+fn relu<S: Simd>(simd: S, x: &Line) -> f32x16<S> {
+    x.load(simd).simd_lt(0.0).select(f32x16::splat(simd, 0.0), x.load(simd))
+}
+
+/// The mean and variance of each rectified column. Sums are taken from the first row, to keep their digits.
+#[inline(always)]
+fn moments<S: Simd>(simd: S, panel: &[Line]) -> (f32x16<S>, f32x16<S>) {
+    let (origin, rows) = (relu(simd, &panel[0]), panel.len() as f32);
+    let [mut sum, mut squares] = [f32x16::splat(simd, 0.0); 2];
+    for line in panel {
+        let x = relu(simd, line) - origin;
+        sum += x;
+        squares += x * x;
+    }
+    let mean = sum / rows;
+    (origin + mean, (squares / rows - mean * mean).abs())
+}
+
+/// Dropout's factors, line after line: a hash of a counter, so the backward pass can draw them again.
+struct Mask<S: Simd> {
+    counter: u32x16<S>,
+    threshold: u32,
+    kept: f32x16<S>,
+    dropped: f32x16<S>,
+}
+
+impl<S: Simd> Mask<S> {
+    #[inline(always)]
+    fn new(simd: S, rate: f32, key: u64) -> Self {
+        Self {
+            counter: u32x16::load_array(simd, std::array::from_fn(|lane| lane as u32)) + (key >> 32) as u32,
+            threshold: (f64::from(rate) * f64::from(u32::MAX)) as u32,
+            kept: f32x16::splat(simd, 1.0 / (1.0 - rate)),
+            dropped: f32x16::splat(simd, 0.0),
+        }
+    }
+
+    #[inline(always)]
+    fn next(&mut self) -> f32x16<S> {
+        self.counter += LANES as u32;
+        // MurmurHash3's finaliser, less the last step, which leaves the leading bits alone.
+        let hash = (self.counter ^ (self.counter >> 16)) * 0x85eb_ca6b_u32;
+        let hash = (hash ^ (hash >> 13)) * 0xc2b2_ae35_u32;
+        hash.simd_ge(self.threshold).select(self.kept, self.dropped)
+    }
+
+    #[inline(always)]
+    fn fill(mut self, matrix: &mut Matrix) {
+        for panel in 0..matrix.panels() {
+            for line in matrix.panel_mut(panel) {
+                line.store(self.next());
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::learn::samples::Batch;
+    use crate::learn::testing::{assert_close, noise};
+
+    #[test]
+    fn dropout_drops_its_share_independently_and_keeps_the_mean() {
+        let (rows, width) = (1000, 100);
+        let (ones, mut y) = (Matrix::from_values(rows, width, &vec![1.0; rows * width]), Matrix::default());
+        let pass = Pass { batch: &Batch::default(), mode: Mode::Learn, key: 1 << 40 };
+        Rectify::new(width, false, 0.2).forward(&ones, &mut y, pass);
+        let y = y.values();
+        assert!(y.iter().all(|&value| value == 0.0 || value == 1.25));
+        for (lag, expected) in [(0, 0.2), (1, 0.04), (width, 0.04)] {
+            let both = y.iter().zip(&y[lag..]).filter(|&(a, b)| a + b == 0.0).count() as f64 / y.len() as f64;
+            assert!((both - expected).abs() < 4.0 * (expected / y.len() as f64).sqrt(), "{both} at lag {lag}");
+        }
+    }
+
+    #[test]
+    fn measuring_in_uneven_batches_gives_the_statistics_of_all_rows() {
+        let (values, mut layer) = (noise(50 * 3, 1), Rectify::new(3, true, 0.5));
+        for rows in [0..7, 7..40, 40..50] {
+            let x = Matrix::from_values(rows.len(), 3, &values[3 * rows.start..3 * rows.end]);
+            let pass = Pass { batch: &Batch::default(), mode: Mode::Measure { seen: rows.start }, key: 0 };
+            layer.forward(&x, &mut Matrix::default(), pass);
+        }
+        let mean_power = |column, n| values[column..].iter().step_by(3).map(|x| x.max(0.0).powi(n) / 50.0).sum::<f32>();
+        assert_close(&layer.weights()[2].value.values(), &[0, 1, 2].map(|c| mean_power(c, 1)), 1e-5);
+        let variances = [0, 1, 2].map(|c| mean_power(c, 2) - mean_power(c, 1).powi(2));
+        assert_close(&layer.weights()[3].value.values(), &variances, 1e-5);
+    }
+}

@@ -1,0 +1,45 @@
+//! A classifier's last layer.
+
+use candle_core::Tensor;
+
+use super::{Flow, Layer, Pass};
+use crate::learn::matrix::Matrix;
+use crate::learn::optimizer::Step;
+
+/// Class probabilities. Where the batch has labels, the loss is the cross-entropy.
+pub struct Softmax;
+
+impl Layer for Softmax {
+    fn plain(&self, x: &Tensor, _: &[Tensor], pass: Pass) -> candle_core::Result<(Tensor, Option<Tensor>)> {
+        let labels = &pass.batch.labels;
+        let loss = || candle_nn::loss::cross_entropy(x, &Tensor::from_slice(labels, labels.len(), x.device())?);
+        Ok((candle_nn::ops::softmax(x, 1)?, (!labels.is_empty()).then(loss).transpose()?))
+    }
+
+    fn forward(&mut self, x: &Matrix, y: &mut Matrix, pass: Pass) -> f64 {
+        y.reshape(x.rows(), x.columns());
+        let mut loss = 0.0;
+        for row in 0..x.rows() {
+            let largest = x.row(row).fold(f32::NEG_INFINITY, f32::max);
+            for (class, score) in x.row(row).enumerate() {
+                y[(row, class)] = libm::expf(score - largest);
+            }
+            let sum: f32 = y.row(row).sum();
+            for class in 0..x.columns() {
+                y[(row, class)] /= sum;
+            }
+            if let Some(&label) = pass.batch.labels.get(row) {
+                loss += f64::from(libm::logf(sum) + (largest - x[(row, label as usize)]));
+            }
+        }
+        loss / x.rows() as f64
+    }
+
+    fn backward(&mut self, Flow { y, dx, .. }: Flow, pass: Pass, _: &Step) {
+        for (row, &label) in pass.batch.labels.iter().enumerate() {
+            for (class, probability) in y.row(row).enumerate() {
+                dx[(row, class)] = (probability - f32::from(class == label as usize)) / y.rows() as f32;
+            }
+        }
+    }
+}

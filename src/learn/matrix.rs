@@ -1,0 +1,184 @@
+//! Matrices laid out for vector arithmetic.
+
+use bytemuck::{Pod, Zeroable};
+use candle_core::{Device, Tensor};
+use fearless_simd::{Level, dispatch, f32x16, prelude::*};
+
+/// The number of columns in a panel.
+pub const LANES: usize = 16;
+
+/// One row of a panel: a cache line, and one AVX-512 register.
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C, align(64))]
+pub struct Line(pub [f32; LANES]);
+
+impl Line {
+    /// A function of the values that fall in one panel, and zeros after their end.
+    #[inline(always)]
+    pub fn of<T: Copy>(values: &[T], panel: usize, map: impl Fn(T) -> f32) -> Self {
+        let (mut line, (whole, rest)) = (Self::default(), values.as_chunks::<LANES>());
+        let mut fill = |values: &[T]| line.0.iter_mut().zip(values).for_each(|(lane, &value)| *lane = map(value));
+        match whole.get(panel) {
+            Some(values) => fill(values),
+            None => fill(rest),
+        }
+        line
+    }
+
+    #[inline(always)]
+    pub fn load<S: Simd>(&self, simd: S) -> f32x16<S> {
+        f32x16::load_array_ref(simd, &self.0)
+    }
+
+    #[inline(always)]
+    pub fn store<S: Simd>(&mut self, value: f32x16<S>) {
+        value.store_array(&mut self.0);
+    }
+}
+
+/// A matrix stored as panels of 16 columns, so that products read it in order without repacking it.
+///
+/// The padding below the last row and beside the last column holds arbitrary values. Kernels may compute on it, but
+/// must keep it out of their sums.
+#[derive(Clone, Debug, Default)]
+pub struct Matrix {
+    rows: usize,
+    columns: usize,
+    /// Lines from one panel to the next.
+    stride: usize,
+    lines: Vec<Line>,
+}
+
+impl Matrix {
+    pub fn zeros(rows: usize, columns: usize) -> Self {
+        let mut matrix = Self::default();
+        matrix.reshape(rows, columns);
+        matrix
+    }
+
+    /// From values in row-major order.
+    pub fn from_values(rows: usize, columns: usize, values: &[f32]) -> Self {
+        let mut matrix = Self::zeros(rows, columns);
+        for (row, values) in values.chunks_exact(columns).enumerate() {
+            for panel in 0..matrix.panels() {
+                matrix.panel_mut(panel)[row] = Line::of(values, panel, |value| value);
+            }
+        }
+        matrix
+    }
+
+    /// Changes the shape and leaves the values arbitrary. Memory is kept, so a training step allocates nothing.
+    pub fn reshape(&mut self, rows: usize, columns: usize) {
+        // An odd stride keeps the panels from competing for the same cache sets.
+        (self.rows, self.columns, self.stride) = (rows, columns, rows.next_multiple_of(LANES) + 9);
+        let lines = self.stride * self.panels();
+        if lines > self.lines.len() {
+            self.lines.resize(lines, Line::default());
+        }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    pub fn columns(&self) -> usize {
+        self.columns
+    }
+
+    pub fn panels(&self) -> usize {
+        self.columns.div_ceil(LANES)
+    }
+
+    #[inline(always)]
+    pub fn panel(&self, panel: usize) -> &[Line] {
+        &self.lines[panel * self.stride..][..self.rows]
+    }
+
+    #[inline(always)]
+    pub fn panel_mut(&mut self, panel: usize) -> &mut [Line] {
+        &mut self.lines[panel * self.stride..][..self.rows]
+    }
+
+    /// `N` lines of a panel from `row` on, which may reach into the padding.
+    #[inline(always)]
+    pub fn tile<const N: usize>(&self, panel: usize, row: usize) -> &[Line; N] {
+        &self.lines[panel * self.stride + row..][..N].as_chunks().0[0]
+    }
+
+    #[inline(always)]
+    pub fn tile_mut<const N: usize>(&mut self, panel: usize, row: usize) -> &mut [Line; N] {
+        &mut self.lines[panel * self.stride + row..][..N].as_chunks_mut().0[0]
+    }
+
+    pub fn row(&self, row: usize) -> impl Iterator<Item = f32> + Clone {
+        (0..self.columns).map(move |column| self[(row, column)])
+    }
+
+    /// The values in row-major order.
+    pub fn values(&self) -> Vec<f32> {
+        (0..self.rows).flat_map(|row| self.row(row)).collect()
+    }
+
+    pub fn tensor(&self, device: &Device) -> candle_core::Result<Tensor> {
+        Tensor::from_vec(self.values(), (self.rows, self.columns), device)
+    }
+
+    pub fn from_tensor(tensor: &Tensor) -> candle_core::Result<Self> {
+        let (rows, columns) = tensor.dims2()?;
+        Ok(Self::from_values(rows, columns, &tensor.flatten_all()?.to_vec1()?))
+    }
+
+    /// `value` with zero in the lanes of `panel` that are padding.
+    #[inline(always)]
+    pub fn without_padding<S: Simd>(&self, simd: S, panel: usize, value: f32x16<S>) -> f32x16<S> {
+        let lanes = f32x16::load_array(simd, std::array::from_fn(|lane| lane as f32));
+        lanes.simd_lt((self.columns - panel * LANES) as f32).select(value, f32x16::splat(simd, 0.0))
+    }
+
+    pub fn transpose_into(&self, out: &mut Self) {
+        out.reshape(self.columns, self.rows);
+        dispatch!(Level::new(), simd => transpose(simd, self, out));
+    }
+}
+
+#[inline(always)]
+fn transpose<S: Simd>(simd: S, from: &Matrix, to: &mut Matrix) {
+    for panel in 0..from.panels() {
+        for block in 0..to.panels() {
+            let mut square = [f32x16::splat(simd, 0.0); LANES];
+            for (row, line) in square.iter_mut().zip(from.tile::<LANES>(panel, block * LANES)) {
+                *row = line.load(simd);
+            }
+            // Four perfect shuffles swap the four bits of the row with the four bits of the column.
+            let square = shuffle(shuffle(shuffle(shuffle(square))));
+            for (line, row) in to.tile_mut::<LANES>(block, panel * LANES).iter_mut().zip(square) {
+                line.store(row);
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn shuffle<S: Simd>(square: [f32x16<S>; LANES]) -> [f32x16<S>; LANES] {
+    let mut shuffled = square;
+    for row in 0..LANES / 2 {
+        (shuffled[2 * row], shuffled[2 * row + 1]) = square[row].interleave(square[row + LANES / 2]);
+    }
+    shuffled
+}
+
+impl std::ops::Index<(usize, usize)> for Matrix {
+    type Output = f32;
+
+    #[inline(always)]
+    fn index(&self, (row, column): (usize, usize)) -> &f32 {
+        &self.lines[column / LANES * self.stride + row].0[column % LANES]
+    }
+}
+
+impl std::ops::IndexMut<(usize, usize)> for Matrix {
+    #[inline(always)]
+    fn index_mut(&mut self, (row, column): (usize, usize)) -> &mut f32 {
+        &mut self.lines[column / LANES * self.stride + row].0[column % LANES]
+    }
+}

@@ -1,0 +1,82 @@
+//! Learning from configurations: principal components, and networks with one training loop.
+//!
+//! One model trains on one thread, from seeded random numbers, so its bytes do not depend on what runs beside it.
+
+mod apply;
+mod calibrate;
+mod covariance;
+mod lanczos;
+mod layers;
+mod matrix;
+mod model;
+mod network;
+mod optimizer;
+mod pca;
+mod plain;
+mod product;
+mod samples;
+#[cfg(test)]
+mod testing;
+#[cfg(test)]
+mod tests;
+mod train;
+
+pub use apply::Reconstruction;
+pub use model::Model;
+pub use network::{Architecture, Head, Network};
+pub use optimizer::Optimizer;
+pub use pca::Pca;
+pub use samples::{Row, Samples, Transform};
+pub use train::{Epoch, Score, Training, likeliest};
+
+/// Why a model could not be trained or applied.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The rows are not as wide as the model.
+    #[error("the model takes rows of {expected} values, but these have {found}; train one model for each size")]
+    Width {
+        /// The model's width.
+        expected: usize,
+        /// The rows' width.
+        found: usize,
+    },
+    /// The labels or conditions are not those of the network.
+    #[error("the labels or conditions do not fit the network")]
+    Mismatch,
+    /// There is next to nothing to train on.
+    #[error("training needs at least 2 rows, but has {0}; add samples or chains, or lower `holdout`")]
+    TooFewRows(usize),
+    /// There is nothing to tell apart.
+    #[error("all training rows have the same label; a classifier needs at least two classes")]
+    OneClass,
+    /// Early stopping has nothing to judge by.
+    #[error("`patience` watches the held-out loss, but no row is held out; raise `holdout` or add chains")]
+    NothingHeldOut,
+    /// The loss or a weight is NaN or infinite.
+    #[error("the loss is no longer finite in epoch {epoch}; lower `rate`, and check the input for NaN or huge values")]
+    Diverged {
+        /// Counted from 1.
+        epoch: usize,
+    },
+    /// A result is NaN or infinite.
+    #[error("the model's output is not finite; check the input for NaN or huge values")]
+    NotFinite,
+    /// The data have fewer directions than were asked for.
+    #[error("{count} components were asked for, but these rows have between 1 and {most}")]
+    Components {
+        /// The number asked for.
+        count: usize,
+        /// The smaller of the number of rows and their width.
+        most: usize,
+    },
+    /// A weights file is not one of ours.
+    #[error("cannot use the weights: {0}")]
+    Weights(String),
+    /// The plain form failed.
+    #[error(transparent)]
+    Candle(#[from] candle_core::Error),
+}
+
+fn finite(values: Vec<f32>) -> Result<Vec<f32>, Error> {
+    if values.iter().all(|value| value.is_finite()) { Ok(values) } else { Err(Error::NotFinite) }
+}

@@ -1,0 +1,74 @@
+//! Trained models as safetensors files.
+
+use std::collections::HashMap;
+
+use safetensors::tensor::TensorView;
+use safetensors::{Dtype, SafeTensorError, SafeTensors};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::Error;
+use super::matrix::Matrix;
+use super::network::{Architecture, Network};
+use super::pca::Pca;
+
+/// The one entry of the header's metadata; with several, their order would vary.
+const KEY: &str = "spinodal";
+
+#[derive(Deserialize, Serialize)]
+struct Header<N> {
+    /// None for principal components.
+    architecture: Option<Architecture>,
+    notes: N,
+}
+
+/// Anything that training makes.
+pub enum Model {
+    /// Principal components.
+    Pca(Pca),
+    /// A neural network.
+    Network(Network),
+}
+
+impl Model {
+    /// The model as a safetensors file. Its header holds a network's architecture and the caller's notes, as JSON.
+    pub fn to_bytes(&self, notes: &impl Serialize) -> Result<Vec<u8>, Error> {
+        let (arrays, architecture) = match self {
+            Self::Pca(pca) => (vec![("mean".to_owned(), &pca.mean), ("components".to_owned(), &pca.components)], None),
+            Self::Network(network) => (network.arrays(), Some(network.architecture().clone())),
+        };
+        let header = serde_json::to_string(&Header { architecture, notes }).map_err(unreadable)?;
+        let bytes: Vec<Vec<u8>> =
+            arrays.iter().map(|(_, array)| array.values().into_iter().flat_map(f32::to_le_bytes).collect()).collect();
+        let views = arrays.iter().zip(&bytes).map(|((name, array), bytes)| {
+            Ok((name, TensorView::new(Dtype::F32, vec![array.rows(), array.columns()], bytes)?))
+        });
+        views
+            .collect::<Result<Vec<_>, SafeTensorError>>()
+            .and_then(|v| safetensors::serialize(v, Some(HashMap::from([(KEY.to_owned(), header)]))))
+            .map_err(unreadable)
+    }
+
+    /// The inverse of [`Model::to_bytes`].
+    pub fn from_bytes<N: DeserializeOwned>(bytes: &[u8]) -> Result<(Self, N), Error> {
+        let (_, metadata) = SafeTensors::read_metadata(bytes).map_err(unreadable)?;
+        let header = metadata.metadata().as_ref().and_then(|entries| entries.get(KEY));
+        let header = header.ok_or_else(|| unreadable("another program wrote them"))?;
+        let Header { architecture, notes } = serde_json::from_str(header).map_err(unreadable)?;
+        let tensors = candle_core::safetensors::load_buffer(bytes, &candle_core::Device::Cpu)?;
+        let arrays = tensors.into_iter().map(|(name, tensor)| Ok((name, Matrix::from_tensor(&tensor)?)));
+        let mut arrays = arrays.collect::<Result<HashMap<_, _>, Error>>()?;
+        let model = match (architecture, arrays.remove("mean"), arrays.remove("components")) {
+            (Some(architecture), ..) => Self::Network(Network::from_arrays(architecture, arrays)?),
+            (_, Some(mean), Some(components)) if mean.columns() == components.rows() => {
+                Self::Pca(Pca { mean, components })
+            }
+            _ => return Err(unreadable("they are neither a network's nor principal components")),
+        };
+        Ok((model, notes))
+    }
+}
+
+fn unreadable(cause: impl ToString) -> Error {
+    Error::Weights(cause.to_string())
+}

@@ -1,0 +1,222 @@
+//! The two matrix products of a dense layer.
+//!
+//! General libraries repack both factors for every product, which a batch of 128 rows does not repay. These kernels
+//! read the panels in place. They add their terms in one order at every vector width.
+
+use std::ops::Range;
+
+use fearless_simd::{Level, dispatch, f32x16, prelude::*};
+
+use super::matrix::{LANES, Line, Matrix};
+
+/// Rows and columns of the left factor in one pass. That part stays in the second cache, and as many rows of a panel of
+/// the right factor in the first.
+const BLOCK: usize = 256;
+
+/// `out = a · b`, plus the row `bias`.
+pub fn product(a: &Matrix, b: &Matrix, bias: Option<&Matrix>, out: &mut Matrix) {
+    out.reshape(a.rows(), b.columns());
+    dispatch!(Level::new(), simd => product_at(simd, a, b, bias, out));
+}
+
+/// Takes a product a few lines at a time, while they are still in registers.
+pub trait Sink {
+    /// Receives the `R` lines of `panel` from `row` on. The last of them may be padding.
+    fn take<S: Simd, const R: usize>(&mut self, simd: S, panel: usize, row: usize, lines: [f32x16<S>; R]);
+}
+
+/// Hands `aᵀ · b` to `sink`.
+pub fn transposed_product(a: &Matrix, b: &Matrix, sink: &mut impl Sink) {
+    dispatch!(Level::new(), simd => transposed_product_at(simd, a, b, sink));
+}
+
+/// A product that is formed in tiles of `R` rows of `P` panels, whose sums stay in registers.
+trait Tiled {
+    fn tile<S: Simd, const R: usize, const P: usize>(&mut self, simd: S, row: usize, panel: usize);
+
+    /// Covers these rows of all panels, in the largest tiles that the machine has registers for.
+    #[inline(always)]
+    fn cover<S: Simd>(&mut self, simd: S, rows: Range<usize>, panels: usize) {
+        let pairs = if S::f32s::LEN == LANES { panels / 2 } else { 0 };
+        for pair in 0..pairs {
+            for row in rows.clone().step_by(8) {
+                self.tile::<S, 8, 2>(simd, row, 2 * pair);
+            }
+        }
+        for panel in 2 * pairs..panels {
+            for row in rows.clone().step_by(LANES) {
+                self.tile::<S, 6, 1>(simd, row, panel);
+                for row in (row + 6..rows.end.min(row + LANES)).step_by(5) {
+                    self.tile::<S, 5, 1>(simd, row, panel);
+                }
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn product_at<S: Simd>(simd: S, a: &Matrix, b: &Matrix, bias: Option<&Matrix>, out: &mut Matrix) {
+    for rows in blocks(a.rows()) {
+        for inner in blocks(a.columns()) {
+            Product { a, b, bias, out, inner }.cover(simd, rows.clone(), b.panels());
+        }
+    }
+}
+
+#[inline(always)]
+fn transposed_product_at<S: Simd>(simd: S, a: &Matrix, b: &Matrix, sink: &mut impl Sink) {
+    for rows in blocks(a.columns()) {
+        Transposed { a, b, sink }.cover(simd, rows, b.panels());
+    }
+}
+
+fn blocks(count: usize) -> impl Iterator<Item = Range<usize>> {
+    (0..count).step_by(BLOCK).map(move |first| first..count.min(first + BLOCK))
+}
+
+/// What the columns `inner` of `a` add to `a · b`.
+struct Product<'a> {
+    a: &'a Matrix,
+    b: &'a Matrix,
+    bias: Option<&'a Matrix>,
+    out: &'a mut Matrix,
+    inner: Range<usize>,
+}
+
+impl Tiled for Product<'_> {
+    #[inline(always)]
+    fn tile<S: Simd, const R: usize, const P: usize>(&mut self, simd: S, row: usize, panel: usize) {
+        let mut sums = [[f32x16::splat(simd, 0.0); R]; P];
+        for (p, sums) in sums.iter_mut().enumerate() {
+            if self.inner.start > 0 {
+                for (sum, line) in sums.iter_mut().zip(self.out.tile::<R>(panel + p, row)) {
+                    *sum = line.load(simd);
+                }
+            } else if let Some(bias) = self.bias {
+                *sums = [bias.panel(panel + p)[0].load(simd); R];
+            }
+        }
+        let (whole, rest) = (self.inner.start / LANES..self.inner.end / LANES, self.inner.end % LANES);
+        // A length that is known when compiling lets the loop be unrolled.
+        for inner in whole.clone() {
+            self.add_panel(simd, &mut sums, row, panel, inner, LANES);
+        }
+        if rest > 0 {
+            self.add_panel(simd, &mut sums, row, panel, whole.end, rest);
+        }
+        for (p, sums) in sums.into_iter().enumerate() {
+            for (line, sum) in self.out.tile_mut::<R>(panel + p, row).iter_mut().zip(sums) {
+                line.store(sum);
+            }
+        }
+    }
+}
+
+impl Product<'_> {
+    /// Adds the terms of the first `columns` in the panel `inner` of `a`.
+    #[inline(always)]
+    fn add_panel<S: Simd, const R: usize, const P: usize>(
+        &self,
+        simd: S,
+        sums: &mut [[f32x16<S>; R]; P],
+        row: usize,
+        panel: usize,
+        inner: usize,
+        columns: usize,
+    ) {
+        let left = self.a.tile::<R>(inner, row);
+        let right: [&[Line; LANES]; P] = std::array::from_fn(|p| self.b.tile(panel + p, inner * LANES));
+        for k in 0..columns {
+            add_outer(simd, sums, std::array::from_fn(|r| left[r].0[k]), right.map(|lines| &lines[k]));
+        }
+    }
+}
+
+/// `aᵀ · b`.
+struct Transposed<'a, K> {
+    a: &'a Matrix,
+    b: &'a Matrix,
+    sink: &'a mut K,
+}
+
+impl<K: Sink> Tiled for Transposed<'_, K> {
+    #[inline(always)]
+    fn tile<S: Simd, const R: usize, const P: usize>(&mut self, simd: S, row: usize, panel: usize) {
+        let (left, first) = (self.a.panel(row / LANES), (row % LANES).min(LANES - R));
+        let right: [&[Line]; P] = std::array::from_fn(|p| &self.b.panel(panel + p)[..left.len()]);
+        let mut sums = [[f32x16::splat(simd, 0.0); R]; P];
+        for k in 0..left.len() {
+            add_outer(simd, &mut sums, std::array::from_fn(|r| left[k].0[first + r]), right.map(|lines| &lines[k]));
+        }
+        for (p, sums) in sums.into_iter().enumerate() {
+            self.sink.take(simd, panel + p, row, sums);
+        }
+    }
+}
+
+#[inline(always)]
+fn add_outer<S: Simd, const R: usize, const P: usize>(
+    simd: S,
+    sums: &mut [[f32x16<S>; R]; P],
+    left: [f32; R],
+    right: [&Line; P],
+) {
+    for (r, left) in left.into_iter().enumerate() {
+        for (sums, right) in sums.iter_mut().zip(right) {
+            sums[r] = right.load(simd).mul_add(left, sums[r]);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use candle_core::Device;
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::learn::testing::{assert_close, noise};
+
+    impl Sink for Matrix {
+        fn take<S: Simd, const R: usize>(&mut self, _: S, panel: usize, row: usize, lines: [f32x16<S>; R]) {
+            *self.tile_mut(panel, row) = lines.map(|line| Line(line.into()));
+        }
+    }
+
+    /// A matrix whose padding would show in any sum that it entered.
+    fn poisoned(rows: usize, columns: usize, seed: u64) -> Matrix {
+        let mut matrix = Matrix::from_values(400, 400, &vec![f32::NAN; 160_000]);
+        matrix.reshape(rows, columns);
+        for (row, values) in noise(rows * columns, seed).chunks(columns).enumerate() {
+            values.iter().enumerate().for_each(|(column, &value)| matrix[(row, column)] = value);
+        }
+        matrix
+    }
+
+    fn levels() -> Vec<Level> {
+        let mut levels = vec![Level::new(), Level::baseline()];
+        #[cfg(target_arch = "x86_64")]
+        levels.extend(Level::new().as_avx2().map(Level::Avx2));
+        levels
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded_cases(24))]
+
+        #[test]
+        fn products_match_candle_at_every_vector_width(rows in 1..300usize, inner in 1..300usize, columns in 1..70usize) {
+            let (a, b, bias) = (poisoned(rows, inner, 1), poisoned(inner, columns, 2), poisoned(1, columns, 3));
+            let tensor = |matrix: &Matrix| matrix.tensor(&Device::Cpu).unwrap();
+            let plain = tensor(&a).matmul(&tensor(&b)).unwrap();
+            let biased = plain.broadcast_add(&tensor(&bias)).unwrap();
+            let mut transposed = Matrix::default();
+            a.transpose_into(&mut transposed);
+            for level in levels() {
+                let mut out = Matrix::zeros(rows, columns);
+                dispatch!(level, simd => transposed_product_at(simd, &transposed, &b, &mut out));
+                assert_close(&out.values(), &Matrix::from_tensor(&plain).unwrap().values(), 1e-5);
+                dispatch!(level, simd => product_at(simd, &a, &b, Some(&bias), &mut out));
+                assert_close(&out.values(), &Matrix::from_tensor(&biased).unwrap().values(), 1e-5);
+            }
+        }
+    }
+}

@@ -1,0 +1,272 @@
+//! Whole networks: the fused form against the plain one and finite differences, and the training loop.
+
+use candle_core::{DType, Device, Tensor, Var};
+use candle_nn::Optimizer as _;
+use proptest::prelude::*;
+
+use super::layers::{Mode, Pass};
+use super::matrix::Matrix;
+use super::optimizer::{Role, Step};
+use super::plain::Plain;
+use super::samples::Batch;
+use super::testing::{assert_close, noise, real};
+use super::*;
+
+const TWO_CLASSES: Head = Head::Classifier { classes: 2 };
+const VAE: Head = Head::Vae { latent: 1, conditions: 0 };
+
+fn network(inputs: usize, hidden: &[usize], head: Head) -> Network {
+    Network::new(Architecture { inputs, hidden: hidden.to_vec(), batch_norm: true, dropout: 0.2, head }, 1)
+}
+
+fn training(epochs: usize) -> Training {
+    Training {
+        epochs,
+        batch: 32,
+        optimizer: Optimizer::Adam,
+        rates: [1e-2, 1e-3],
+        l1: 1e-5,
+        l2: 1e-4,
+        patience: None,
+        transforms: Transform::signs(),
+        seed: 1,
+        device: None,
+    }
+}
+
+/// Rows of 20 sites that scatter about a magnetisation: 0.6 in odd rows and 0 in even ones, which is also the label.
+fn phases(rows: usize, seed: u64) -> Vec<f32> {
+    noise(rows * 20, seed).iter().enumerate().map(|(i, x)| 0.4 * x + 0.6 * (i / 20 % 2) as f32).collect()
+}
+
+fn labelled(values: &[f32]) -> Samples<'_> {
+    Samples { labels: (0..values.len() as u32 / 20).map(|row| row % 2).collect(), ..real(values, 20) }
+}
+
+fn trained(head: Head, samples: &Samples, training: &Training) -> Result<Network, Error> {
+    let mut network = network(20, &[24, 8], head);
+    network.train(samples, &Samples::default(), training, |_| ()).map(|_| network)
+}
+
+fn flat(tensor: &Tensor) -> Vec<f32> {
+    tensor.flatten_all().unwrap().to_dtype(DType::F32).unwrap().to_vec1().unwrap()
+}
+
+/// A network of any shape with no weight at its starting value, and a batch for it.
+fn cases() -> impl Strategy<Value = (Architecture, usize)> {
+    let classifier = (2..20usize).prop_map(|classes| Head::Classifier { classes });
+    let vae = (1..4usize, 0..3usize).prop_map(|(latent, conditions)| Head::Vae { latent, conditions });
+    let hidden = prop::collection::vec(3..50usize, 0..3);
+    let shape = (1..40usize, hidden, any::<bool>(), prop_oneof![Just(0.0f32), Just(0.3)], prop_oneof![classifier, vae]);
+    let shape = shape.prop_map(|(inputs, hidden, batch_norm, dropout, head)| Architecture {
+        inputs,
+        hidden,
+        batch_norm,
+        dropout,
+        head,
+    });
+    (shape, 8..40usize)
+}
+
+fn jittered(architecture: &Architecture, rows: usize) -> (Network, Batch) {
+    let mut network = Network::new(architecture.clone(), 2);
+    for (seed, weights) in (0..).zip(network.weights_mut()) {
+        let values = weights.value.values();
+        let values: Vec<f32> = values.iter().zip(noise(values.len(), seed)).map(|(w, x)| 0.5 * w + 0.1 * x).collect();
+        weights.value = Matrix::from_values(weights.value.rows(), weights.value.columns(), &values);
+    }
+    let input = Matrix::from_values(rows, architecture.inputs, &noise(rows * architecture.inputs, 99));
+    let (labels, conditions) = match architecture.head {
+        Head::Classifier { classes } => ((0..rows).map(|row| (row % classes) as u32).collect(), Vec::new()),
+        Head::Vae { conditions, .. } => (Vec::new(), noise(rows * conditions, 98)),
+    };
+    (network, Batch { input, labels, conditions })
+}
+
+/// The loss and each learned array's gradient in the fused form. Adam's momentum after one step is a tenth of it.
+fn fused_gradients(network: &mut Network, batch: &Batch, step: &Step) -> (f64, Vec<Vec<f32>>) {
+    let loss = network.learn(batch, 7, step);
+    (loss, network.weights().map(|weights| weights.momentum.values().iter().map(|m| 10.0 * m).collect()).collect())
+}
+
+proptest! {
+    #![proptest_config(crate::seeded_cases(40))]
+
+    #[test]
+    fn fused_gradients_match_the_plain_form((architecture, rows) in cases()) {
+        let (mut network, batch) = jittered(&architecture, rows);
+        let (plain, step) = (Plain::new(&network, &Device::Cpu, DType::F64).unwrap(), Step::new(Optimizer::Adam, 0, 0.1, 0.01, 0.02));
+        let (expected_loss, expected) = plain.gradients(&network, &batch, 7, &step).unwrap();
+        let (loss, gradients) = fused_gradients(&mut network, &batch, &step);
+        assert_close(&[loss as f32], &[expected_loss as f32], 1e-5);
+        for (variable, gradient) in plain.variables.iter().zip(gradients) {
+            assert_close(&gradient, &expected.get(variable).map(flat).unwrap_or_default(), 5e-5);
+        }
+    }
+
+    #[test]
+    fn fused_gradients_match_finite_differences((architecture, rows) in cases()) {
+        let (mut network, batch) = jittered(&architecture, rows);
+        let (plain, step) = (Plain::new(&network, &Device::Cpu, DType::F64).unwrap(), Step::new(Optimizer::Adam, 0, 0.1, 0.01, 0.02));
+        let (_, gradients) = fused_gradients(&mut network, &batch, &step);
+        for ((variable, gradient), weights) in plain.variables.iter().zip(gradients).zip(network.weights()) {
+            if weights.role == Role::Measured {
+                continue;
+            }
+            let (origin, direction) = (variable.copy().unwrap(), noise(gradient.len(), 5));
+            let along = Tensor::from_slice(&direction, variable.shape(), &Device::Cpu).unwrap().to_dtype(DType::F64).unwrap();
+            let [above, below, _] = [1e-8, -1e-8, 0.0].map(|h| {
+                variable.set(&(&origin + &along * h).unwrap()).unwrap();
+                let (_, loss) = plain.forward(&network, Pass { batch: &batch, mode: Mode::Learn, key: 7 }).unwrap();
+                (loss + plain.penalty(&network, &step).unwrap()).unwrap().to_scalar::<f64>().unwrap()
+            });
+            let slope = gradient.iter().zip(&direction).map(|(g, d)| g * d).sum();
+            assert_close(&[slope], &[((above - below) / 2e-8) as f32], 2e-4);
+        }
+    }
+
+    #[test]
+    fn applying_matches_the_plain_form((architecture, rows) in cases()) {
+        let (mut network, batch) = jittered(&architecture, rows);
+        let plain = Plain::new(&network, &Device::Cpu, DType::F64).unwrap();
+        let (expected, _) = plain.forward(&network, Pass { batch: &batch, mode: Mode::Apply, key: 3 }).unwrap();
+        let values = batch.input.values();
+        let samples = Samples { conditions: batch.conditions.clone(), ..real(&values, architecture.inputs) };
+        assert_close(&network.predict(&samples, &Transform::IDENTITY).unwrap(), &flat(&expected), 1e-5);
+    }
+}
+
+#[test]
+fn both_forms_train_alike_with_either_optimizer() {
+    let values = phases(100, 1);
+    for (head, optimizer) in [(TWO_CLASSES, Optimizer::Adam), (VAE, Optimizer::Rmsprop)] {
+        let [fused, plain] = [None, Some(Device::Cpu)].map(|device| {
+            let training = Training { optimizer, device, rates: [1e-3, 1e-4], ..training(2) };
+            trained(head, &labelled(&values), &training)
+                .unwrap()
+                .predict(&real(&values, 20), &Transform::IDENTITY)
+                .unwrap()
+        });
+        assert_close(&fused, &plain, 1e-3);
+    }
+}
+
+#[test]
+fn adam_matches_candles() {
+    let start = Tensor::new(&[1.0f64, -2.0, 0.5], &Device::Cpu).unwrap();
+    let (theirs, mut ours) = (Var::from_tensor(&start).unwrap(), start.clone());
+    let settings = candle_nn::ParamsAdamW { lr: 0.1, weight_decay: 0.0, ..Default::default() };
+    let mut adam = candle_nn::AdamW::new(vec![theirs.clone()], settings).unwrap();
+    let mut memory = [(); 2].map(|()| start.zeros_like().unwrap());
+    for taken in 0..10 {
+        adam.backward_step(&theirs.sqr().unwrap().sum_all().unwrap()).unwrap();
+        ours = (&ours
+            - Step::new(Optimizer::Adam, taken, 0.1, 0.0, 0.0).plain(&(&ours * 2.0).unwrap(), &mut memory).unwrap())
+        .unwrap();
+    }
+    assert_close(&flat(&ours), &flat(&theirs), 1e-5);
+}
+
+#[test]
+fn a_classifier_learns_the_copies_that_it_is_never_given() {
+    let (train, test) = (phases(600, 1), phases(200, 2));
+    let inverted: Vec<f32> = test.iter().map(|value| -value).collect();
+    let accuracy = |transforms| {
+        let mut network = trained(TWO_CLASSES, &labelled(&train), &Training { transforms, ..training(10) }).unwrap();
+        network.score(&labelled(&inverted)).unwrap().accuracy.unwrap()
+    };
+    assert!(accuracy(Transform::signs()) > 0.98);
+    assert!(accuracy(vec![Transform::IDENTITY]) < 0.6);
+}
+
+#[test]
+fn calibration_gives_each_class_its_share() {
+    let values = noise(300 * 20, 1);
+    let samples = Samples { labels: (0..300).map(|row| (row % 4).min(2)).collect(), ..real(&values, 20) };
+    let mut network = network(20, &[8], Head::Classifier { classes: 3 });
+    network.calibrate(&samples, &Transform::signs()).unwrap();
+    let rho = Transform::signs().iter().flat_map(|sign| network.predict(&samples, sign).unwrap()).collect::<Vec<_>>();
+    let shares = [0, 1, 2].map(|class| rho[class..].iter().step_by(3).sum::<f32>() / 600.0);
+    assert_close(&shares, &[0.25, 0.25, 0.5], 1e-5);
+}
+
+#[test]
+fn an_autoencoder_finds_the_magnetisation_and_measures_its_reconstruction() {
+    let values = phases(600, 1);
+    let (samples, same) = (real(&values, 20), &Transform::IDENTITY);
+    let mut network = trained(VAE, &samples, &Training { optimizer: Optimizer::Rmsprop, ..training(30) }).unwrap();
+    let ((codes, measures), rebuilt) =
+        (network.reconstruct(&samples, same).unwrap(), network.predict(&samples, same).unwrap());
+    let dot = |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f32>();
+    let m: Vec<f32> = measures.iter().map(|measure| measure.real).collect();
+    assert!(dot(&codes, &m).abs() > 0.95 * (dot(&codes, &codes) * dot(&m, &m)).sqrt());
+    for ((s, r), found) in values.chunks(20).zip(rebuilt.chunks(20)).zip(measures) {
+        let mean = |f: &dyn Fn(f32, f32) -> f32| s.iter().zip(r).map(|(&s, &r)| f(s, r)).sum::<f32>() / 20.0;
+        let entropy =
+            |s: f32, r: f32| -(1.0 + s) / 2.0 * ((1.0 + r) / 2.0).ln() - (1.0 - s) / 2.0 * ((1.0 - r) / 2.0).ln();
+        let expected =
+            [mean(&|s, r| (s - r).powi(2)), mean(&entropy), mean(&|s, _| s * s), mean(&|s, r| s * r), mean(&|_, r| r)];
+        assert_close(&[found.mse, found.bce, found.square, found.overlap, found.reconstructed], &expected, 1e-5);
+    }
+}
+
+#[test]
+fn the_seed_alone_decides_the_bytes_which_read_back() {
+    let values = phases(100, 1);
+    let bytes = |seed| {
+        let network = trained(TWO_CLASSES, &labelled(&values), &Training { seed, ..training(2) }).unwrap();
+        Model::Network(network).to_bytes(&()).unwrap()
+    };
+    let first = bytes(1);
+    assert!(first == bytes(1) && first != bytes(5));
+    assert!(Model::from_bytes::<()>(&first).unwrap().0.to_bytes(&()).unwrap() == first);
+    assert!(matches!(Model::from_bytes::<()>(&first[..first.len() - 1]), Err(Error::Weights(_))));
+}
+
+#[test]
+fn early_stopping_keeps_the_best_epoch() {
+    // Labels that mean nothing can only be overfitted.
+    let (train, test) = (noise(64 * 20, 1), noise(200 * 20, 2));
+    let mut network = network(20, &[64], TWO_CLASSES);
+    let training =
+        Training { patience: Some(8), rates: [1e-2; 2], transforms: vec![Transform::IDENTITY], ..training(500) };
+    let curve = network.train(&labelled(&train), &labelled(&test), &training, |_| ()).unwrap();
+    let losses: Vec<f64> = curve.iter().map(|epoch| epoch.held_out.unwrap().loss).collect();
+    let best = losses[losses.len() - 9];
+    assert!(losses.iter().all(|&loss| loss >= best) && losses[losses.len() - 1] > best + 0.05);
+    assert!((network.score(&labelled(&test)).unwrap().loss - best).abs() < 1e-4);
+}
+
+#[test]
+fn the_rate_falls_geometrically() {
+    let values = phases(10, 1);
+    let curve = network(20, &[4], VAE).train(&real(&values, 20), &Samples::default(), &training(3), |_| ()).unwrap();
+    assert_close(&curve.iter().map(|e| e.rate.log10() as f32).collect::<Vec<_>>(), &[-2.0, -2.5, -3.0], 1e-6);
+}
+
+#[test]
+fn one_row_left_over_joins_a_batch() {
+    for (rows, batch, steps) in [(33, 32, 2), (3, 2, 1), (5, 1, 2)] {
+        let (values, mut taken) = (phases(rows, 1), 0);
+        let training = Training { batch, ..training(1) };
+        network(20, &[4], TWO_CLASSES)
+            .train(&labelled(&values), &Samples::default(), &training, |_| taken += 1)
+            .unwrap();
+        assert_eq!(taken, steps);
+    }
+}
+
+#[test]
+fn hopeless_training_is_an_error() {
+    let mut values = phases(64, 1);
+    let error = |samples: &Samples, training: Training| trained(TWO_CLASSES, samples, &training).err().unwrap();
+    assert!(matches!(error(&Samples { labels: vec![1; 64], ..real(&values, 20) }, training(1)), Error::OneClass));
+    assert!(matches!(error(&labelled(&values[..20]), training(1)), Error::TooFewRows(1)));
+    assert!(matches!(error(&real(&values, 10), training(1)), Error::Width { expected: 20, found: 10 }));
+    assert!(matches!(error(&labelled(&values), Training { patience: Some(1), ..training(1) }), Error::NothingHeldOut));
+    // The only step is the one that breaks the weights.
+    let reckless = Training { rates: [1e30; 2], batch: 64, ..training(1) };
+    assert!(matches!(error(&labelled(&values), reckless), Error::Diverged { epoch: 1 }));
+    values[100] = f32::NAN;
+    assert!(matches!(error(&labelled(&values), training(3)), Error::Diverged { epoch: 1 }));
+}

@@ -1,0 +1,205 @@
+//! The training loop that all networks share.
+
+use candle_core::{DType, Device};
+use rand::seq::SliceRandom;
+use rand::{RngExt, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+use super::Error;
+use super::layers::Mode;
+use super::matrix::Matrix;
+use super::network::{Head, Network};
+use super::optimizer::{Optimizer, Step};
+use super::plain::Plain;
+use super::samples::{Batch, Samples, Transform};
+
+/// How many batches measure the normalisation before each epoch's held-out score.
+const QUICK_MEASURE: usize = 16;
+
+/// How to train.
+#[derive(Clone, Debug)]
+pub struct Training {
+    /// Passes over the data.
+    pub epochs: usize,
+    /// The most rows in a batch. An epoch is cut into batches of equal size, so that the last is no runt.
+    pub batch: usize,
+    /// The rule for a step.
+    pub optimizer: Optimizer,
+    /// The learning rate at the first step and at the last. It changes geometrically between them.
+    pub rates: [f64; 2],
+    /// The weight of Σ|w| over the hidden layers' kernels in the loss.
+    pub l1: f64,
+    /// Likewise of Σw².
+    pub l2: f64,
+    /// Stop after this many epochs without a lower held-out loss, and keep the best epoch's weights.
+    pub patience: Option<usize>,
+    /// Each time that a row is used, one of these is drawn for it.
+    pub transforms: Vec<Transform>,
+    /// Decides the order of rows, their transforms and the layers' noise.
+    pub seed: u64,
+    /// Train the plain form on this device instead of the fused form.
+    pub device: Option<Device>,
+}
+
+/// How well a network does on some rows.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Score {
+    /// The mean loss, without the penalties.
+    pub loss: f64,
+    /// The share of rows whose label is the likeliest class.
+    pub accuracy: Option<f64>,
+}
+
+/// One point of a learning curve.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Epoch {
+    /// The learning rate at its end.
+    pub rate: f64,
+    /// The mean loss of its batches, with dropout and without the penalties.
+    pub loss: f64,
+    /// The score on the held-out rows, if there are any.
+    pub held_out: Option<Score>,
+}
+
+/// Deals out the rows in a new order for each pass.
+struct Dealer<'a> {
+    samples: &'a Samples<'a>,
+    transforms: &'a [Transform],
+    batches: usize,
+    order: Vec<usize>,
+    rng: Xoshiro256PlusPlus,
+    batch: Batch,
+}
+
+impl<'a> Dealer<'a> {
+    fn new(samples: &'a Samples, training: &'a Training, seed: u64) -> Self {
+        let rows = samples.rows.len();
+        Self {
+            samples,
+            transforms: if training.transforms.is_empty() { &[Transform::IDENTITY] } else { &training.transforms },
+            // Batch normalisation needs two rows.
+            batches: rows.div_ceil(training.batch.max(1)).min(rows / 2),
+            order: (0..rows).collect(),
+            rng: Xoshiro256PlusPlus::seed_from_u64(seed),
+            batch: Batch::default(),
+        }
+    }
+
+    /// The batch at `index` of a pass, and the key of its noise.
+    fn deal(&mut self, index: usize) -> (&Batch, u64) {
+        if index == 0 {
+            self.order.shuffle(&mut self.rng);
+        }
+        let [from, to] = [index, index + 1].map(|index| index * self.order.len() / self.batches);
+        let mut draw = || &self.transforms[self.rng.random_range(0..self.transforms.len())];
+        self.samples.gather(self.order[from..to].iter().map(|&row| (row, draw())), &mut self.batch);
+        (&self.batch, self.rng.random())
+    }
+}
+
+impl Network {
+    /// Trains on `samples` and returns the learning curve. `progress` hears the share done after each step.
+    pub fn train(
+        &mut self,
+        samples: &Samples,
+        held_out: &Samples,
+        training: &Training,
+        mut progress: impl FnMut(f64),
+    ) -> Result<Vec<Epoch>, Error> {
+        self.check_training(samples, held_out, training)?;
+        // Measuring has a stream of its own, so that holding rows out changes no step.
+        let [mut dealer, mut measurer] = [1, 2].map(|n| Dealer::new(samples, training, training.seed.wrapping_add(n)));
+        let mut plain = training.device.as_ref().map(|device| Plain::new(self, device, DType::F32)).transpose()?;
+        let (steps, [first, last]) = (training.epochs * dealer.batches, training.rates);
+        let mut curve = Vec::new();
+        let mut best: Option<(usize, f64, Vec<Matrix>)> = None;
+        for epoch in 0..training.epochs {
+            let (mut loss, mut rate) = (0.0, first);
+            for index in 0..dealer.batches {
+                let taken = epoch * dealer.batches + index;
+                rate = first * libm::pow(last / first, taken as f64 / (steps - 1).max(1) as f64);
+                let step = Step::new(training.optimizer, taken, rate, training.l1, training.l2);
+                let (batch, key) = dealer.deal(index);
+                loss += match &mut plain {
+                    Some(plain) => plain.learn(self, batch, key, &step)?,
+                    None => self.learn(batch, key, &step),
+                };
+                if !loss.is_finite() {
+                    return Err(Error::Diverged { epoch: epoch + 1 });
+                }
+                progress((taken + 1) as f64 / steps as f64);
+            }
+            if let Some(plain) = &plain {
+                plain.copy_to(self)?;
+            }
+            let mut score = None;
+            if !held_out.rows.is_empty() {
+                self.measure(&mut measurer, QUICK_MEASURE);
+                score = Some(self.score(held_out)?);
+            }
+            curve.push(Epoch { rate, loss: loss / dealer.batches as f64, held_out: score });
+            if let (Some(patience), Some(Score { loss, .. })) = (training.patience, score) {
+                match &best {
+                    Some((when, least, _)) if loss >= *least && epoch - when >= patience => break,
+                    Some((_, least, _)) if loss >= *least => {}
+                    _ => best = Some((epoch, loss, self.weights().map(|weights| weights.value.clone()).collect())),
+                }
+            }
+        }
+        for (weights, value) in self.weights_mut().zip(best.into_iter().flat_map(|(_, _, values)| values)) {
+            weights.value = value;
+        }
+        let loss = self.measure(&mut dealer, usize::MAX);
+        if loss.is_finite() && self.weights().all(|weights| weights.value.values().iter().all(|w| w.is_finite())) {
+            Ok(curve)
+        } else {
+            Err(Error::Diverged { epoch: curve.len() })
+        }
+    }
+
+    fn check_training(&self, samples: &Samples, held_out: &Samples, training: &Training) -> Result<(), Error> {
+        self.check(samples)?;
+        self.check(held_out)?;
+        if samples.rows.len() < 2 {
+            return Err(Error::TooFewRows(samples.rows.len()));
+        }
+        if training.patience.is_some() && held_out.rows.is_empty() {
+            return Err(Error::NothingHeldOut);
+        }
+        match self.architecture().head {
+            Head::Classifier { .. } if samples.labels.iter().all(|&l| l == samples.labels[0]) => Err(Error::OneClass),
+            _ => Ok(()),
+        }
+    }
+
+    /// Sets batch normalisation's statistics from the weights as they now are, and returns the summed loss. Running
+    /// averages would lag behind the weights, and make the network's answers jump from one epoch to the next.
+    fn measure(&mut self, dealer: &mut Dealer, most_batches: usize) -> f64 {
+        let (mut seen, mut loss) = (0, 0.0);
+        for index in 0..dealer.batches.min(most_batches) {
+            let (batch, key) = dealer.deal(index);
+            loss += self.forward(batch, Mode::Measure { seen }, key);
+            seen += batch.input.rows();
+        }
+        loss
+    }
+
+    /// Scores the network on rows as they are.
+    pub fn score(&mut self, samples: &Samples) -> Result<Score, Error> {
+        self.check(samples)?;
+        let (mut loss, mut right) = (0.0, 0);
+        samples.scan(&Transform::IDENTITY, |batch| {
+            loss += self.forward(batch, Mode::Apply, 0) * batch.input.rows() as f64;
+            let y = &self.outputs[self.outputs.len() - 1];
+            right += batch.labels.iter().enumerate().filter(|&(row, &l)| likeliest(y.row(row)) == l as usize).count();
+        });
+        let rows = samples.rows.len() as f64;
+        let score = Score { loss: loss / rows, accuracy: (!samples.labels.is_empty()).then(|| right as f64 / rows) };
+        if score.loss.is_finite() { Ok(score) } else { Err(Error::NotFinite) }
+    }
+}
+
+/// The class of highest probability; the first of them in a tie.
+pub fn likeliest(probabilities: impl Iterator<Item = f32>) -> usize {
+    probabilities.enumerate().min_by(|a, b| b.1.total_cmp(&a.1)).map_or(0, |(class, _)| class)
+}

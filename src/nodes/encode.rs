@@ -1,0 +1,152 @@
+//! `encode`: applies a trained model to rows.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use anyhow::Result;
+use arrow_array::{Int64Array, StringArray};
+use itertools::Itertools;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::train::{Augment, CHAIN, Features, Holdout, SPLIT, Trained, WEIGHTS, chains, is_model_column, split_name};
+use super::{Cost, Files, Interface, Invalid, Kind, Method, Output, Outputs, Reference, Shape, Task};
+use crate::learn::{Samples, Transform};
+use crate::table::{Table, is_wide, number_column};
+
+const COPY: &str = "copy";
+/// The one column of a simulation that a symmetry changes, beside the state.
+const SIGNED: &str = "m_signed";
+
+/// The input's rows, with a model's output in place of the configurations.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+pub struct Encode {
+    /// The `train` node whose model is applied.
+    pub(crate) encode: Reference,
+    /// The symmetry whose copies of each row are encoded too. `copy` numbers them, and 0 is the row itself.
+    #[serde(default = "none")]
+    augment: Augment,
+    #[serde(skip)]
+    applied: Applied,
+}
+
+fn none() -> Augment {
+    Augment::None
+}
+
+/// What the plan knows of the model that one task applies.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub(crate) struct Applied {
+    pub interface: Interface,
+    /// Those of this and every earlier model that was trained on the input's simulations.
+    pub holdouts: BTreeSet<Holdout>,
+}
+
+impl Default for Applied {
+    fn default() -> Self {
+        let interface = Interface { features: Features::default_names(), ..Interface::default() };
+        Self { interface, holdouts: BTreeSet::new() }
+    }
+}
+
+impl Method for Encode {
+    const KIND: Kind = Kind::Encode;
+    const NAME: &'static str = "NODE";
+    const VERSION: u32 = 1;
+
+    fn prepare(&mut self, _: &Files) -> Result<(), Invalid> {
+        if self.encode.column.is_none() {
+            return Ok(());
+        }
+        let message = format!("`{}` is a column, where a model is needed", self.encode);
+        Err(Invalid::new("encode", message, format!("write `encode: {}`", self.encode.node)))
+    }
+
+    fn reads(&self) -> Vec<(&'static str, &str)> {
+        let Interface { features, conditions, .. } = &self.applied.interface;
+        let names = features.iter().chain(conditions).map(String::as_str);
+        names.chain(self.splits_by_chain().then_some(CHAIN)).map(|name| ("from", name)).collect()
+    }
+
+    fn references(&self) -> Vec<(&'static str, &Reference)> {
+        vec![("encode", &self.encode)]
+    }
+
+    fn outputs(&self, input: &Shape) -> Vec<Output> {
+        let copy = (self.augment != Augment::None && !input.keys.iter().any(|key| key == COPY)).then_some(COPY);
+        let kept = input.columns.iter().filter(|name| !input.keys.contains(name) && is_kept(name));
+        let shape = Shape::default().keys(&input.keys).keys(copy).columns(kept);
+        shape.columns([SPLIT]).columns(&self.applied.interface.columns).main()
+    }
+
+    fn cost(&self, input_rows: f64) -> Cost {
+        let rows = input_rows * if self.augment == Augment::None { 1.0 } else { 2.0 };
+        Cost { seconds: 2e-3 + 2e-5 * rows, rows, bytes: 2e3 + 100.0 * rows }
+    }
+
+    fn run(&self, task: &Task) -> Result<Outputs> {
+        let (input, interface) = (task.input(), &self.applied.interface);
+        let mut trained = Trained::from_bytes(&task.referenced_file(&self.encode, WEIGHTS)?)?;
+        let features = Features::read(input, &interface.features)?;
+        let samples = Samples {
+            rows: (0..input.rows()).map(|row| features.row(row)).collect(),
+            conditions: trained.notes.conditions(input, &interface.conditions)?,
+            ..Samples::default()
+        };
+        let is_key = |name: &str| task.keys().iter().any(|key| key == name);
+        let kept = input.columns().filter(|(name, data)| is_key(name) || (is_kept(name) && !is_wide(data.data_type())));
+        let rows = input.project(kept.map(|(name, _)| name))?.with_column(SPLIT, Arc::new(self.split(input)?))?;
+
+        let transforms = features.transforms(self.augment)?;
+        let mut copies = Vec::new();
+        for (copy, transform) in transforms.iter().enumerate() {
+            let output = trained.apply(&samples, transform)?;
+            let rows = self.copy(rows.clone(), transform, copy, transforms.len())?;
+            copies.push(
+                interface.columns.iter().try_fold(rows, |rows, name| rows.with_column(name, output.column(name)?))?,
+            );
+        }
+        // A row's copies follow each other, so that each chain stays in one piece and in the order of time.
+        let order = (0..input.rows()).cartesian_product(0..copies.len()).map(|(row, copy)| copy * input.rows() + row);
+        Ok(Outputs::new(Table::concat(&copies)?.take(&order.collect_vec())?))
+    }
+}
+
+impl Encode {
+    /// The same settings, for a task that applies this model.
+    pub(crate) fn applying(&self, applied: Applied) -> Result<Self, Invalid> {
+        self.augment.check(&applied.interface.features)?;
+        Ok(Self { applied, ..self.clone() })
+    }
+
+    fn splits_by_chain(&self) -> bool {
+        self.applied.holdouts.first().is_some_and(|least| !least.is_none())
+    }
+
+    /// A row is a test only if no model so far was trained on its chain.
+    fn split(&self, input: &Table) -> Result<StringArray> {
+        let chains = if self.splits_by_chain() { chains(input)? } else { vec![0; input.rows()] };
+        let is_held_out = |chain| self.applied.holdouts.iter().all(|holdout| holdout.holds(chain));
+        Ok(StringArray::from_iter_values(chains.into_iter().map(is_held_out).map(split_name)))
+    }
+
+    /// The input's rows as one of `count` copies has them.
+    fn copy(&self, mut rows: Table, transform: &Transform, copy: usize, count: usize) -> Result<Table> {
+        if self.augment == Augment::None {
+            return Ok(rows);
+        }
+        if let (&Transform::Sign(sign), true) = (transform, rows.has(SIGNED)) {
+            let signed = number_column(rows.numbers(SIGNED)?.iter().map(|m| f64::from(sign) * m));
+            rows = rows.with_column(SIGNED, signed)?;
+        }
+        // Copies of copies are numbered on.
+        let earlier = if rows.has(COPY) { rows.numbers(COPY)?.to_vec() } else { vec![0.0; rows.rows()] };
+        let numbers = earlier.into_iter().map(|earlier| (earlier as usize * count + copy) as i64);
+        rows.with_column(COPY, Arc::new(Int64Array::from_iter_values(numbers)))
+    }
+}
+
+/// Whether an input's column flows on. The configurations and an earlier model's output do not.
+fn is_kept(name: &str) -> bool {
+    ![SPLIT, "state"].contains(&name) && !is_model_column(name)
+}

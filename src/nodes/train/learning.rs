@@ -1,0 +1,148 @@
+//! The settings that all networks share, and their learning curve.
+
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use arrow_array::{ArrayRef, Int64Array};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::holdout::Holdout;
+use super::split::Split;
+use crate::learn::{Architecture, Epoch, Head, Network, Optimizer, Training};
+use crate::nodes::{Cost, Invalid, Output, Shape, Task};
+use crate::table::{Table, number_column};
+
+/// The name of the table that holds the learning curve.
+pub const CURVE: &str = "curve";
+/// With the optimiser's memory and the file, this many weights take about 6 GB.
+const MOST_WEIGHTS: f64 = 2.5e8;
+/// A cost is asked for before the width of a row is known.
+const TYPICAL_WIDTH: usize = 1000;
+
+#[derive(Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(default)]
+pub struct Learning {
+    /// The share of each point's chains that is kept from training, and scored.
+    #[schemars(with = "f64", range(min = 0, max = 0.9))]
+    pub holdout: Holdout,
+    /// Passes over the training rows.
+    #[schemars(range(min = 1, max = 1_000_000))]
+    epochs: usize,
+    /// The most rows in a batch. The batches of an epoch differ by one row at most.
+    #[schemars(range(min = 2))]
+    batch: usize,
+    /// The learning rate at the first step.
+    #[schemars(extend("exclusiveMinimum" = 0))]
+    rate: f64,
+    /// The last step's rate as a share of the first's. The rate falls geometrically, and 1 keeps it constant.
+    #[schemars(extend("exclusiveMinimum" = 0), range(max = 1))]
+    decay: f64,
+    /// Stop after this many epochs without a lower held-out loss, and keep the weights of the best epoch.
+    #[schemars(range(min = 1))]
+    patience: Option<usize>,
+    /// Whether each hidden layer is batch-normalised.
+    batch_norm: bool,
+    /// The share of hidden units that each step leaves out.
+    #[schemars(range(min = 0, max = 0.95))]
+    dropout: f64,
+}
+
+impl Default for Learning {
+    fn default() -> Self {
+        Self {
+            holdout: 0.2.into(),
+            epochs: 10,
+            batch: 128,
+            rate: 1e-3,
+            decay: 0.1,
+            patience: None,
+            batch_norm: true,
+            dropout: 0.2,
+        }
+    }
+}
+
+/// What sets one kind of network apart.
+pub struct Design<'a> {
+    pub layers: &'a [usize],
+    pub head: Head,
+    pub optimizer: Optimizer,
+    pub l1: f64,
+    pub l2: f64,
+}
+
+impl Learning {
+    pub fn check(&self) -> Result<(), Invalid> {
+        if self.patience.is_some() && self.holdout.is_none() {
+            let message = "`patience` watches the held-out loss, and nothing is held out";
+            return Err(Invalid::new("patience", message, "raise `holdout`, or remove `patience`"));
+        }
+        Ok(())
+    }
+
+    fn architecture(&self, design: &Design, inputs: usize) -> Architecture {
+        let (hidden, dropout) = (design.layers.to_vec(), self.dropout as f32);
+        Architecture { inputs, hidden, batch_norm: self.batch_norm, dropout, head: design.head }
+    }
+
+    pub fn cost(&self, design: &Design, rows: f64) -> Cost {
+        let weights = self.architecture(design, TYPICAL_WIDTH).size();
+        Cost { seconds: 0.01 + 1e-10 * weights * rows * self.epochs as f64, rows: 1.0, bytes: 4.0 * weights }
+    }
+
+    /// The trained network, and its learning curve.
+    pub fn train(
+        &self,
+        design: &Design,
+        task: &Task,
+        split: &Split,
+        labels: &[u32],
+        conditions: &[f32],
+    ) -> Result<(Network, Table)> {
+        let architecture = self.architecture(design, split.features.width());
+        let size = architecture.size();
+        ensure!(
+            size <= MOST_WEIGHTS,
+            "{size:.1e} weights are above the limit of {MOST_WEIGHTS:e}; narrow the `layers`"
+        );
+        let [start, seed, ..] = bytemuck::cast::<_, [u64; 4]>(task.seed()).map(u64::from_le);
+        let training = Training {
+            epochs: self.epochs,
+            batch: self.batch,
+            optimizer: design.optimizer,
+            rates: [self.rate, self.rate * self.decay],
+            l1: design.l1,
+            l2: design.l2,
+            patience: self.patience,
+            transforms: split.transforms.clone(),
+            seed,
+            device: None,
+        };
+        let mut network = Network::new(architecture, start);
+        let [train, test] = [&split.train, &split.test].map(|rows| split.samples(rows, labels, conditions));
+        let curve = network.train(&train, &test, &training, |share| task.progress(share))?;
+
+        let epochs: ArrayRef = Arc::new(Int64Array::from_iter_values(1..=curve.len() as i64));
+        let column =
+            |value: fn(&Epoch) -> Option<f64>| number_column(curve.iter().map(|e| value(e).unwrap_or(f64::NAN)));
+        let columns = curve_columns(design.head).iter().map(|&(name, value)| (name, column(value)));
+        Ok((network, Table::new([("epoch", epochs)].into_iter().chain(columns))?))
+    }
+}
+
+type CurveColumn = (&'static str, fn(&Epoch) -> Option<f64>);
+
+fn curve_columns(head: Head) -> &'static [CurveColumn] {
+    const ALL: &[CurveColumn] = &[
+        ("rate", |epoch| Some(epoch.rate)),
+        ("loss", |epoch| Some(epoch.loss)),
+        ("test_loss", |epoch| Some(epoch.held_out?.loss)),
+        ("test_accuracy", |epoch| epoch.held_out?.accuracy),
+    ];
+    if let Head::Classifier { .. } = head { ALL } else { &ALL[..3] }
+}
+
+pub fn curve_shape(head: Head) -> Output {
+    (CURVE, Shape::default().keys(["epoch"]).columns(curve_columns(head).iter().map(|column| column.0)))
+}

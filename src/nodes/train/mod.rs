@@ -1,0 +1,34 @@
+//! `train`: models that learn from rows, for `encode` to apply.
+
+mod classifier;
+mod features;
+mod holdout;
+mod learning;
+mod pca;
+mod split;
+mod trained;
+mod vae;
+
+use serde::Serialize;
+
+pub use classifier::Classifier;
+pub(super) use features::{Augment, Features};
+pub use holdout::Holdout;
+pub(super) use holdout::{CHAIN, chains};
+pub use pca::Pca;
+pub(super) use split::{SPLIT, split_name};
+pub(super) use trained::{Trained, WEIGHTS, is_model_column};
+pub use vae::Vae;
+
+/// What is known of a model before it is trained, so that the nodes which apply it can be checked.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+pub struct Interface {
+    /// The columns that make up its input.
+    pub features: Vec<String>,
+    /// The other columns that it needs.
+    pub conditions: Vec<String>,
+    /// The columns that it gives.
+    pub columns: Vec<String>,
+    /// The chains that it is not trained on.
+    pub holdout: Holdout,
+}

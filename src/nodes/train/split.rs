@@ -1,0 +1,165 @@
+//! A task's rows, split into those that a model is trained on and those that it is scored on.
+
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use arrow_array::{ArrayRef, StringArray};
+use itertools::Itertools;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::features::{Augment, Features};
+use super::holdout::{CHAIN, Holdout, chains};
+use crate::learn::{Samples, Transform};
+use crate::nodes::{Invalid, Shape, Task};
+use crate::stats::{Estimate, Means};
+use crate::table::{Table, error_of, number_column};
+
+/// The column that says whether a row was trained on.
+pub const SPLIT: &str = "split";
+
+pub fn split_name(is_held_out: bool) -> &'static str {
+    if is_held_out { "test" } else { "train" }
+}
+
+/// The settings that say what a model sees.
+#[derive(Debug, Deserialize, Serialize, JsonSchema)]
+pub struct Data {
+    /// The columns that the model reads, side by side.
+    #[serde(default = "Features::default_names")]
+    #[schemars(length(min = 1))]
+    pub features: Vec<String>,
+    /// The symmetry whose copies of each row are trained on too. They take no memory.
+    #[serde(default = "auto")]
+    augment: Augment,
+}
+
+fn auto() -> Augment {
+    Augment::Auto
+}
+
+impl Data {
+    pub fn check(&self) -> Result<(), Invalid> {
+        self.augment.check(&self.features)
+    }
+
+    pub fn reads(&self, holdout: Holdout) -> Vec<(&'static str, &str)> {
+        let features = self.features.iter().map(|name| ("features", name.as_str()));
+        features.chain((!holdout.is_none()).then_some(("holdout", CHAIN))).collect()
+    }
+}
+
+pub struct Split {
+    pub features: Features,
+    pub transforms: Vec<Transform>,
+    pub train: Vec<usize>,
+    pub test: Vec<usize>,
+    /// Each row's chain. Where the rows have none, they count as one.
+    chains: Vec<u64>,
+    /// The row at which each gathered point ends.
+    ends: Vec<usize>,
+}
+
+impl Split {
+    pub fn new(task: &Task, data: &Data, holdout: Holdout) -> Result<Self> {
+        let table = task.input();
+        let features = Features::read(table, &data.features)?;
+        let chains = if table.has(CHAIN) { chains(table)? } else { vec![0; table.rows()] };
+        let (test, train): (Vec<usize>, Vec<usize>) = (0..table.rows()).partition(|&row| holdout.holds(chains[row]));
+        ensure!(
+            holdout.is_none() || !(train.is_empty() || test.is_empty()),
+            "`holdout: {holdout}` holds out {} of these chains; add chains, or write `holdout: 0`",
+            if test.is_empty() { "none" } else { "all" }
+        );
+        let mut ends = vec![table.rows()];
+        if !task.gathered().is_empty() {
+            let axes: Vec<ArrayRef> = task.gathered().iter().map(|axis| table.column(axis)).try_collect()?;
+            ends = arrow_ord::partition::partition(&axes)?.ranges().into_iter().map(|point| point.end).collect();
+        }
+        Ok(Self { transforms: features.transforms(data.augment)?, features, train, test, chains, ends })
+    }
+
+    /// Some rows, each with its label and its conditions where there are any.
+    pub fn samples(&self, rows: &[usize], labels: &[u32], conditions: &[f32]) -> Samples<'_> {
+        let each = conditions.len() / self.chains.len().max(1);
+        Samples {
+            rows: rows.iter().map(|&row| self.features.row(row)).collect(),
+            labels: rows.iter().filter_map(|&row| labels.get(row).copied()).collect(),
+            conditions: rows.iter().flat_map(|&row| &conditions[row * each..][..each]).copied().collect(),
+        }
+    }
+
+    /// The held-out rows, or the training rows if there are no others.
+    pub fn scored(&self) -> &[usize] {
+        if self.test.is_empty() { &self.train } else { &self.test }
+    }
+
+    /// The means of columns that have a value for each of `rows`, with errors from the spread between the chains of
+    /// each point. The points were chosen, not drawn, so their differences are no error.
+    pub fn means<const N: usize>(&self, rows: &[usize], mut columns: [Vec<f64>; N]) -> Means {
+        let chain = |row: usize| (self.chains[row], self.ends.partition_point(|&end| end <= row));
+        // A long list of chains is joined into blocks, and in this order those mix the points.
+        let order = (0..rows.len()).sorted_by_cached_key(|&place| chain(rows[place])).collect_vec();
+        let lengths = order.iter().map(|&place| chain(rows[place])).dedup_with_count().map(|run| run.0).collect_vec();
+
+        let mean = |values: &[f64]| values.iter().sum::<f64>() / values.len() as f64;
+        let freedom = |chains: usize| 1.0 - 1.0 / chains as f64;
+        let points = rows.chunk_by(|&a, &b| chain(a).1 == chain(b).1);
+        let points = points.map(|rows| (rows.len(), rows.iter().map(|&row| self.chains[row]).dedup().unique().count()));
+        let points = points.collect_vec();
+        // A point with one chain has no spread of its own, and then that between the points has to do.
+        for column in columns.iter_mut().filter(|_| points.iter().all(|&(_, chains)| chains > 1)) {
+            let (overall, mut rest) = (mean(column), &mut column[..]);
+            for &(count, chains) in &points {
+                let values = rest.split_off_mut(..count).unwrap_or_default();
+                let (own, widening) = (mean(values), (freedom(lengths.len()) / freedom(chains)).sqrt());
+                values.iter_mut().for_each(|value| *value = overall + (*value - own) * widening);
+            }
+        }
+        let columns = columns.map(|column| order.iter().map(|&place| column[place]).collect_vec());
+        Means::new(&columns.each_ref().map(Vec::as_slice), &lengths, rows.len() as f64)
+    }
+
+    /// A model's main table.
+    pub fn scores<const N: usize>(&self, names: [&str; N], scores: [Estimate; N]) -> Result<Table> {
+        let split: ArrayRef = Arc::new(StringArray::from(vec![split_name(!self.test.is_empty())]));
+        let scores = names.into_iter().zip(scores).flat_map(|(name, score)| estimates(name, &[score]));
+        Table::new([(SPLIT.to_owned(), split)].into_iter().chain(scores))
+    }
+
+    /// The shape of [`Split::scores`].
+    pub fn shape<const N: usize>(names: [&str; N]) -> Shape {
+        Shape::default().columns([SPLIT]).estimates(names)
+    }
+}
+
+/// A column of values, and that of their errors.
+pub fn estimates(name: &str, estimates: &[Estimate]) -> [(String, ArrayRef); 2] {
+    [
+        (name.to_owned(), number_column(estimates.iter().map(|estimate| estimate.value))),
+        (error_of(name), number_column(estimates.iter().map(|estimate| estimate.error))),
+    ]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::table::table_of;
+
+    /// The mean of rows that are one chain each, in points that end at `ends`.
+    fn mean(values: &[f64], chains: &[u64], ends: &[usize]) -> Estimate {
+        let features = Features::read(&table_of(&[("x", values)]), &["x".to_owned()]).unwrap();
+        let (train, test): (Vec<usize>, _) = ((0..values.len()).collect(), Vec::new());
+        let split = Split { features, transforms: Vec::new(), train, test, chains: chains.into(), ends: ends.into() };
+        split.means(&split.train, [values.to_vec()]).estimate(|means| means[0])
+    }
+
+    #[test]
+    fn the_error_is_that_of_a_stratified_sample() {
+        // The two points' means have the errors 3 and 4.
+        let Estimate { value, error } = mean(&[0.0, 6.0, 100.0, 108.0], &[0, 5, 0, 5], &[2, 4]);
+        assert!((value - 53.5).abs() < 1e-12 && (error - 2.5).abs() < 1e-12, "{value} ± {error}");
+        assert!((mean(&[0.0, 6.0], &[0, 5], &[2]).error - 3.0).abs() < 1e-12);
+        assert!((mean(&[0.0, 6.0], &[0, 0], &[1, 2]).error - 3.0).abs() < 1e-12);
+    }
+}
