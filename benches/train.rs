@@ -9,7 +9,6 @@ use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use candle_core::Device;
 use fearless_simd::{Level, dispatch, prelude::*};
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
@@ -35,14 +34,14 @@ fn main() -> Result<()> {
         let work = 6.0 * architecture.size() - 2.0 * (inputs * hidden[0]) as f64;
         let (mut fused, mut peer) = (0.0_f64, 0.0_f64);
         for _ in 0..ROUNDS {
-            fused = fused.max(speed(&architecture, rows, None)?);
+            fused = fused.max(speed(&architecture, rows)?);
             if let Some(reference) = std::env::var_os("SPINODAL_REFERENCE") {
                 peer = peer.max(python(&Path::new(&reference).join("baselines/networks.py"), &[name])?[1].parse()?);
             }
         }
-        let (plain, whole) = (speed(&architecture, rows / 32, Some(Device::Cpu))?, command_speed(&architecture, rows)?);
+        let whole = command_speed(&architecture, rows)?;
         print!("{name}: {fused:.0} rows/s, {:.0}% of peak", 100.0 * fused * work / peak);
-        print!("; whole command {whole:.0}; plain form {plain:.0}");
+        print!("; whole command {whole:.0}");
         if peer > 0.0 {
             print!("; Keras on JAX {peer:.0}, ratio {:.2}", fused / peer);
         }
@@ -78,7 +77,7 @@ fn noise(count: usize) -> Vec<f32> {
 }
 
 /// Rows a second in the median of five epochs after the first, as the peer measures it.
-fn speed(architecture: &Architecture, rows: usize, device: Option<Device>) -> Result<f64> {
+fn speed(architecture: &Architecture, rows: usize) -> Result<f64> {
     let values = noise(rows * architecture.inputs);
     let mut samples =
         Samples { rows: values.chunks(architecture.inputs).map(Row::Real).collect(), ..Samples::default() };
@@ -100,7 +99,7 @@ fn speed(architecture: &Architecture, rows: usize, device: Option<Device>) -> Re
         patience: None,
         transforms,
         seed: 1,
-        device,
+        device: None,
     };
     let mut steps = Vec::new();
     Network::new(architecture.clone(), 1)

@@ -55,8 +55,8 @@ impl Model {
         let header = metadata.metadata().as_ref().and_then(|entries| entries.get(KEY));
         let header = header.ok_or_else(|| unreadable("another program wrote them"))?;
         let Header { architecture, notes } = serde_json::from_str(header).map_err(unreadable)?;
-        let tensors = candle_core::safetensors::load_buffer(bytes, &candle_core::Device::Cpu)?;
-        let arrays = tensors.into_iter().map(|(name, tensor)| Ok((name, Matrix::from_tensor(&tensor)?)));
+        let tensors = SafeTensors::deserialize(bytes).map_err(unreadable)?;
+        let arrays = tensors.iter().map(|(name, tensor)| Ok((name.to_owned(), matrix(&tensor)?)));
         let mut arrays = arrays.collect::<Result<HashMap<_, _>, Error>>()?;
         let model = match (architecture, arrays.remove("mean"), arrays.remove("components")) {
             (Some(architecture), ..) => Self::Network(Network::from_arrays(architecture, arrays)?),
@@ -67,6 +67,14 @@ impl Model {
         };
         Ok((model, notes))
     }
+}
+
+fn matrix(tensor: &TensorView) -> Result<Matrix, Error> {
+    let (Dtype::F32, &[rows, columns @ 1..]) = (tensor.dtype(), tensor.shape()) else {
+        return Err(unreadable("an array is not a matrix of 32-bit floats"));
+    };
+    let values: Vec<f32> = tensor.data().as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect();
+    Ok(Matrix::from_values(rows, columns, &values))
 }
 
 fn unreadable(cause: impl ToString) -> Error {

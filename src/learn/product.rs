@@ -1,7 +1,7 @@
 //! The two matrix products of a dense layer.
 //!
 //! General libraries repack both factors for every product, which a batch of 128 rows does not repay. These kernels
-//! read the panels in place. They add their terms in one order at every vector width.
+//! read the panels in place. They add their terms in one order for any size of tile.
 
 use std::ops::Range;
 
