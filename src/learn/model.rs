@@ -70,7 +70,7 @@ impl Model {
 }
 
 fn matrix(tensor: &TensorView) -> Result<Matrix, Error> {
-    let (Dtype::F32, &[rows, columns @ 1..]) = (tensor.dtype(), tensor.shape()) else {
+    let (Dtype::F32, &[rows, columns @ 1..=usize::MAX]) = (tensor.dtype(), tensor.shape()) else {
         return Err(unreadable("an array is not a matrix of 32-bit floats"));
     };
     let values: Vec<f32> = tensor.data().as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect();
