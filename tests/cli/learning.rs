@@ -346,7 +346,7 @@ nodes:
       method:
         classifier: {train: classifier, label: kind, layers: [4], epochs: 3, batch: 8}
         pca: {train: pca}
-        vae: {train: vae, condition: kind, layers: [4], epochs: 3, batch: 8}
+        vae: {train: vae, condition: kind, latent: 2, layers: [4], epochs: 3, batch: 8}
   applied: {encode: model, from: data, where: {chain: 1}}",
     );
     let row =
@@ -360,7 +360,7 @@ nodes:
         (train::Vae::VERSION, [number(&scores[2], "mse"), number(&rows[2], "code_1")]),
         (encode::Encode::VERSION, [number(&rows[2], "bce"), number(&rows[1], "mse")]),
     ];
-    let pinned = [(1, [0.0, 0.0]), (1, [0.0, 0.0]), (1, [0.0, 0.0]), (1, [0.0, 0.0])];
+    let pinned = [(1, [0.69939, 0.46505]), (1, [0.85406, 0.04903]), (1, [0.32593, 0.31712]), (1, [0.85816, 0.02525])];
     for ((version, numbers), (pinned_version, pinned)) in found.iter().zip(pinned) {
         let is_near = numbers.iter().zip(pinned).all(|(number, pinned): (_, f64)| (number - pinned).abs() < 1e-4);
         assert!(*version == pinned_version && is_near, "{found:?}");
