@@ -93,18 +93,18 @@ nodes:
     expect: {limit: {value: 0.2397, within: 0.0015, where: {lattice: triangular}}}
 
   # Each size has a network of its own, so each curve is centred on its own crossing.
-  centred: {reduce: table, from: [outputs, crossings], columns: [distance, rho_1, rho_1_err], derive: {distance: q - x_c}}
+  centred: {reduce: table, from: [outputs, crossings], columns: [Delta, rho_1, rho_1_err], derive: {Delta: q - x_c}}
   output_scaling:
     fit: collapse
     from: centred
     over: q
-    x: distance
+    x: Delta
     y: rho_1
     fix: {x_c: 0, exponent: 0}
     expect: {nu: {value: 1, within: 0.2}}
 
   rho: {plot: lines, from: outputs, x: q, y: [rho_1, rho_2], color: L, x_marks: critical_noise.limit, y_label: rho}
-  rho_collapse: {plot: collapse, from: centred, over: q, x: distance, y: rho_1, fit: output_scaling, x_label: (q - q'_c) L^(1/nu)}
+  rho_collapse: {plot: collapse, from: centred, over: q, x: Delta, y: rho_1, fit: output_scaling, x_label: (q - q_L) L^(1/nu)}
   figure_1: {plot: panels, of: [rho, rho_collapse], where: {lattice: square}}
   figure_2: {plot: panels, of: [rho, rho_collapse], where: {lattice: triangular}}
   figure_3: {plot: lines, from: crossings, where: {lattice: triangular}, x: L, y: x_c, fit: critical_noise, y_label: q_c}
