@@ -62,7 +62,7 @@ pub enum Error {
     #[error("the model's output is not finite; check the input for NaN or huge values")]
     NotFinite,
     /// The data have fewer directions than were asked for.
-    #[error("{count} components were asked for, but these rows have between 1 and {most}")]
+    #[error("{count} components were asked for, but these rows have between 1 and {most}; lower `components`")]
     Components {
         /// The number asked for.
         count: usize,

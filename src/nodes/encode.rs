@@ -3,20 +3,20 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use arrow_array::{Int64Array, StringArray};
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::train::{Augment, CHAIN, Features, Holdout, SPLIT, Trained, WEIGHTS, chains, is_model_column, split_name};
+use super::train::{
+    Augment, CHAIN, Features, Holdout, SIGNED, SPLIT, Trained, WEIGHTS, chains, is_model_column, split_name,
+};
 use super::{Cost, Files, Interface, Invalid, Kind, Method, Output, Outputs, Reference, Shape, Task};
 use crate::learn::{Samples, Transform};
 use crate::table::{Table, is_wide, number_column};
 
 const COPY: &str = "copy";
-/// The one column of a simulation that a symmetry changes, beside the state.
-const SIGNED: &str = "m_signed";
 
 /// The input's rows, with a model's output in place of the configurations.
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
@@ -40,12 +40,14 @@ pub(crate) struct Applied {
     pub interface: Interface,
     /// Those of this and every earlier model that was trained on the input's simulations.
     pub holdouts: BTreeSet<Holdout>,
+    /// Whether the input holds an earlier model's output.
+    pub follows_model: bool,
 }
 
 impl Default for Applied {
     fn default() -> Self {
         let interface = Interface { features: Features::default_names(), ..Interface::default() };
-        Self { interface, holdouts: BTreeSet::new() }
+        Self { interface, holdouts: BTreeSet::new(), follows_model: false }
     }
 }
 
@@ -74,7 +76,7 @@ impl Method for Encode {
 
     fn outputs(&self, input: &Shape) -> Vec<Output> {
         let copy = (self.augment != Augment::None && !input.keys.iter().any(|key| key == COPY)).then_some(COPY);
-        let kept = input.columns.iter().filter(|name| !input.keys.contains(name) && is_kept(name));
+        let kept = input.columns.iter().filter(|name| !input.keys.contains(name) && self.is_kept(name));
         let shape = Shape::default().keys(&input.keys).keys(copy).columns(kept);
         shape.columns([SPLIT]).columns(&self.applied.interface.columns).main()
     }
@@ -94,7 +96,12 @@ impl Method for Encode {
             ..Samples::default()
         };
         let is_key = |name: &str| task.keys().iter().any(|key| key == name);
-        let kept = input.columns().filter(|(name, data)| is_key(name) || (is_kept(name) && !is_wide(data.data_type())));
+        let kept =
+            input.columns().filter(|(name, data)| is_key(name) || (self.is_kept(name) && !is_wide(data.data_type())));
+        for (name, _) in kept.clone() {
+            let is_taken = name == SPLIT || interface.columns.iter().any(|own| own == name);
+            ensure!(!is_taken, "the input's column `{name}` would be replaced by the model's; give it another name");
+        }
         let rows = input.project(kept.map(|(name, _)| name))?.with_column(SPLIT, Arc::new(self.split(input)?))?;
 
         let transforms = features.transforms(self.augment)?;
@@ -117,6 +124,11 @@ impl Encode {
     pub(crate) fn applying(&self, applied: Applied) -> Result<Self, Invalid> {
         self.augment.check(&applied.interface.features)?;
         Ok(Self { applied, ..self.clone() })
+    }
+
+    /// Whether an input's column flows on. The configurations and an earlier model's output do not.
+    fn is_kept(&self, name: &str) -> bool {
+        name != "state" && !(self.applied.follows_model && (name == SPLIT || is_model_column(name)))
     }
 
     fn splits_by_chain(&self) -> bool {
@@ -144,9 +156,4 @@ impl Encode {
         let numbers = earlier.into_iter().map(|earlier| (earlier as usize * count + copy) as i64);
         rows.with_column(COPY, Arc::new(Int64Array::from_iter_values(numbers)))
     }
-}
-
-/// Whether an input's column flows on. The configurations and an earlier model's output do not.
-fn is_kept(name: &str) -> bool {
-    ![SPLIT, "state"].contains(&name) && !is_model_column(name)
 }

@@ -54,12 +54,25 @@ impl Models {
                 return mistakes.add(point.span, format!("one task would apply several models of `{name}`"), help);
             }
             let holdouts = self.trained_on(plan, from, Some(models[0])).into_iter().map(|seen| seen.1).collect();
-            return match self.applying(&point.recipe, encode, Applied { interface, holdouts }) {
+            let follows_model = !self.merge(plan, from, None).models.is_empty();
+            return match self.applying(&point.recipe, encode, Applied { interface, holdouts, follows_model }) {
                 Ok(recipe) => Some(Cow::Owned(Point { recipe, ..point.clone() })),
                 Err(no) => mistakes.add(point.variant.span_of(&no.setting, point.span), no.message, no.help),
             };
         }
         if let Some(interface) = method.interface() {
+            // With one encoder for each class, a network learns to tell the encoders apart.
+            let encoders = self.merge(plan, from, None).models;
+            for label in method.gathers() {
+                let values =
+                    encoders.iter().filter_map(|&id| Some((plan.task(id).node, plan.task(id).coordinates.get(label)?)));
+                if let Some(node) = values.unique().map(|(node, _)| node).duplicates().next() {
+                    let name = &plan.nodes[node].name;
+                    let message =
+                        format!("`{name}` has a model for each `{label}`, so its output gives `{label}` away");
+                    return mistakes.add(point.span, message, format!("add `over: [{label}]` to `{name}`"));
+                }
+            }
             let earlier = self.trained_on(plan, from, None);
             if let Some((model, holdout)) = earlier.iter().find(|(_, holdout)| !holdout.covers(interface.holdout)) {
                 let (name, own) = (&plan.nodes[plan.task(*model).node].name, interface.holdout);
@@ -114,7 +127,11 @@ impl Models {
         let (recipe, (from, named)) = (&task.recipe, task.sources.split_at(task.wiring.joined));
         let mut lineage = self.merge(plan, from, (recipe.kind == Kind::Encode).then(|| named[0][0]));
         if recipe.kind.is_source() {
-            lineage.origins.insert(recipe.stream.unwrap_or_else(|| Digest::of(recipe.manifest.as_bytes())));
+            // A file holds the same chains however it is read.
+            let file = || Some(Digest::of_json(recipe.method.settings().ok()?.get("file")?));
+            lineage
+                .origins
+                .insert(recipe.stream.or_else(file).unwrap_or_else(|| Digest::of(recipe.manifest.as_bytes())));
         }
         lineage.models.extend((recipe.kind == Kind::Train).then_some(id));
         Rc::clone(self.lineages.entry(id).or_insert(lineage.into()))

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use itertools::Itertools;
 
 use super::Run;
-use crate::nodes::{self, MAIN, Outputs, Part, Source};
+use crate::nodes::{self, Kind, MAIN, Outputs, Part, Source};
 use crate::plan::{Task, TaskId};
 use crate::store::Record;
 use crate::table::Table;
@@ -67,6 +67,13 @@ impl Run<'_> {
             tables if tables.is_empty() => Table::default().with_constants(task.named_axes()),
             tables => wiring.input.assemble(tables, &wiring.before, &task.names().collect_vec())?,
         };
+        // A model's axes become those of the rows that it encodes.
+        let models = referenced.iter().filter(|_| task.recipe.kind == Kind::Encode).flat_map(|source| &source.parts);
+        for (axis, value) in models.flat_map(|model| model.coordinates) {
+            if let Some(own) = input.constants().get(axis).filter(|&own| own.number().is_some() && own != value) {
+                anyhow::bail!("the model has {axis} = {value}, and these rows {axis} = {own}; choose one with `where`");
+            }
+        }
         Ok(nodes::Task {
             store: self.store,
             input,

@@ -366,3 +366,48 @@ nodes:
         assert!(*version == pinned_version && is_near, "{found:?}");
     }
 }
+
+#[test]
+fn one_encoder_for_each_class_is_refused() {
+    let nodes = "  pca: {train: pca, from: runs, holdout: 0.2}
+  codes: {encode: pca, from: runs}
+  classifier: {train: classifier, from: codes, label: q, features: [code], epochs: 1}";
+    let project = Project::new(&[RUNS, nodes].concat());
+    says(&project.refusal(&[]), &["gives `q` away", "over: [q]"]);
+    project.edit("holdout: 0.2", "holdout: 0.2, over: [q]");
+    project.run(&[]);
+}
+
+#[test]
+fn a_models_axis_never_mislabels_the_rows() {
+    let nodes = "  pca: {train: pca, from: runs}
+  other: {simulate: bchs, L: 6, q: 0.4, seed: 1, burn_in: 10, samples: 2, record: [state]}
+  codes: {encode: pca, from: other}";
+    let run = Project::new(&[RUNS, nodes].concat()).json(1, "run", &[]);
+    assert_eq!(run["nodes"]["codes"]["failed"], 3);
+    says(&run["failures"].to_string(), &["the model has q = 0.05, and these rows q = 0.4"]);
+}
+
+#[test]
+fn the_sign_can_be_learnt_by_default() {
+    let node = "  sign: {train: classifier, from: runs, where: {q: 0.05}, label: m_signed, threshold: 0, batch: 16}";
+    let project = Project::new(&[RUNS, node].concat());
+    project.run(&[]);
+    assert_eq!(project.column("sign", "accuracy"), [1.0]);
+}
+
+#[test]
+fn a_file_read_twice_has_the_same_chains_and_keeps_its_columns() {
+    let project = Project::new(
+        "nodes:
+  data: {load: table, file: a.csv}
+  again: {load: table, file: a.csv, columns: [chain, a, b, rho]}
+  pca: {train: pca, from: data, features: [a, b], components: 1}
+  codes: {encode: pca, from: again}",
+    );
+    project.write("a.csv", "chain,a,b,c\n0,1,2,7\n1,2,1,7\n2,4,4,7\n");
+    project.run(&[]);
+    assert!(project.rows("codes").iter().all(|row| row["split"] == "train" && row["rho"] == 7.0));
+    project.edit("rho]", "mse]");
+    says(&project.json(1, "run", &[])["failures"].to_string(), &["`mse` would be replaced"]);
+}

@@ -81,6 +81,7 @@ impl Method for Classifier {
         if self.classes.len() == 1 || !self.classes.iter().all_unique() {
             return Err(Invalid::new("classes", "these are not two or more different classes", "list each class once"));
         }
+        self.data.keep_sign(std::slice::from_ref(&self.label))?;
         self.data.check().and(self.learning.check())
     }
 

@@ -16,7 +16,7 @@ pub(super) use features::{Augment, Features};
 pub use holdout::Holdout;
 pub(super) use holdout::{CHAIN, chains};
 pub use pca::Pca;
-pub(super) use split::{SPLIT, split_name};
+pub(super) use split::{SIGNED, SPLIT, split_name};
 pub(super) use trained::{Trained, WEIGHTS, is_model_column};
 pub use vae::Vae;
 

@@ -18,6 +18,9 @@ use crate::table::{Table, error_of, number_column};
 /// The column that says whether a row was trained on.
 pub const SPLIT: &str = "split";
 
+/// The one column of a simulation that a symmetry changes, beside the state.
+pub const SIGNED: &str = "m_signed";
+
 pub fn split_name(is_held_out: bool) -> &'static str {
     if is_held_out { "test" } else { "train" }
 }
@@ -41,6 +44,16 @@ fn auto() -> Augment {
 impl Data {
     pub fn check(&self) -> Result<(), Invalid> {
         self.augment.check(&self.features)
+    }
+
+    /// A flipped copy keeps its row's label and conditions, so none is made where they hold the sign.
+    pub fn keep_sign(&mut self, targets: &[String]) -> Result<(), Invalid> {
+        match self.augment {
+            _ if !targets.iter().any(|name| name == SIGNED) => {}
+            Augment::Auto | Augment::None => self.augment = Augment::None,
+            _ => return Err(Invalid::new("augment", format!("a copy has another `{SIGNED}`"), "remove `augment`")),
+        }
+        Ok(())
     }
 
     pub fn reads(&self, holdout: Holdout) -> Vec<(&'static str, &str)> {

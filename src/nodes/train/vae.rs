@@ -68,6 +68,7 @@ impl Method for Vae {
     const SEEDED: bool = true;
 
     fn prepare(&mut self, _: &Files) -> Result<(), Invalid> {
+        self.data.keep_sign(&self.condition)?;
         self.data.check().and(self.learning.check())
     }
 
