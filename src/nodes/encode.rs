@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::train::{
     Augment, CHAIN, Features, Holdout, SIGNED, SPLIT, Trained, WEIGHTS, chains, is_model_column, split_name,
 };
-use super::{Cost, Files, Interface, Invalid, Kind, Method, Output, Outputs, Reference, Shape, Task};
+use super::{Cost, Files, Interface, Invalid, Kind, Load, Method, Output, Outputs, Reference, Shape, Task};
 use crate::learn::{Samples, Transform};
 use crate::table::{Table, is_wide, number_column};
 
@@ -81,9 +81,13 @@ impl Method for Encode {
         shape.columns([SPLIT]).columns(&self.applied.interface.columns).main()
     }
 
-    fn cost(&self, input_rows: f64) -> Cost {
-        let rows = input_rows * if self.augment == Augment::None { 1.0 } else { 2.0 };
-        Cost { seconds: 2e-3 + 2e-5 * rows, rows, bytes: 2e3 + 100.0 * rows }
+    fn cost(&self, input: &Load) -> Cost {
+        let rows = input.rows * if self.augment == Augment::None { 1.0 } else { 2.0 };
+        let model = input.referenced.cloned().unwrap_or_default();
+        let row_bytes = 8.0 * (4 + self.applied.interface.columns.len()) as f64
+            + model.cells.iter().map(|cell| cell.bytes).sum::<f64>();
+        let (seconds, bytes) = (2e-3 + (5e-7 + 1e-11 * model.bytes) * rows, 2e3 + row_bytes * rows);
+        Cost { seconds, rows, bytes, memory: 3.0 * (bytes + model.bytes), cells: model.cells }
     }
 
     fn run(&self, task: &Task) -> Result<Outputs> {

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Files, Interface, Outputs, Reference, Task};
+use super::{Cost, Files, Interface, Load, Outputs, Reference, Task};
 use crate::table::{Coordinates, Scalar, error_of};
 
 /// The name of the table that `from: NODE` reads. Any other is read as `from: NODE.NAME`.
@@ -63,9 +63,9 @@ pub trait Method: DeserializeOwned + Serialize + JsonSchema + Send + Sync + Size
     /// The tables that it gives for an input of this shape. One is named [`MAIN`].
     fn outputs(&self, input: &Shape) -> Vec<Output>;
 
-    /// About what a task costs, for the order of work and the time left.
-    fn cost(&self, input_rows: f64) -> Cost {
-        Cost { seconds: 5e-4 + 2e-8 * input_rows, rows: 1.0, bytes: 2e3 }
+    /// About what a task costs, for the order of work, the time left and the room in memory and on disk.
+    fn cost(&self, input: &Load) -> Cost {
+        Cost { seconds: 5e-4 + 2e-8 * input.rows, rows: 1.0, bytes: 2e3, ..Cost::default() }
     }
 
     /// The settings that pick a simulation's random streams. They enter [`Task::seed`], and two nodes may not share
@@ -201,17 +201,6 @@ impl Shape {
 
 /// The name and the shape of a table that a method gives.
 pub type Output = (&'static str, Shape);
-
-/// An estimate of a task's needs.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Cost {
-    /// Time on one core.
-    pub seconds: f64,
-    /// Rows of the main table.
-    pub rows: f64,
-    /// Room in the cache.
-    pub bytes: f64,
-}
 
 /// A task's place in a vector.
 #[derive(Clone, Debug)]

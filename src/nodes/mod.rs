@@ -1,5 +1,6 @@
 //! The methods that nodes run: the [`Method`] trait, the registry, and one small file for each method.
 
+mod cost;
 mod files;
 mod given;
 mod groups;
@@ -15,10 +16,11 @@ pub mod plot;
 pub mod reduce;
 mod simulate;
 
+pub use cost::{Cell, Cost, Load};
 pub use files::{DataFile, Files};
 pub use given::Given;
 pub(crate) use input::{Input, Part, Source};
-pub use method::{Cost, Invalid, Kind, Lanes, MAIN, Method, Output, Shape, scalar_settings};
+pub use method::{Invalid, Kind, Lanes, MAIN, Method, Output, Shape, scalar_settings};
 pub use reference::Reference;
 pub use registry::Registry;
 pub(crate) use registry::{AnyMethod, Entry};

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 
 use super::simulate::{Bchs, Ising, MajorityVote, Potts, Simulate};
-use super::{Cost, Files, Interface, Invalid, Kind, Lanes, Method, Output, Outputs, Reference, Shape, Task};
+use super::{Cost, Files, Interface, Invalid, Kind, Lanes, Load, Method, Output, Outputs, Reference, Shape, Task};
 use crate::table::Coordinates;
 
 /// The methods that experiments can name.
@@ -120,7 +120,7 @@ pub(crate) trait AnyMethod: Any + Send + Sync {
     fn references(&self) -> Vec<(&'static str, &Reference)>;
     fn settings_in_common(&self) -> &'static [&'static str];
     fn outputs(&self, input: &Shape) -> Vec<Output>;
-    fn cost(&self, input_rows: f64) -> Cost;
+    fn cost(&self, input: &Load) -> Cost;
     fn stream(&self) -> Option<Value>;
     fn lanes(&self) -> Option<Lanes>;
     fn interface(&self) -> Option<Interface>;
@@ -153,8 +153,8 @@ impl<M: Method> AnyMethod for M {
         Method::outputs(self, input)
     }
 
-    fn cost(&self, input_rows: f64) -> Cost {
-        Method::cost(self, input_rows)
+    fn cost(&self, input: &Load) -> Cost {
+        Method::cost(self, input)
     }
 
     fn stream(&self) -> Option<Value> {

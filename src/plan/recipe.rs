@@ -200,6 +200,11 @@ fn choices<'a>(entry: &Entry, variant: &'a Variant, mistakes: &mut Mistakes) -> 
 }
 
 impl Recipe {
+    /// Whether a column is among those that a method reads, by its own name or as `NODE.name`.
+    pub fn is_among(reads: &[(&str, &str)], name: &str) -> bool {
+        reads.iter().any(|read| read.1.strip_suffix(name).is_some_and(|node| node.is_empty() || node.ends_with('.')))
+    }
+
     fn new(entry: &Entry, method: Box<dyn AnyMethod>, seeds: [u64; 2]) -> serde_json::Result<Self> {
         // Another crate can switch serde_json to keeping keys in the order of insertion.
         let sorted = |mut json: Json| {

@@ -208,11 +208,7 @@ impl Demand<'_> {
             };
             let Some(wiring) = planner.wirings.wire(&site, mistakes).ok()? else { continue };
             sources.iter().try_for_each(|parts| gather::check_independence(plan, point, parts, mistakes))?;
-            let rows = sources
-                .iter()
-                .take(variant.from.len())
-                .map(|parts| parts.iter().map(|&id| plan.task(id).cost.rows).sum());
-            let cost = point.recipe.method.cost(rows.fold(0.0, f64::max));
+            let cost = plan.estimate(&point.recipe, &wiring, sources, |input| plan.task(input).cost.rows, 1.0);
             let recipe = Arc::clone(&point.recipe);
             tasks.push(Task { node: plan.nodes.len(), coordinates, recipe, wiring, sources: sources.clone(), cost });
         }

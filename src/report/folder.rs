@@ -10,7 +10,7 @@ use bytes::Bytes;
 use itertools::Itertools;
 
 use crate::plan::{Node, Plan};
-use crate::store::{Digest, scratch_file};
+use crate::store::{Digest, scratch_file, sweep};
 use crate::table::Coordinates;
 
 /// Names the experiment, and then the files that its last run wrote. No other file is ever replaced or removed.
@@ -64,6 +64,7 @@ impl Folder {
                     .or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })?;
             }
             fs::create_dir_all(&self.path)?;
+            sweep(&self.path);
             // The list goes first, so that an interrupted run leaves no file off it.
             self.put(LIST, format!("{own}\n{}\n", self.files.keys().join("\n")).as_bytes())?;
             Ok(self.files.iter().try_for_each(|(name, bytes)| self.put(name, bytes))?)

@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::Run;
 use crate::nodes::{self, Kind, MAIN, Outputs, Part, Source};
-use crate::plan::{Task, TaskId};
+use crate::plan::{Recipe, Task, TaskId};
 use crate::store::Record;
 use crate::table::Table;
 
@@ -59,7 +59,7 @@ impl Run<'_> {
         let (wiring, method) = (&task.wiring, &task.recipe.method);
         let (from, referenced) = sources.split_at(wiring.joined);
         let reads = method.reads();
-        let is_read = |name: &str| reads.iter().any(|read| read.1 == name || read.1.ends_with(&format!(".{name}")));
+        let is_read = |name: &str| Recipe::is_among(&reads, name);
         let tables = from
             .iter()
             .map(|source| Ok(Table::concat(&source.tables(self.store, &is_read)?)?.with_constants(task.named_axes())));

@@ -6,6 +6,7 @@ mod digest;
 mod parquet;
 mod record;
 mod runs;
+mod scratch;
 
 use std::fs;
 use std::io::{self, ErrorKind, Write};
@@ -18,6 +19,7 @@ pub use digest::Digest;
 pub use parquet::write_parquet;
 pub use record::{Record, StoredTable};
 pub use runs::RunRecord;
+pub use scratch::{scratch_file, sweep};
 
 /// The version of the layout that this release reads and writes.
 const FORMAT: u32 = 1;
@@ -69,6 +71,7 @@ impl Store {
 
     /// Makes the cache ready for writing.
     pub fn create(&self) -> Result<(), Error> {
+        sweep(&self.root.join("tmp"));
         if self.root.join("FORMAT").exists() {
             return Ok(());
         }
@@ -155,11 +158,6 @@ impl Store {
         };
         attempt().map_err(|cause| Error::Io { path: path.to_owned(), cause })
     }
-}
-
-/// A temporary file with the permissions of any new file, so that a group can share what it becomes.
-pub fn scratch_file(folder: &Path) -> io::Result<tempfile::NamedTempFile> {
-    tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))
 }
 
 fn read(path: &Path) -> Result<Option<Vec<u8>>, Error> {

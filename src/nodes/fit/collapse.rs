@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::data::{Data, default_size};
 use super::{QUALITY, SEED, answer, judge, row};
-use crate::nodes::{Cost, Files, Given, Invalid, Kind, Method, Output, Outputs, Reference, Shape, Task};
+use crate::nodes::{Cost, Files, Given, Invalid, Kind, Load, Method, Output, Outputs, Reference, Shape, Task};
 use crate::stats::fit::{self, CollapseOptions};
 
 const ESTIMATES: [&str; 4] = ["x_c", "nu", "exponent", "omega"];
@@ -90,8 +90,8 @@ impl Method for Collapse {
         self.data.by.keys(input).estimates(self.estimates()).columns([QUALITY]).columns(WINDOW).main()
     }
 
-    fn cost(&self, input_rows: f64) -> Cost {
-        Cost { seconds: 1e-2 + 1e-3 * input_rows, rows: 1.0, bytes: 2e3 }
+    fn cost(&self, input: &Load) -> Cost {
+        Cost { seconds: 1e-2 + 1e-3 * input.rows, rows: 1.0, bytes: 2e3, ..Cost::default() }
     }
 
     fn run(&self, task: &Task) -> Result<Outputs> {

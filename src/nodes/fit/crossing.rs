@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::data::{Data, default_size};
 use super::{QUALITY, SEED, answer, judge, row};
 use crate::nodes::groups::Group;
-use crate::nodes::{Cost, Files, Invalid, Kind, MAIN, Method, Output, Outputs, Shape, Task};
+use crate::nodes::{Cost, Files, Invalid, Kind, Load, MAIN, Method, Output, Outputs, Shape, Task};
 use crate::stats::Estimate;
 use crate::stats::fit::{self, Family, NoAnswer};
 use crate::table::{Table, error_of, number_column};
@@ -60,8 +60,8 @@ impl Method for Crossing {
         vec![(MAIN, main), (PAIRS, keys.keys([size]).columns(["larger"]).estimates(ESTIMATES))]
     }
 
-    fn cost(&self, input_rows: f64) -> Cost {
-        Cost { seconds: 2e-3 + 5e-4 * input_rows, rows: 1.0, bytes: 4e3 }
+    fn cost(&self, input: &Load) -> Cost {
+        Cost { seconds: 2e-3 + 5e-4 * input.rows, rows: 1.0, bytes: 4e3, ..Cost::default() }
     }
 
     fn run(&self, task: &Task) -> Result<Outputs> {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::pattern;
 use crate::formats::{self, Extent};
-use crate::nodes::{Cost, DataFile, Files, Invalid, Kind, Method, Output, Outputs, Shape, Task};
+use crate::nodes::{Cost, DataFile, Files, Invalid, Kind, Load, Method, Output, Outputs, Shape, Task};
 use crate::table::{Coordinates, Table};
 
 /// A table of the user's own: text separated by commas, semicolons, tabs or spaces, or Parquet.
@@ -68,9 +68,14 @@ impl Method for LoadTable {
         Shape::default().columns(&self.survey.columns).main()
     }
 
-    fn cost(&self, _: f64) -> Cost {
+    fn cost(&self, _: &Load) -> Cost {
         let Survey { bytes, ref columns, .. } = self.survey;
-        Cost { seconds: 5e-4 + 4e-9 * bytes, rows: bytes / (10.0 * columns.len() as f64), bytes: 2e3 + bytes }
+        Cost {
+            seconds: 5e-4 + 4e-9 * bytes,
+            rows: bytes / (10.0 * columns.len() as f64),
+            bytes: 2e3 + bytes,
+            ..Cost::default()
+        }
     }
 
     fn run(&self, _: &Task) -> Result<Outputs> {

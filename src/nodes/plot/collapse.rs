@@ -9,7 +9,7 @@ use super::channel::{self, Channel};
 use super::look::{Look, axis};
 use super::{curves, fitted, page};
 use crate::figure::{Chart, Series, Style, equation, estimate};
-use crate::nodes::{Cost, Files, Given, Invalid, Kind, Method, Output, Outputs, Reference, Shape, Task};
+use crate::nodes::{Cost, Files, Given, Invalid, Kind, Load, Method, Output, Outputs, Reference, Shape, Task};
 use crate::table::{Coordinates, Table, error_of, number_column};
 
 const X_SCALED: &str = "x_scaled";
@@ -93,8 +93,8 @@ impl Method for Collapse {
         page::plotted_shape(input, &self.reads()).columns([X_SCALED, Y_SCALED]).columns(error).main()
     }
 
-    fn cost(&self, input_rows: f64) -> Cost {
-        page::cost(input_rows)
+    fn cost(&self, input: &Load) -> Cost {
+        page::cost(input.rows)
     }
 
     fn run(&self, task: &Task) -> Result<Outputs> {

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::page::{self, Facet, Page};
 use crate::figure::{Panel, Snapshot};
-use crate::nodes::{Cost, Kind, Method, Output, Outputs, Shape, Task};
+use crate::nodes::{Cost, Kind, Load, Method, Output, Outputs, Shape, Task};
 use crate::table::{Scalar, Table};
 
 const STATE: &str = "state";
@@ -46,8 +46,8 @@ impl Method for Lattice {
         page::plotted_shape(input, &self.reads()).main()
     }
 
-    fn cost(&self, input_rows: f64) -> Cost {
-        Cost { seconds: 0.03 + 2e-6 * input_rows, ..page::cost(1.0) }
+    fn cost(&self, input: &Load) -> Cost {
+        Cost { seconds: 0.03 + 2e-6 * input.rows, ..page::cost(1.0) }
     }
 
     fn run(&self, task: &Task) -> Result<Outputs> {

@@ -9,7 +9,7 @@ use super::channel::{self, Channel};
 use super::look::{Look, axis};
 use super::{curves, fitted, page};
 use crate::figure::{Chart, Colors, Series, Style};
-use crate::nodes::{Cost, Files, Invalid, Kind, Method, Output, Outputs, Reference, Shape, Task};
+use crate::nodes::{Cost, Files, Invalid, Kind, Load, Method, Output, Outputs, Reference, Shape, Task};
 use crate::table::Table;
 
 /// Curves of y against x, with error bars where the input has `X_err`.
@@ -69,8 +69,8 @@ impl Method for Lines {
         page::plotted_shape(input, &self.reads()).main()
     }
 
-    fn cost(&self, input_rows: f64) -> Cost {
-        page::cost(input_rows)
+    fn cost(&self, input: &Load) -> Cost {
+        page::cost(input.rows)
     }
 
     fn run(&self, task: &Task) -> Result<Outputs> {

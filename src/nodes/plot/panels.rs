@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::PANELS;
 use super::page::{self, Page};
 use crate::figure::{Figure, Panel};
-use crate::nodes::{Cost, Files, Invalid, Kind, Method, Output, Outputs, Reference, Shape, Task};
+use crate::nodes::{Cost, Files, Invalid, Kind, Load, Method, Output, Outputs, Reference, Shape, Task};
 use crate::table::{Scalar, Table};
 
 /// Other plots as one figure, lettered (a), (b), ….
@@ -37,7 +37,7 @@ impl Method for Panels {
         Shape::default().keys(["panel"]).columns(["title"]).main()
     }
 
-    fn cost(&self, _: f64) -> Cost {
+    fn cost(&self, _: &Load) -> Cost {
         page::cost(self.of.len() as f64)
     }
 

@@ -9,7 +9,7 @@ use super::channel::{self, Channel};
 use super::look::{Look, axis};
 use super::page;
 use crate::figure::Chart;
-use crate::nodes::{Cost, Files, Invalid, Kind, Method, Output, Outputs, Reference, Shape, Task};
+use crate::nodes::{Cost, Files, Invalid, Kind, Load, Method, Output, Outputs, Reference, Shape, Task};
 
 /// A dot for each row, for any number of rows.
 #[derive(Debug, Deserialize, Serialize, JsonSchema)]
@@ -50,8 +50,8 @@ impl Method for Scatter {
         page::plotted_shape(input, &self.reads()).main()
     }
 
-    fn cost(&self, input_rows: f64) -> Cost {
-        page::cost(input_rows)
+    fn cost(&self, input: &Load) -> Cost {
+        page::cost(input.rows)
     }
 
     fn run(&self, task: &Task) -> Result<Outputs> {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::series::Series;
 use crate::nodes::groups::{By, Group};
-use crate::nodes::{Cost, Files, Invalid, Kind, Method, Output, Outputs, Shape, Task};
+use crate::nodes::{Cost, Files, Invalid, Kind, Load, Method, Output, Outputs, Shape, Task};
 use crate::stats::{Bins, Means};
 use crate::table::{Table, number_column};
 
@@ -59,8 +59,13 @@ impl Method for Histogram {
         self.by.keys(input).keys([&self.of]).columns(COLUMNS).main()
     }
 
-    fn cost(&self, input_rows: f64) -> Cost {
-        Cost { seconds: 1e-3 + 3e-8 * input_rows, rows: self.bins as f64, bytes: 2e3 + 32.0 * self.bins as f64 }
+    fn cost(&self, input: &Load) -> Cost {
+        Cost {
+            seconds: 1e-3 + 3e-8 * input.rows,
+            rows: self.bins as f64,
+            bytes: 2e3 + 32.0 * self.bins as f64,
+            ..Cost::default()
+        }
     }
 
     fn run(&self, task: &Task) -> Result<Outputs> {

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::nodes::{Cost, Kind, Method, Output, Outputs, Shape, Task};
+use crate::nodes::{Cost, Kind, Load, Method, Output, Outputs, Shape, Task};
 use crate::table::error_of;
 
 /// The input's rows as they are, for a node that only joins, gathers, selects or derives.
@@ -30,8 +30,8 @@ impl Method for Rows {
         Shape::default().keys(&input.keys).columns(values.iter().filter(|name| !input.keys.contains(name))).main()
     }
 
-    fn cost(&self, input_rows: f64) -> Cost {
-        Cost { seconds: 5e-4 + 1e-7 * input_rows, rows: input_rows, bytes: 2e3 + 24.0 * input_rows }
+    fn cost(&self, input: &Load) -> Cost {
+        Cost { seconds: 5e-4 + 1e-7 * input.rows, rows: input.rows, bytes: 2e3 + 24.0 * input.rows, ..Cost::default() }
     }
 
     fn run(&self, task: &Task) -> Result<Outputs> {

@@ -18,7 +18,7 @@ use self::geometry::Geometry;
 use self::models::ModelSettings;
 pub(super) use self::models::{Bchs, Ising, MajorityVote, Potts};
 use self::sampling::Sampling;
-use super::{Cost, Files, Invalid, Kind, Lanes, Method, Output, Outputs, Shape, Task};
+use super::{Cost, Files, Invalid, Kind, Lanes, Load, Method, Output, Outputs, Shape, Task};
 use crate::physics::Stream;
 
 // The settings of one point of a sweep. The model's own doc comment describes the method.
@@ -52,13 +52,14 @@ impl<M: ModelSettings> Method for Simulate<M> {
         self.shape().main()
     }
 
-    fn cost(&self, _input_rows: f64) -> Cost {
+    fn cost(&self, _: &Load) -> Cost {
         let (sampling, outline) = (&self.sampling, self.geometry.outline());
         let (model, rows) = (self.model.model(), sampling.rows());
         let lanes = sampling.chains_per_bundle(model, outline);
         let sweeps = sampling.chains as f64 * sampling.sweeps() as f64 / lanes as f64;
         let bytes = rows * self.row_bytes();
-        Cost { seconds: 1e-3 + sweeps * outline.sweep_seconds(model, lanes) + 3e-9 * bytes, rows, bytes }
+        let seconds = 1e-3 + sweeps * outline.sweep_seconds(model, lanes) + 3e-9 * bytes;
+        Cost { seconds, rows, bytes, memory: 2.0 * bytes, cells: self.state_cell().into_iter().collect() }
     }
 
     fn stream(&self) -> Option<Value> {

@@ -10,7 +10,7 @@ use super::Simulate;
 use super::chains::History;
 use super::control::Parameter;
 use super::models::ModelSettings;
-use crate::nodes::{Shape, scalar_settings};
+use crate::nodes::{Cell, Shape, scalar_settings};
 use crate::physics::Snapshots;
 use crate::table::{Coordinates, Table};
 
@@ -31,8 +31,13 @@ impl<M: ModelSettings> Simulate<M> {
         let model = self.model.model();
         let numbers = 2 + usize::from(model.is_two_sided());
         let parameters = if self.control.is_scheduled() { M::Parameter::READINGS.len() } else { 0 };
-        let sites = if self.sampling.records_state() { self.geometry.outline().sites } else { 0 };
-        (4 + 8 * (numbers + parameters) + sites * if model.states().is_some() { 1 } else { 4 }) as f64
+        (4 + 8 * (numbers + parameters)) as f64 + self.state_cell().map_or(0.0, |state| state.bytes)
+    }
+
+    pub(super) fn state_cell(&self) -> Option<Cell> {
+        let width = self.geometry.outline().sites as f64;
+        let bytes = width * if self.model.model().states().is_some() { 1.0 } else { 4.0 };
+        self.sampling.records_state().then_some(Cell { name: "state", width, bytes })
     }
 
     fn constants(&self) -> Coordinates {

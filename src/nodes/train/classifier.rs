@@ -10,7 +10,7 @@ use super::learning::{CURVE, Design, Learning, curve_shape};
 use super::split::{Data, Split};
 use super::trained::{Notes, Trained};
 use crate::learn::{Head, Model, Optimizer, Transform, likeliest};
-use crate::nodes::{Cost, Files, Given, Invalid, Kind, MAIN, Method, Output, Outputs, Reference, Shape, Task};
+use crate::nodes::{Cost, Files, Given, Invalid, Kind, Load, MAIN, Method, Output, Outputs, Reference, Shape, Task};
 use crate::table::Scalar;
 
 const SCORES: [&str; 2] = ["accuracy", "loss"];
@@ -101,8 +101,8 @@ impl Method for Classifier {
         vec![(MAIN, Split::shape(SCORES)), curve_shape(self.design(2).head)]
     }
 
-    fn cost(&self, input_rows: f64) -> Cost {
-        self.learning.cost(&self.design(2), input_rows)
+    fn cost(&self, input: &Load) -> Cost {
+        self.learning.cost(&self.design(2), input)
     }
 
     fn interface(&self) -> Option<Interface> {

@@ -10,15 +10,13 @@ use serde::{Deserialize, Serialize};
 use super::holdout::Holdout;
 use super::split::Split;
 use crate::learn::{Architecture, Epoch, Head, Network, Optimizer, Training};
-use crate::nodes::{Cost, Invalid, Output, Shape, Task};
+use crate::nodes::{Cost, Invalid, Load, Output, Shape, Task};
 use crate::table::{Table, number_column};
 
 /// The name of the table that holds the learning curve.
 pub const CURVE: &str = "curve";
 /// With the optimiser's memory and the file, this many weights take about 6 GB.
 const MOST_WEIGHTS: f64 = 2.5e8;
-/// A cost is asked for before the width of a row is known.
-const TYPICAL_WIDTH: usize = 1000;
 
 #[derive(Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(default)]
@@ -86,9 +84,10 @@ impl Learning {
         Architecture { inputs, hidden, batch_norm: self.batch_norm, dropout, head: design.head }
     }
 
-    pub fn cost(&self, design: &Design, rows: f64) -> Cost {
-        let weights = self.architecture(design, TYPICAL_WIDTH).size();
-        Cost { seconds: 0.01 + 1e-10 * weights * rows * self.epochs as f64, rows: 1.0, bytes: 4.0 * weights }
+    pub fn cost(&self, design: &Design, input: &Load) -> Cost {
+        let weights = self.architecture(design, input.width as usize).size();
+        let seconds = 0.01 + 1e-10 * weights * input.rows * self.epochs as f64;
+        Cost { seconds, rows: 1.0, bytes: 4.0 * weights, memory: 24.0 * weights, ..Cost::default() }
     }
 
     /// The trained network, and its learning curve.

@@ -12,7 +12,7 @@ use super::split::{Data, Split, estimates};
 use super::trained::{Notes, Trained};
 use super::{Holdout, Interface};
 use crate::learn::{self, Model};
-use crate::nodes::{Cost, Files, Invalid, Kind, MAIN, Method, Output, Outputs, Shape, Task};
+use crate::nodes::{Cell, Cost, Files, Invalid, Kind, Load, MAIN, Method, Output, Outputs, Shape, Task};
 use crate::stats::Estimate;
 use crate::table::Table;
 
@@ -55,9 +55,15 @@ impl Method for Pca {
         vec![(MAIN, Split::shape(SCORES)), (SPECTRUM, Shape::default().keys(["component"]).estimates(["lambda"]))]
     }
 
-    fn cost(&self, input_rows: f64) -> Cost {
+    fn cost(&self, input: &Load) -> Cost {
         let components = self.components as f64;
-        Cost { seconds: 2e-3 + 1e-6 * input_rows * (20.0 + components), rows: 1.0, bytes: 4e3 * (2.0 + components) }
+        Cost {
+            seconds: 2e-3 + 1e-6 * input.rows * (20.0 + components),
+            rows: 1.0,
+            bytes: 4e3 * (2.0 + components),
+            cells: vec![Cell::code(self.components)],
+            ..Cost::default()
+        }
     }
 
     fn interface(&self) -> Option<Interface> {

@@ -10,7 +10,7 @@ use super::learning::{CURVE, Design, Learning, curve_shape};
 use super::split::{Data, Split};
 use super::trained::{Notes, Trained};
 use crate::learn::{Head, Model, Optimizer, Transform};
-use crate::nodes::{Cost, Files, Invalid, Kind, MAIN, Method, Output, Outputs, Shape, Task};
+use crate::nodes::{Cell, Cost, Files, Invalid, Kind, Load, MAIN, Method, Output, Outputs, Shape, Task};
 
 const SCORES: [&str; 2] = ["mse", "bce"];
 
@@ -85,8 +85,8 @@ impl Method for Vae {
         vec![(MAIN, Split::shape(SCORES)), curve_shape(self.design().head)]
     }
 
-    fn cost(&self, input_rows: f64) -> Cost {
-        self.learning.cost(&self.design(), input_rows)
+    fn cost(&self, input: &Load) -> Cost {
+        Cost { cells: vec![Cell::code(self.latent)], ..self.learning.cost(&self.design(), input) }
     }
 
     fn interface(&self) -> Option<Interface> {

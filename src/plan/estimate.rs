@@ -1,0 +1,45 @@
+//! What a task costs: its method's estimate, and the reading of its input.
+
+use std::sync::Arc;
+
+use super::{Plan, Recipe, TaskId, Wiring};
+use crate::nodes::{Cost, Load, MAIN};
+
+/// An input is held as it is decoded, and once more as it is gathered.
+const COPIES: f64 = 2.0;
+const SECONDS_PER_FILE: f64 = 1e-4;
+const SECONDS_PER_BYTE: f64 = 2e-9;
+
+impl Plan {
+    /// The cost of a task whose inputs have so many `rows`. Nobody knows ahead which share of them is `kept` by a
+    /// `where` on a column.
+    pub(crate) fn estimate(
+        &self,
+        recipe: &Recipe,
+        wiring: &Wiring,
+        sources: &[Arc<[TaskId]>],
+        rows: impl Fn(TaskId) -> f64,
+        kept: f64,
+    ) -> Cost {
+        let (from, named) = sources.split_at(wiring.joined);
+        let reads = recipe.method.reads();
+        let (mut load, mut bytes, mut files) = (Load { width: reads.len() as f64, ..Load::default() }, 0.0, 0.0);
+        for (parts, &table) in from.iter().zip(&wiring.tables) {
+            let (mut all, mut widest) = (0.0, 0.0_f64);
+            for &id in parts.iter() {
+                let part = self.task(id);
+                let cells = part.cost.cells.iter().filter(|cell| table == MAIN && Recipe::is_among(&reads, cell.name));
+                let plain = part.wiring.output(table).map_or(0, |shape| shape.columns.len()) + wiring.input.over.len();
+                all += rows(id);
+                bytes += rows(id) * (8.0 * plain as f64 + cells.clone().map(|cell| cell.bytes).sum::<f64>());
+                widest = widest.max(cells.map(|cell| cell.width - 1.0).sum());
+            }
+            (load.rows, load.width, files) = (load.rows.max(all), load.width + widest, files + parts.len() as f64);
+        }
+        load.rows *= if wiring.input.selection.keeps_all() { 1.0 } else { kept };
+        load.referenced = named.first().and_then(|parts| parts.first()).map(|&id| &self.task(id).cost);
+        let cost = recipe.method.cost(&load);
+        let seconds = cost.seconds + SECONDS_PER_FILE * files + SECONDS_PER_BYTE * bytes;
+        Cost { seconds, memory: cost.memory + COPIES * bytes, ..cost }
+    }
+}

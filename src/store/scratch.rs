@@ -1,0 +1,71 @@
+//! Files in the making. Each is named after its process, so that a later run can clear away those of a dead one.
+
+use std::fs;
+use std::io;
+use std::path::Path;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
+use tempfile::{Builder, NamedTempFile, TempDir};
+
+use super::{Digest, Error, Store};
+
+const MARK: &str = ".spinodal-";
+
+/// Nobody can ask whether a process on another host lives, so its files are left alone for this long.
+const PATIENCE: Duration = Duration::from_secs(30 * 24 * 3600);
+
+/// Stands for all the processes that this one can see by their ids: those of one host, container and user.
+static PLACE: LazyLock<String> = LazyLock::new(|| {
+    let container = fs::read_link("/proc/self/ns/pid").ok();
+    Digest::of_json(&(System::host_name().ok(), container, std::env::var_os("USER"))).to_string()[..12].to_owned()
+});
+
+static PREFIX: LazyLock<String> = LazyLock::new(|| format!("{MARK}{}-{}-", *PLACE, std::process::id()));
+
+/// A temporary file with the permissions of any new file, so that a group can share what it becomes.
+pub fn scratch_file(folder: &Path) -> io::Result<NamedTempFile> {
+    Builder::new().prefix(&*PREFIX).make_in(folder, |path| fs::File::create_new(path))
+}
+
+/// Removes the temporary files and folders that dead processes left in a folder.
+pub fn sweep(folder: &Path) {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten().filter(is_abandoned) {
+        // What cannot be removed does no harm, and the next run tries again.
+        fs::remove_file(entry.path()).or_else(|_| fs::remove_dir_all(entry.path())).ok();
+    }
+}
+
+/// Whether this is a temporary file or folder whose process has ended.
+pub(super) fn is_abandoned(entry: &fs::DirEntry) -> bool {
+    let name = entry.file_name();
+    let owner = || {
+        let (place, rest) = name.to_str()?.strip_prefix(MARK)?.split_once('-')?;
+        Some((place, rest.split_once('-')?.0.parse::<Pid>().ok()?))
+    };
+    match owner() {
+        Some((place, id)) if place == *PLACE => has_ended(id),
+        Some(_) => entry
+            .metadata()
+            .and_then(|all| all.modified())
+            .is_ok_and(|then| then.elapsed().is_ok_and(|age| age > PATIENCE)),
+        None => false,
+    }
+}
+
+fn has_ended(id: Pid) -> bool {
+    System::new().is_ok_and(|mut system| {
+        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[id]), true, ProcessRefreshKind::nothing());
+        system.process(id).is_none_or(|process| process.status() == ProcessStatus::Zombie)
+    })
+}
+
+impl Store {
+    /// An empty folder on the cache's file system, which goes when it is dropped.
+    pub fn scratch_folder(&self) -> Result<TempDir, Error> {
+        let path = self.root.join("tmp");
+        let made = fs::create_dir_all(&path).and_then(|()| Builder::new().prefix(&*PREFIX).tempdir_in(&path));
+        made.map_err(|cause| Error::Io { path, cause })
+    }
+}
