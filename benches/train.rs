@@ -12,10 +12,14 @@ use anyhow::{Context, Result, ensure};
 use fearless_simd::{Level, dispatch, prelude::*};
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
-use spinodal::learn::{Architecture, Head, Network, Optimizer, Pca, Row, Samples, Training, Transform};
+use spinodal::learn::{
+    Architecture, Head, Network, Optimizer, Pca, Pooling, Recurrent, Row, Samples, Training, Transform,
+};
 
 /// We and the peer take turns this many times, and the best of each counts, since a shared machine's speed wanders.
 const ROUNDS: usize = 2;
+/// The length of a sequence.
+const FRAMES: usize = 50;
 
 fn main() -> Result<()> {
     let names: Vec<String> = std::env::args().skip(1).filter(|name| !name.starts_with('-')).collect();
@@ -27,11 +31,18 @@ fn main() -> Result<()> {
         ("classifier256", 256, 65_536, &[128, 64][..], classifier),
         ("classifier1600", 1600, 16_384, &[128, 64], classifier),
         ("vae", 1600, 4096, &[625, 256, 64], vae),
+        ("gru", 82, 1024, &[32], Head::Classifier { classes: 4 }),
     ];
     for (name, inputs, rows, hidden, head) in networks.into_iter().filter(|network| wanted(network.0)) {
-        let architecture = Architecture { inputs, hidden: hidden.to_vec(), batch_norm: true, dropout: 0.2, head };
-        // Three products for each layer, but the first passes no gradient back.
-        let work = 6.0 * architecture.size() - 2.0 * (inputs * hidden[0]) as f64;
+        let recurrent =
+            (name == "gru").then(|| Recurrent { layers: vec![64, 32], bidirectional: true, pooling: Pooling::Mean });
+        let (frames, first) = recurrent.as_ref().map_or((1, hidden[0]), |all| (FRAMES, 2 * 3 * all.layers[0]));
+        let architecture =
+            Architecture { inputs, recurrent, hidden: hidden.to_vec(), batch_norm: true, dropout: 0.2, head };
+        // Three products for each layer, but the first passes no gradient back. A GRU's head, which reads one
+        // row a sequence, is left out.
+        let head = if frames > 1 { (64 * 32 + 32 * 4) as f64 } else { 0.0 };
+        let work = frames as f64 * (6.0 * (architecture.size() - head) - 2.0 * (inputs * first) as f64);
         let (mut fused, mut peer) = (0.0_f64, 0.0_f64);
         for _ in 0..ROUNDS {
             fused = fused.max(speed(&architecture, rows)?);
@@ -78,20 +89,21 @@ fn noise(count: usize) -> Vec<f32> {
 
 /// Rows a second in the median of five epochs after the first, as the peer measures it.
 fn speed(architecture: &Architecture, rows: usize) -> Result<f64> {
-    let values = noise(rows * architecture.inputs);
-    let mut samples =
-        Samples { rows: values.chunks(architecture.inputs).map(Row::Real).collect(), ..Samples::default() };
+    let frame = architecture.recurrent.as_ref().map(|_| architecture.inputs);
+    let (width, batch) = frame.map_or((architecture.inputs, 128), |frame| (FRAMES * frame, 32));
+    let values = noise(rows * width);
+    let mut samples = Samples { rows: values.chunks(width).map(Row::Real).collect(), frame, ..Samples::default() };
     let (optimizer, rate, l1, l2) = if let Head::Vae { .. } = architecture.head {
         samples.conditions = noise(rows);
         (Optimizer::Rmsprop, 1e-3, 1e-5, 0.0)
     } else {
         samples.labels = (0..rows as u32).map(|row| row % 2).collect();
-        (Optimizer::Adam, 1e-4, 0.0, 1e-4)
+        if frame.is_some() { (Optimizer::Adam, 1e-3, 0.0, 0.0) } else { (Optimizer::Adam, 1e-4, 0.0, 1e-4) }
     };
     let transforms = Transform::signs();
     let training = Training {
         epochs: 6,
-        batch: 128,
+        batch,
         optimizer,
         rates: [rate; 2],
         l1,
@@ -104,7 +116,7 @@ fn speed(architecture: &Architecture, rows: usize) -> Result<f64> {
     let mut steps = Vec::new();
     Network::new(architecture.clone(), 1)
         .train(&samples, &Samples::default(), &training, |_| steps.push(Instant::now()))?;
-    let ends: Vec<Instant> = steps.chunks(rows / 128).filter_map(|epoch| epoch.last().copied()).collect();
+    let ends: Vec<Instant> = steps.chunks(rows / batch).filter_map(|epoch| epoch.last().copied()).collect();
     let mut epochs: Vec<_> = ends.windows(2).map(|pair| pair[1] - pair[0]).collect();
     epochs.sort();
     Ok(rows as f64 / epochs[2].as_secs_f64())
@@ -115,13 +127,25 @@ fn speed(architecture: &Architecture, rows: usize) -> Result<f64> {
 fn command_speed(architecture: &Architecture, rows: usize) -> Result<f64> {
     let (folder, side, samples) = (tempfile::tempdir()?, architecture.inputs.isqrt(), rows / 32);
     let model = if let Head::Vae { .. } = architecture.head { "vae, condition: q" } else { "classifier, label: q" };
+    let sequences = format!(
+        "nodes:
+  states: {{simulate: bchs, lattice: square, L: {side}, sweep: {{q: [0.1, 0.2, 0.3, 0.4]}}, chains: {}, samples: {FRAMES},
+           burn_in: 100, every: 1, record: [state]}}
+  pca: {{train: pca, from: states, over: q, components: 81}}
+  runs: {{encode: pca, from: states}}
+  model: {{train: gru, from: runs, features: [code, m], label: q, epochs: 5, holdout: 0}}",
+        rows / 4
+    );
     let experiment = format!(
         "nodes:
   runs: {{simulate: bchs, lattice: square, L: {side}, sweep: {{q: [0.2, 0.3]}}, chains: 16, samples: {samples},
          burn_in: 100, every: 1, record: [state]}}
   model: {{train: {model}, from: runs, epochs: 5, holdout: 0}}"
     );
-    std::fs::write(folder.path().join("bench.yaml"), experiment)?;
+    std::fs::write(
+        folder.path().join("bench.yaml"),
+        if architecture.recurrent.is_some() { sequences } else { experiment },
+    )?;
     let run = |node| {
         let (mut command, start) = (Command::new(env!("CARGO_BIN_EXE_spinodal")), Instant::now());
         command.current_dir(&folder).args(["run", "bench.yaml", node, "--jobs", "1", "--cache", "cache"]);

@@ -37,6 +37,20 @@ impl Network {
         finite(values)
     }
 
+    /// A recurrent network's probabilities of the classes, and the pooled states that they follow from.
+    pub fn summarise(&mut self, samples: &Samples, transform: &Transform) -> Result<[Vec<f32>; 2], Error> {
+        self.check(samples)?;
+        // Each recurrent layer is followed by its normalisation, and the last by the pooling.
+        let pool = 2 * self.architecture().recurrent.as_ref().ok_or(Error::Mismatch)?.layers.len();
+        let (mut probabilities, mut states) = (Vec::new(), Vec::new());
+        samples.scan(transform, |batch| {
+            self.forward(batch, Mode::Apply, 0);
+            probabilities.extend(self.outputs[self.outputs.len() - 1].values());
+            states.extend(self.outputs[pool].values());
+        });
+        Ok([finite(probabilities)?, finite(states)?])
+    }
+
     /// An autoencoder's codes, row after row, and how well each row is rebuilt from its code.
     pub fn reconstruct(
         &mut self,

@@ -77,6 +77,28 @@ impl Matrix {
         }
     }
 
+    /// Changes the shape, and sets the values and the padding to zero.
+    pub fn clear(&mut self, rows: usize, columns: usize) {
+        self.reshape(rows, columns);
+        self.lines.fill(Line::default());
+    }
+
+    /// Copies a block of rows and columns from the place `from` of `source` to the place `to`.
+    pub fn paste(&mut self, to: [usize; 2], source: &Self, from: [usize; 2], [rows, columns]: [usize; 2]) {
+        let whole = if to[1].is_multiple_of(LANES) && from[1].is_multiple_of(LANES) { columns / LANES } else { 0 };
+        for panel in 0..whole {
+            let lines = &source.panel(from[1] / LANES + panel)[from[0]..][..rows];
+            self.panel_mut(to[1] / LANES + panel)[to[0]..][..rows].copy_from_slice(lines);
+        }
+        for column in whole * LANES..columns {
+            let (here, there) = (to[1] + column, from[1] + column);
+            let lines = &source.panel(there / LANES)[from[0]..][..rows];
+            for (line, source) in self.panel_mut(here / LANES)[to[0]..].iter_mut().zip(lines) {
+                line.0[here % LANES] = source.0[there % LANES];
+            }
+        }
+    }
+
     pub fn rows(&self) -> usize {
         self.rows
     }
@@ -97,6 +119,13 @@ impl Matrix {
     #[inline(always)]
     pub fn panel_mut(&mut self, panel: usize) -> &mut [Line] {
         &mut self.lines[panel * self.stride..][..self.rows]
+    }
+
+    /// Several different panels at once.
+    #[inline(always)]
+    pub fn panels_mut<const N: usize>(&mut self, panels: [usize; N]) -> [&mut [Line]; N] {
+        let ranges = panels.map(|panel| panel * self.stride..panel * self.stride + self.rows);
+        self.lines.get_disjoint_mut(ranges).expect("different panels of this matrix")
     }
 
     /// `N` lines of a panel from `row` on, which may reach into the padding.

@@ -22,8 +22,9 @@ mod tests;
 mod train;
 
 pub use apply::Reconstruction;
+pub use layers::Pooling;
 pub use model::Model;
-pub use network::{Architecture, Head, Network};
+pub use network::{Architecture, Head, Network, Recurrent};
 pub use optimizer::Optimizer;
 pub use pca::Pca;
 pub use samples::{Row, Samples, Transform};
@@ -40,8 +41,8 @@ pub enum Error {
         /// The rows' width.
         found: usize,
     },
-    /// The labels or conditions are not those of the network.
-    #[error("the labels or conditions do not fit the network")]
+    /// The labels, conditions or sequences are not those of the network.
+    #[error("the labels, conditions or sequences do not fit the network")]
     Mismatch,
     /// There is next to nothing to train on.
     #[error("training needs at least 2 rows, but has {0}; add samples or chains, or lower `holdout`")]

@@ -7,7 +7,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use serde::{Deserialize, Serialize};
 
 use super::Error;
-use super::layers::{Dense, Flow, Latent, Layer, Mode, Pass, Rectify, Softmax, Tanh};
+use super::layers::{Dense, Flow, Gru, Latent, Layer, Mode, Pass, Pool, Pooling, Rectify, Softmax, Tanh};
 use super::matrix::Matrix;
 use super::optimizer::{Role, Step, Weights};
 use super::samples::{Batch, Samples};
@@ -17,7 +17,11 @@ use super::samples::{Batch, Samples};
 pub struct Architecture {
     /// The width of a configuration.
     pub inputs: usize,
-    /// The widths of the hidden layers. Each is dense, then ReLU, batch normalisation and dropout.
+    /// The layers that read a sequence of configurations, if the network takes one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recurrent: Option<Recurrent>,
+    /// The widths of the hidden layers. Each is dense, then ReLU, batch normalisation and dropout. The last two go to
+    /// the recurrent layers instead, if there are any.
     pub hidden: Vec<usize>,
     /// Whether hidden layers are normalised.
     pub batch_norm: bool,
@@ -25,6 +29,33 @@ pub struct Architecture {
     pub dropout: f32,
     /// What follows the hidden layers.
     pub head: Head,
+}
+
+/// Layers of gated recurrent units, which turn a sequence into one row.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Recurrent {
+    /// The units in each direction of each layer.
+    pub layers: Vec<usize>,
+    /// Whether each layer also reads backwards.
+    pub bidirectional: bool,
+    /// What stands for the last layer's states.
+    pub pooling: Pooling,
+}
+
+impl Recurrent {
+    fn directions(&self) -> usize {
+        1 + usize::from(self.bidirectional)
+    }
+
+    /// The width of each layer's output.
+    pub fn widths(&self) -> impl Iterator<Item = usize> {
+        self.layers.iter().map(|units| units * self.directions())
+    }
+
+    /// The width of the row that stands for a sequence.
+    pub fn width(&self) -> usize {
+        self.widths().last().unwrap_or(0)
+    }
 }
 
 /// What a network is for.
@@ -49,24 +80,34 @@ type Layers = Vec<Box<dyn Layer>>;
 
 impl Architecture {
     fn layers(&self, rng: &mut impl Rng) -> Layers {
+        let (mut layers, mut inputs) = (Layers::new(), self.inputs);
+        let (mut batch_norm, mut dropout) = (self.batch_norm, self.dropout);
+        if let Some(recurrent) = &self.recurrent {
+            for (&units, width) in recurrent.layers.iter().zip(recurrent.widths()) {
+                layers.push(Box::new(Gru::new(inputs, units, recurrent.bidirectional, rng)));
+                layers.push(Box::new(Rectify::new(width, batch_norm, dropout).without_relu()));
+                inputs = width;
+            }
+            layers.push(Box::new(Pool { pooling: recurrent.pooling, forward: inputs / recurrent.directions() }));
+            (batch_norm, dropout) = (false, 0.0);
+        }
         let mut stack = |inputs: usize, hidden: &mut dyn Iterator<Item = &usize>, outputs: usize| {
             let (mut layers, mut width) = (Layers::new(), inputs);
             for &next in hidden {
                 layers.push(Box::new(Dense::new(width, next, Role::Penalised, rng)));
-                layers.push(Box::new(Rectify::new(next, self.batch_norm, self.dropout)));
+                layers.push(Box::new(Rectify::new(next, batch_norm, dropout)));
                 width = next;
             }
             layers.push(Box::new(Dense::new(width, outputs, Role::Free, rng)));
             layers
         };
-        let mut layers;
         match self.head {
             Head::Classifier { classes } => {
-                layers = stack(self.inputs, &mut self.hidden.iter(), classes);
+                layers.extend(stack(inputs, &mut self.hidden.iter(), classes));
                 layers.push(Box::new(Softmax));
             }
             Head::Vae { latent, conditions } => {
-                layers = stack(self.inputs, &mut self.hidden.iter(), 2 * latent);
+                layers.extend(stack(inputs, &mut self.hidden.iter(), 2 * latent));
                 layers.push(Box::new(Latent { dimensions: latent, conditions }));
                 layers.extend(stack(latent + conditions, &mut self.hidden.iter().rev(), self.inputs));
                 layers.push(Box::new(Tanh));
@@ -75,14 +116,25 @@ impl Architecture {
         layers
     }
 
+    /// About how many bytes the recurrent layers keep of a batch: ten numbers for each unit, frame and padded row.
+    pub fn remembered(&self, batch: usize, frames: usize) -> f64 {
+        let each = |all: &Recurrent| self.inputs + 10 * all.widths().map(|width| width.max(32)).sum::<usize>();
+        4.0 * (batch as f64 + 16.0) * frames as f64 * self.recurrent.as_ref().map_or(0, each) as f64
+    }
+
     /// About how many weights the network has.
     pub fn size(&self) -> f64 {
         let (last, passes) = match self.head {
             Head::Classifier { classes } => (classes as f64, 1.0),
             Head::Vae { latent, .. } => (2.0 * latent as f64, 2.0),
         };
-        let widths: Vec<f64> = [self.inputs].iter().chain(&self.hidden).map(|&w| w as f64).chain([last]).collect();
-        passes * widths.windows(2).map(|pair| pair[0] * pair[1]).sum::<f64>()
+        let (mut inputs, mut gates) = (self.inputs, 0.0);
+        for (&units, width) in self.recurrent.iter().flat_map(|all| all.layers.iter().zip(all.widths())) {
+            gates += 3.0 * width as f64 * (inputs + units) as f64;
+            inputs = width;
+        }
+        let widths: Vec<f64> = [inputs].iter().chain(&self.hidden).map(|&w| w as f64).chain([last]).collect();
+        gates + passes * widths.windows(2).map(|pair| pair[0] * pair[1]).sum::<f64>()
     }
 }
 
@@ -124,6 +176,7 @@ impl Network {
             }
             Head::Vae { conditions, .. } => samples.conditions.len() == rows * conditions,
         };
+        let fits = fits && (rows == 0 || samples.frame.is_some() == self.architecture.recurrent.is_some());
         if fits { samples.check_width(self.architecture.inputs) } else { Err(Error::Mismatch) }
     }
 

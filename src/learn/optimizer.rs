@@ -1,7 +1,7 @@
 //! Weights, and the rules that move them. The constants are Keras's, which the papers used.
 
 use candle_core::Tensor;
-use fearless_simd::{f32x16, prelude::*};
+use fearless_simd::{Level, dispatch, f32x16, prelude::*};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -72,6 +72,16 @@ impl Weights {
         }
         let step = if self.role == Role::Penalised { *step } else { Step { l1: 0.0, l2: 0.0, ..*step } };
         Descent { weights: self, step }
+    }
+
+    /// Takes a step down a gradient that had to be stored.
+    pub fn descend(&mut self, gradient: &Matrix, step: &Step) {
+        let mut descent = self.descent(step);
+        dispatch!(Level::new(), simd => for panel in 0..gradient.panels() {
+            for (row, line) in gradient.panel(panel).iter().enumerate() {
+                descent.take(simd, panel, row, [line.load(simd)]);
+            }
+        });
     }
 }
 

@@ -16,13 +16,37 @@ const BLOCK: usize = 256;
 /// `out = a · b`, plus the row `bias`.
 pub fn product(a: &Matrix, b: &Matrix, bias: Option<&Matrix>, out: &mut Matrix) {
     out.reshape(a.rows(), b.columns());
-    dispatch!(Level::new(), simd => product_at(simd, a, b, bias, out));
+    dispatch!(Level::new(), simd => product_at(simd, a, b, Start::Bias(bias), out));
+}
+
+/// `out += a · b`.
+pub fn add_product(a: &Matrix, b: &Matrix, out: &mut Matrix) {
+    dispatch!(Level::new(), simd => product_at(simd, a, b, Start::Out, out));
+}
+
+/// What a product is added to.
+#[derive(Clone, Copy)]
+enum Start<'a> {
+    Bias(Option<&'a Matrix>),
+    Out,
 }
 
 /// Takes a product a few lines at a time, while they are still in registers.
 pub trait Sink {
     /// Receives the `R` lines of `panel` from `row` on. The last of them may be padding.
     fn take<S: Simd, const R: usize>(&mut self, simd: S, panel: usize, row: usize, lines: [f32x16<S>; R]);
+}
+
+/// Adds a product to a matrix.
+pub struct Sum<'a>(pub &'a mut Matrix);
+
+impl Sink for Sum<'_> {
+    #[inline(always)]
+    fn take<S: Simd, const R: usize>(&mut self, simd: S, panel: usize, row: usize, lines: [f32x16<S>; R]) {
+        for (sum, line) in self.0.tile_mut::<R>(panel, row).iter_mut().zip(lines) {
+            sum.store(sum.load(simd) + line);
+        }
+    }
 }
 
 /// Hands `aᵀ · b` to `sink`.
@@ -55,10 +79,11 @@ trait Tiled {
 }
 
 #[inline(always)]
-fn product_at<S: Simd>(simd: S, a: &Matrix, b: &Matrix, bias: Option<&Matrix>, out: &mut Matrix) {
+fn product_at<S: Simd>(simd: S, a: &Matrix, b: &Matrix, start: Start, out: &mut Matrix) {
     for rows in blocks(a.rows()) {
         for inner in blocks(a.columns()) {
-            Product { a, b, bias, out, inner }.cover(simd, rows.clone(), b.panels());
+            let start = if inner.start > 0 { Start::Out } else { start };
+            Product { a, b, start, out, inner }.cover(simd, rows.clone(), b.panels());
         }
     }
 }
@@ -78,7 +103,7 @@ fn blocks(count: usize) -> impl Iterator<Item = Range<usize>> {
 struct Product<'a> {
     a: &'a Matrix,
     b: &'a Matrix,
-    bias: Option<&'a Matrix>,
+    start: Start<'a>,
     out: &'a mut Matrix,
     inner: Range<usize>,
 }
@@ -88,11 +113,11 @@ impl Tiled for Product<'_> {
     fn tile<S: Simd, const R: usize, const P: usize>(&mut self, simd: S, row: usize, panel: usize) {
         let mut sums = [[f32x16::splat(simd, 0.0); R]; P];
         for (p, sums) in sums.iter_mut().enumerate() {
-            if self.inner.start > 0 {
+            if let Start::Out = self.start {
                 for (sum, line) in sums.iter_mut().zip(self.out.tile::<R>(panel + p, row)) {
                     *sum = line.load(simd);
                 }
-            } else if let Some(bias) = self.bias {
+            } else if let Start::Bias(Some(bias)) = self.start {
                 *sums = [bias.panel(panel + p)[0].load(simd); R];
             }
         }
@@ -176,12 +201,6 @@ mod tests {
     use super::*;
     use crate::learn::testing::{assert_close, noise};
 
-    impl Sink for Matrix {
-        fn take<S: Simd, const R: usize>(&mut self, _: S, panel: usize, row: usize, lines: [f32x16<S>; R]) {
-            *self.tile_mut(panel, row) = lines.map(|line| Line(line.into()));
-        }
-    }
-
     /// A matrix whose padding would show in any sum that it entered.
     fn poisoned(rows: usize, columns: usize, seed: u64) -> Matrix {
         let mut matrix = Matrix::from_values(400, 400, &vec![f32::NAN; 160_000]);
@@ -212,9 +231,9 @@ mod tests {
             a.transpose_into(&mut transposed);
             for level in levels() {
                 let mut out = Matrix::zeros(rows, columns);
-                dispatch!(level, simd => transposed_product_at(simd, &transposed, &b, &mut out));
+                dispatch!(level, simd => transposed_product_at(simd, &transposed, &b, &mut Sum(&mut out)));
                 assert_close(&out.values(), &Matrix::from_tensor(&plain).unwrap().values(), 1e-5);
-                dispatch!(level, simd => product_at(simd, &a, &b, Some(&bias), &mut out));
+                dispatch!(level, simd => product_at(simd, &a, &b, Start::Bias(Some(&bias)), &mut out));
                 assert_close(&out.values(), &Matrix::from_tensor(&biased).unwrap().values(), 1e-5);
             }
         }

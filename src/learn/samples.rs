@@ -31,6 +31,14 @@ impl Row<'_> {
         }
     }
 
+    /// One of its parts of this width.
+    fn frame(self, frame: usize, width: usize) -> Self {
+        match self {
+            Self::Real(values) => Self::Real(&values[frame * width..][..width]),
+            Self::States(states, n) => Self::States(&states[frame * width..][..width], n),
+        }
+    }
+
     /// The transformed values in whole lines. They are copied to `buffer` only if need be.
     pub(super) fn padded<'b>(&'b self, transform: &Transform, buffer: &'b mut [Line]) -> &'b [[f32; LANES]] {
         match self {
@@ -97,20 +105,31 @@ pub struct Samples<'a> {
     pub labels: Vec<u32>,
     /// Equally many numbers for each row, row after row.
     pub conditions: Vec<f32>,
+    /// Where each row is a sequence of frames, the width of one. Only training needs sequences of one length.
+    pub frame: Option<usize>,
 }
 
 /// Samples as a network reads them.
 #[derive(Default)]
 pub struct Batch {
+    /// The first frame of every sample, then the second, and so on.
     pub input: Matrix,
+    /// 1 unless the samples are sequences.
+    pub frames: usize,
     pub labels: Vec<u32>,
     pub conditions: Vec<f32>,
 }
 
+impl Batch {
+    pub fn samples(&self) -> usize {
+        self.input.rows() / self.frames
+    }
+}
+
 impl Samples<'_> {
     pub(super) fn check_width(&self, expected: usize) -> Result<(), Error> {
-        match self.rows.iter().find(|row| row.width() != expected) {
-            Some(row) => Err(Error::Width { expected, found: row.width() }),
+        match self.rows.iter().map(|row| self.frame.unwrap_or(row.width())).find(|&found| found != expected) {
+            Some(found) => Err(Error::Width { expected, found }),
             None => Ok(()),
         }
     }
@@ -124,29 +143,43 @@ impl Samples<'_> {
         batch.conditions.clear();
         batch.conditions.extend(picks.iter().flat_map(|pick| &self.conditions[pick.0 * conditions..][..conditions]));
         let rows: Vec<_> = picks.into_iter().map(|(index, transform)| (self.rows[index], transform)).collect();
-        batch.input.reshape(rows.len(), self.rows.first().map_or(0, Row::width));
-        dispatch!(Level::new(), _ => copy(&rows, &mut batch.input));
+        let whole = rows.first().map_or(0, |(row, _)| row.width());
+        batch.frames = self.frame.map_or(1, |width| whole / width);
+        batch.input.reshape(rows.len() * batch.frames, whole / batch.frames);
+        dispatch!(Level::new(), _ => copy(&rows, batch.frames, &mut batch.input));
     }
 
     /// Visits all rows in their order, a batch at a time.
     pub(super) fn scan(&self, transform: &Transform, mut visit: impl FnMut(&mut Batch)) {
         const ROWS: usize = 128;
-        let mut batch = Batch::default();
-        for first in (0..self.rows.len()).step_by(ROWS) {
-            self.gather((first..self.rows.len().min(first + ROWS)).map(|index| (index, transform)), &mut batch);
+        /// Fewer sequences make a batch, to keep its memory near that of training.
+        const SEQUENCES: usize = 16;
+        let (mut batch, mut first) = (Batch::default(), 0);
+        let size = if self.frame.is_some() { SEQUENCES } else { ROWS };
+        for rows in self.rows.chunk_by(|a, b| a.width() == b.width()).flat_map(|alike| alike.chunks(size)) {
+            self.gather((first..first + rows.len()).map(|index| (index, transform)), &mut batch);
             visit(&mut batch);
+            first += rows.len();
         }
     }
 }
 
 /// Shuffled rows come from far apart in memory, so several are read side by side, and their delays overlap.
 #[inline(always)]
-fn copy(rows: &[(Row, &Transform)], matrix: &mut Matrix) {
+fn copy(rows: &[(Row, &Transform)], frames: usize, matrix: &mut Matrix) {
     const ABREAST: usize = 8;
+    let (count, width) = (rows.len(), matrix.columns());
     for (group, rows) in rows.chunks(ABREAST).enumerate() {
-        for panel in 0..matrix.panels() {
-            for (line, (row, transform)) in matrix.panel_mut(panel)[group * ABREAST..].iter_mut().zip(rows) {
-                *line = row.line(transform, panel);
+        for frame in 0..frames {
+            let mut parts = [rows[0]; ABREAST];
+            for (part, &(row, transform)) in parts.iter_mut().zip(rows) {
+                *part = (row.frame(frame, width), transform);
+            }
+            for panel in 0..matrix.panels() {
+                let lines = &mut matrix.panel_mut(panel)[frame * count + group * ABREAST..][..rows.len()];
+                for (line, (part, transform)) in lines.iter_mut().zip(&parts) {
+                    *line = part.line(transform, panel);
+                }
             }
         }
     }

@@ -16,7 +16,10 @@ const TWO_CLASSES: Head = Head::Classifier { classes: 2 };
 const VAE: Head = Head::Vae { latent: 1, conditions: 0 };
 
 fn network(inputs: usize, hidden: &[usize], head: Head) -> Network {
-    Network::new(Architecture { inputs, hidden: hidden.to_vec(), batch_norm: true, dropout: 0.2, head }, 1)
+    Network::new(
+        Architecture { inputs, recurrent: None, hidden: hidden.to_vec(), batch_norm: true, dropout: 0.2, head },
+        1,
+    )
 }
 
 fn training(epochs: usize) -> Training {
@@ -52,14 +55,26 @@ fn flat(tensor: &Tensor) -> Vec<f32> {
     tensor.flatten_all().unwrap().to_dtype(DType::F32).unwrap().to_vec1().unwrap()
 }
 
-/// A network of any shape with no weight at its starting value, and a batch for it.
-fn cases() -> impl Strategy<Value = (Architecture, usize)> {
+/// A network of any shape, and the samples and frames of a batch for it.
+fn cases() -> impl Strategy<Value = (Architecture, [usize; 2])> {
+    let pooling = prop_oneof![Just(Pooling::Mean), Just(Pooling::Last)];
+    let layers = prop::collection::vec(prop_oneof![1..20usize, Just(16)], 1..3);
+    let sequences = (dense_cases(), layers, any::<bool>(), pooling, 1..5usize);
+    let sequences = sequences.prop_map(|((dense, rows), layers, bidirectional, pooling, frames)| {
+        let recurrent = Some(Recurrent { layers, bidirectional, pooling });
+        (Architecture { recurrent, head: TWO_CLASSES, ..dense }, [rows / 2, frames])
+    });
+    prop_oneof![dense_cases().prop_map(|(architecture, rows)| (architecture, [rows, 1])), sequences]
+}
+
+fn dense_cases() -> impl Strategy<Value = (Architecture, usize)> {
     let classifier = (2..20usize).prop_map(|classes| Head::Classifier { classes });
     let vae = (1..4usize, 0..3usize).prop_map(|(latent, conditions)| Head::Vae { latent, conditions });
     let hidden = prop::collection::vec(3..50usize, 0..3);
     let shape = (1..40usize, hidden, any::<bool>(), prop_oneof![Just(0.0f32), Just(0.3)], prop_oneof![classifier, vae]);
     let shape = shape.prop_map(|(inputs, hidden, batch_norm, dropout, head)| Architecture {
         inputs,
+        recurrent: None,
         hidden,
         batch_norm,
         dropout,
@@ -68,19 +83,21 @@ fn cases() -> impl Strategy<Value = (Architecture, usize)> {
     (shape, 8..40usize)
 }
 
-fn jittered(architecture: &Architecture, rows: usize) -> (Network, Batch) {
+/// A network with no weight at its starting value, and a batch for it.
+fn jittered(architecture: &Architecture, [rows, frames]: [usize; 2]) -> (Network, Batch) {
     let mut network = Network::new(architecture.clone(), 2);
     for (seed, weights) in (0..).zip(network.weights_mut()) {
         let values = weights.value.values();
         let values: Vec<f32> = values.iter().zip(noise(values.len(), seed)).map(|(w, x)| 0.5 * w + 0.1 * x).collect();
         weights.value = Matrix::from_values(weights.value.rows(), weights.value.columns(), &values);
     }
-    let input = Matrix::from_values(rows, architecture.inputs, &noise(rows * architecture.inputs, 99));
+    let input =
+        Matrix::from_values(rows * frames, architecture.inputs, &noise(rows * frames * architecture.inputs, 99));
     let (labels, conditions) = match architecture.head {
         Head::Classifier { classes } => ((0..rows).map(|row| (row % classes) as u32).collect(), Vec::new()),
         Head::Vae { conditions, .. } => (Vec::new(), noise(rows * conditions, 98)),
     };
-    (network, Batch { input, labels, conditions })
+    (network, Batch { input, frames, labels, conditions })
 }
 
 /// The loss and each learned array's gradient in the fused form. Adam's momentum after one step is a tenth of it.
@@ -90,7 +107,7 @@ fn fused_gradients(network: &mut Network, batch: &Batch, step: &Step) -> (f64, V
 }
 
 proptest! {
-    #![proptest_config(crate::seeded_cases(40))]
+    #![proptest_config(crate::seeded_cases(60))]
 
     #[test]
     fn fused_gradients_match_the_plain_form((architecture, rows) in cases()) {
@@ -130,9 +147,36 @@ proptest! {
         let (mut network, batch) = jittered(&architecture, rows);
         let plain = Plain::new(&network, &Device::Cpu, DType::F64).unwrap();
         let (expected, _) = plain.forward(&network, Pass { batch: &batch, mode: Mode::Apply, key: 3 }).unwrap();
-        let values = batch.input.values();
-        let samples = Samples { conditions: batch.conditions.clone(), ..real(&values, architecture.inputs) };
+        let order = itertools::iproduct!(0..rows[0], 0..rows[1]).map(|(sample, frame)| frame * rows[0] + sample);
+        let values: Vec<f32> = order.flat_map(|row| batch.input.row(row)).collect();
+        let frame = architecture.recurrent.as_ref().map(|_| architecture.inputs);
+        let samples = Samples { conditions: batch.conditions.clone(), frame, ..real(&values, rows[1] * architecture.inputs) };
         assert_close(&network.predict(&samples, &Transform::IDENTITY).unwrap(), &flat(&expected), 1e-5);
+    }
+}
+
+#[test]
+fn the_papers_gru_matches_candles_on_outputs_and_gradients() {
+    let recurrent = Some(Recurrent { layers: vec![64, 32], bidirectional: true, pooling: Pooling::Mean });
+    let head = Head::Classifier { classes: 4 };
+    let architecture = Architecture { inputs: 82, recurrent, hidden: vec![32], batch_norm: true, dropout: 0.2, head };
+    let (mut network, batch) = jittered(&architecture, [4, 12]);
+    let (plain, step) =
+        (Plain::new(&network, &Device::Cpu, DType::F64).unwrap(), Step::new(Optimizer::Adam, 0, 0.1, 0.0, 0.0));
+    let weights: Vec<Tensor> = plain.variables[..8].iter().map(|variable| variable.as_tensor().clone()).collect();
+    let input = batch.input.tensor(&Device::Cpu).unwrap().to_dtype(DType::F64).unwrap();
+    let (states, _) =
+        network.layers[0].plain(&input, &weights, Pass { batch: &batch, mode: Mode::Learn, key: 7 }).unwrap();
+    let (_, expected) = plain.gradients(&network, &batch, 7, &step).unwrap();
+
+    let (_, gradients) = fused_gradients(&mut network, &batch, &step);
+    assert_close(&network.outputs[0].values(), &flat(&states), 2e-6);
+    for (variable, gradient) in plain.variables.iter().zip(gradients) {
+        // Each array is judged on its own scale, however small.
+        let expected = expected.get(variable).map(flat).unwrap_or_default();
+        let largest = expected.iter().fold(0.0, |largest: f32, value| largest.max(value.abs()));
+        let scaled = |values: &[f32]| values.iter().map(|value| value / largest).collect::<Vec<_>>();
+        assert_close(&scaled(&gradient), &scaled(&expected), 1e-4);
     }
 }
 

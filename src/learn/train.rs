@@ -15,6 +15,8 @@ use super::samples::{Batch, Samples, Transform};
 
 /// How many batches measure the normalisation before each epoch's held-out score.
 const QUICK_MEASURE: usize = 16;
+/// Likewise for sequences, each of whose frames counts.
+const QUICK_MEASURE_OF_SEQUENCES: usize = 4;
 
 /// How to train.
 #[derive(Clone, Debug)]
@@ -134,7 +136,7 @@ impl Network {
             }
             let mut score = None;
             if !held_out.rows.is_empty() {
-                self.measure(&mut measurer, QUICK_MEASURE);
+                self.measure(&mut measurer, samples.frame.map_or(QUICK_MEASURE, |_| QUICK_MEASURE_OF_SEQUENCES));
                 score = Some(self.score(held_out)?);
             }
             curve.push(Epoch { rate, loss: loss / dealer.batches as f64, held_out: score });
@@ -163,6 +165,9 @@ impl Network {
         if samples.rows.len() < 2 {
             return Err(Error::TooFewRows(samples.rows.len()));
         }
+        if samples.rows.iter().any(|row| row.width() != samples.rows[0].width()) {
+            return Err(Error::Mismatch);
+        }
         if training.patience.is_some() && held_out.rows.is_empty() {
             return Err(Error::NothingHeldOut);
         }
@@ -189,7 +194,7 @@ impl Network {
         self.check(samples)?;
         let (mut loss, mut right) = (0.0, 0);
         samples.scan(&Transform::IDENTITY, |batch| {
-            loss += self.forward(batch, Mode::Apply, 0) * batch.input.rows() as f64;
+            loss += self.forward(batch, Mode::Apply, 0) * batch.samples() as f64;
             let y = &self.outputs[self.outputs.len() - 1];
             right += batch.labels.iter().enumerate().filter(|&(row, &l)| likeliest(y.row(row)) == l as usize).count();
         });

@@ -1,6 +1,7 @@
 //! `encode`: applies a trained model to rows.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
@@ -10,7 +11,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::train::{
-    Augment, CHAIN, Features, Holdout, SIGNED, SPLIT, Trained, WEIGHTS, chains, is_model_column, split_name,
+    Augment, CHAIN, Features, Holdout, SIGNED, SPLIT, Sequences, TIME, TYPICAL_FRAMES, Trained, WEIGHTS, chains,
+    is_model_column, split_name,
 };
 use super::{Cost, Files, Interface, Invalid, Kind, Load, Method, Output, Outputs, Reference, Shape, Task};
 use crate::learn::{Samples, Transform};
@@ -26,6 +28,13 @@ pub struct Encode {
     /// The symmetry whose copies of each row are encoded too. `copy` numbers them, and 0 is the row itself.
     #[serde(default = "none")]
     augment: Augment,
+    /// For a `gru`: reads this many frames up to each frame, and not each sequence as a whole.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1))]
+    window: Option<usize>,
+    /// For a `gru`: the columns that tell sequences apart, beside the gathered axes, `chain` and `copy`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    by: Vec<String>,
     #[serde(skip)]
     applied: Applied,
 }
@@ -65,9 +74,10 @@ impl Method for Encode {
     }
 
     fn reads(&self) -> Vec<(&'static str, &str)> {
-        let Interface { features, conditions, .. } = &self.applied.interface;
+        let Interface { features, conditions, sequences, .. } = &self.applied.interface;
         let names = features.iter().chain(conditions).map(String::as_str);
-        names.chain(self.splits_by_chain().then_some(CHAIN)).map(|name| ("from", name)).collect()
+        let names = names.chain(self.splits_by_chain().then_some(CHAIN)).chain(sequences.then_some(TIME));
+        names.map(|name| ("from", name)).chain(self.by.iter().map(|name| ("by", name.as_str()))).collect()
     }
 
     fn references(&self) -> Vec<(&'static str, &Reference)> {
@@ -77,7 +87,8 @@ impl Method for Encode {
     fn outputs(&self, input: &Shape) -> Vec<Output> {
         let copy = (self.augment != Augment::None && !input.keys.iter().any(|key| key == COPY)).then_some(COPY);
         let kept = input.columns.iter().filter(|name| !input.keys.contains(name) && self.is_kept(name));
-        let shape = Shape::default().keys(&input.keys).keys(copy).columns(kept);
+        let is_left = |name: &&String| !self.is_summarised(name);
+        let shape = Shape::default().keys(input.keys.iter().filter(is_left)).keys(copy).columns(kept.filter(is_left));
         shape.columns([SPLIT]).columns(&self.applied.interface.columns).main()
     }
 
@@ -86,27 +97,42 @@ impl Method for Encode {
         let model = input.referenced.cloned().unwrap_or_default();
         let row_bytes = 8.0 * (4 + self.applied.interface.columns.len()) as f64
             + model.cells.iter().map(|cell| cell.bytes).sum::<f64>();
-        let (seconds, bytes) = (2e-3 + (5e-7 + 1e-11 * model.bytes) * rows, 2e3 + row_bytes * rows);
-        Cost { seconds, rows, bytes, memory: 3.0 * (bytes + model.bytes), cells: model.cells }
+        let seconds = 2e-3 + (5e-7 + 1e-11 * model.bytes * self.window.unwrap_or(1) as f64) * rows;
+        let rows = if self.is_summarised(TIME) { (rows / TYPICAL_FRAMES as f64).ceil() } else { rows };
+        let (bytes, sorted) = (2e3 + row_bytes * rows, f64::from(self.applied.interface.sequences) * input.rows);
+        Cost {
+            seconds,
+            rows,
+            bytes,
+            memory: 3.0 * (bytes + model.bytes) + 8.0 * sorted * input.width,
+            cells: model.cells,
+        }
     }
 
     fn run(&self, task: &Task) -> Result<Outputs> {
         let (input, interface) = (task.input(), &self.applied.interface);
         let mut trained = Trained::from_bytes(&task.referenced_file(&self.encode, WEIGHTS)?)?;
-        let features = Features::read(input, &interface.features)?;
-        let samples = Samples {
-            rows: (0..input.rows()).map(|row| features.row(row)).collect(),
-            conditions: trained.notes.conditions(input, &interface.conditions)?,
-            ..Samples::default()
-        };
         let is_key = |name: &str| task.keys().iter().any(|key| key == name);
         let kept =
             input.columns().filter(|(name, data)| is_key(name) || (self.is_kept(name) && !is_wide(data.data_type())));
-        for (name, _) in kept.clone() {
+        let kept = kept.map(|(name, _)| name).collect_vec();
+        for &name in &kept {
             let is_taken = name == SPLIT || interface.columns.iter().any(|own| own == name);
             ensure!(!is_taken, "the input's column `{name}` would be replaced by the model's; give it another name");
         }
-        let rows = input.project(kept.map(|(name, _)| name))?.with_column(SPLIT, Arc::new(self.split(input)?))?;
+        let (frames, spans, rows) = match trained.notes.frames {
+            Some(length) => self.sequences(task, kept, length)?,
+            None => (input.clone(), (0..input.rows()).map(|row| row..row + 1).collect(), input.project(kept)?),
+        };
+        let features = Features::read(&frames, &interface.features)?;
+        let samples = Samples {
+            rows: spans.into_iter().map(|span| features.rows(span)).collect(),
+            conditions: trained.notes.conditions(input, &interface.conditions)?,
+            frame: trained.notes.frames.map(|_| features.width()),
+            ..Samples::default()
+        };
+        let (split, count) = (self.split(&rows)?, rows.rows());
+        let rows = rows.with_column(SPLIT, Arc::new(split))?;
 
         let transforms = features.transforms(self.augment)?;
         let mut copies = Vec::new();
@@ -118,7 +144,7 @@ impl Method for Encode {
             );
         }
         // A row's copies follow each other, so that each chain stays in one piece and in the order of time.
-        let order = (0..input.rows()).cartesian_product(0..copies.len()).map(|(row, copy)| copy * input.rows() + row);
+        let order = (0..count).cartesian_product(0..copies.len()).map(|(row, copy)| copy * count + row);
         Ok(Outputs::new(Table::concat(&copies)?.take(&order.collect_vec())?))
     }
 }
@@ -127,7 +153,39 @@ impl Encode {
     /// The same settings, for a task that applies this model.
     pub(crate) fn applying(&self, applied: Applied) -> Result<Self, Invalid> {
         self.augment.check(&applied.interface.features)?;
+        let setting = self.window.map(|_| "window").or(self.by.first().map(|_| "by"));
+        if let Some(setting) = setting.filter(|_| !applied.interface.sequences) {
+            let message = format!("`{setting}` is for sequences, and `{}` reads one row at a time", self.encode);
+            return Err(Invalid::new(setting, message, format!("remove `{setting}`, or name a `train: gru` node")));
+        }
         Ok(Self { applied, ..self.clone() })
+    }
+
+    /// The frames in order, those that each sample spans, and the samples' rows. `length` is that of training.
+    fn sequences(&self, task: &Task, mut kept: Vec<&str>, length: usize) -> Result<(Table, Vec<Range<usize>>, Table)> {
+        let sequences = Sequences::new(task, &self.by)?;
+        let spans = match self.window {
+            Some(window) => sequences.windows(window)?,
+            None => {
+                let is_constant = |name| sequences.frames.column(name).is_ok_and(|data| sequences.is_constant(&data));
+                kept.retain(|&name| !self.is_summarised(name) && is_constant(name));
+                sequences.spans.clone()
+            }
+        };
+        if let Some(other) = spans.iter().map(Range::len).find(|&other| other != length) {
+            task.warn(format!(
+                "the model was trained on sequences of {length} frames and is given {other}, so it may mislead; \
+                 `window: {length}` reads longer ones a part at a time"
+            ));
+        }
+        let rows = sequences.ends(&spans, kept)?;
+        Ok((sequences.frames, spans, rows))
+    }
+
+    /// Whether a column is sure to change within a sequence that becomes one row.
+    fn is_summarised(&self, name: &str) -> bool {
+        let Interface { features, sequences, .. } = &self.applied.interface;
+        *sequences && self.window.is_none() && (name == TIME || features.iter().any(|feature| feature == name))
     }
 
     /// Whether an input's column flows on. The configurations and an earlier model's output do not.

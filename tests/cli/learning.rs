@@ -35,7 +35,7 @@ fn study(nodes: &str) -> Project {
     Project::new(&format!("{RUNS}{nodes}"))
 }
 
-fn number(row: &Value, name: &str) -> f64 {
+pub fn number(row: &Value, name: &str) -> f64 {
     row[name].as_f64().unwrap_or_else(|| panic!("no `{name}` in {row}"))
 }
 
@@ -45,7 +45,7 @@ fn mean<'a>(rows: impl IntoIterator<Item = &'a Value>, value: impl Fn(&Value) ->
 }
 
 /// The chains that an `encode` node calls held out.
-fn held_out(project: &Project, node: &str) -> BTreeSet<i64> {
+pub fn held_out(project: &Project, node: &str) -> BTreeSet<i64> {
     project.rows(node).iter().filter(|row| row["split"] == "test").map(|row| number(row, "chain") as i64).collect()
 }
 
@@ -56,7 +56,7 @@ fn computed(run: &Value) -> Vec<&str> {
 }
 
 /// The content of every file in the cache that holds weights.
-fn weights(project: &Project) -> BTreeSet<Vec<u8>> {
+pub fn weights(project: &Project) -> BTreeSet<Vec<u8>> {
     let files = glob::glob(&project.path("cache/**/*").to_string_lossy()).expect("a pattern").flatten();
     let contents = files.filter_map(|path| std::fs::read(path).ok());
     contents.filter(|bytes| safetensors::SafeTensors::deserialize(bytes).is_ok()).collect()

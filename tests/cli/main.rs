@@ -11,4 +11,5 @@ mod project;
 mod public_data;
 mod reduce;
 mod reruns;
+mod sequences;
 mod simulate;

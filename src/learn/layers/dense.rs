@@ -16,13 +16,18 @@ pub struct Dense {
 }
 
 impl Dense {
-    /// Starts from Glorot's uniform distribution. `role` is the kernel's.
+    /// `role` is the kernel's.
     pub fn new(inputs: usize, outputs: usize, role: Role, rng: &mut impl Rng) -> Self {
-        let limit = (6.0 / (inputs + outputs) as f32).sqrt();
-        let kernel: Vec<f32> = (0..inputs * outputs).map(|_| limit * (2.0 * rng.random::<f32>() - 1.0)).collect();
-        let kernel = Weights::new("kernel", role, Matrix::from_values(inputs, outputs, &kernel));
+        let kernel = Weights::new("kernel", role, glorot(inputs, outputs, rng));
         Self { weights: [kernel, Weights::row("bias", Role::Free, outputs, 0.0)], transposed: Default::default() }
     }
+}
+
+/// A kernel's starting values, from Glorot's uniform distribution.
+pub fn glorot(inputs: usize, outputs: usize, rng: &mut impl Rng) -> Matrix {
+    let limit = (6.0 / (inputs + outputs) as f32).sqrt();
+    let kernel: Vec<f32> = (0..inputs * outputs).map(|_| limit * (2.0 * rng.random::<f32>() - 1.0)).collect();
+    Matrix::from_values(inputs, outputs, &kernel)
 }
 
 impl Layer for Dense {

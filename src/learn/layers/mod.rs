@@ -1,14 +1,17 @@
 //! The layers that networks are made of. Each has a plain form in candle's operations and a fused form for the CPU.
 
 mod dense;
+mod gru;
 mod latent;
+mod pool;
 mod rectify;
 mod softmax;
 mod tanh;
 
 use candle_core::Tensor;
 
-pub use self::{dense::Dense, latent::Latent, rectify::Rectify, softmax::Softmax, tanh::Tanh};
+pub use self::pool::{Pool, Pooling};
+pub use self::{dense::Dense, gru::Gru, latent::Latent, rectify::Rectify, softmax::Softmax, tanh::Tanh};
 use super::matrix::Matrix;
 use super::optimizer::{Step, Weights};
 use super::samples::Batch;

@@ -11,8 +11,10 @@ use crate::learn::product::Sink;
 /// Added to a variance before dividing by its root, as in Keras.
 const EPSILON: f32 = 1e-3;
 
-/// What follows a hidden dense layer.
+/// What follows a hidden layer.
 pub struct Rectify {
+    /// Lower values are raised to this: 0, or −∞ for no ReLU.
+    floor: f32,
     /// Scale, shift, mean and variance, if it normalises.
     norm: Option<[Weights; 4]>,
     dropout: f32,
@@ -29,7 +31,12 @@ impl Rectify {
             ("variance", Role::Measured, 1.0),
         ];
         let norm = batch_norm.then(|| arrays.map(|(name, role, value)| Weights::row(name, role, width, value)));
-        Self { norm, dropout, standard: vec![[Line::default(), Line([1.0; LANES])]; width.div_ceil(LANES)] }
+        Self { floor: 0.0, norm, dropout, standard: vec![[Line::default(), Line([1.0; LANES])]; width.div_ceil(LANES)] }
+    }
+
+    /// For a layer that has its own nonlinearity.
+    pub fn without_relu(self) -> Self {
+        Self { floor: f32::NEG_INFINITY, ..self }
     }
 
     fn dropout(&self, pass: Pass) -> f32 {
@@ -38,14 +45,17 @@ impl Rectify {
 
     #[inline(always)]
     fn forward_at<S: Simd>(&mut self, simd: S, x: &Matrix, y: &mut Matrix, pass: Pass) {
-        let mut mask = Mask::new(simd, self.dropout(pass), pass.key);
+        let (mut mask, floor) = (Mask::new(simd, self.dropout(pass), pass.key), self.floor);
         for panel in 0..x.panels() {
             let (mut gain, mut offset) = (f32x16::splat(simd, 1.0), f32x16::splat(simd, 0.0));
             if let Some(norm) = &mut self.norm {
                 let [scale, shift, means, variances] = norm.each_mut().map(|w| &mut w.value.panel_mut(panel)[0]);
                 let (old_mean, old_variance) = (means.load(simd), variances.load(simd));
-                let (mean, variance) =
-                    if pass.mode == Mode::Apply { (old_mean, old_variance) } else { moments(simd, x.panel(panel)) };
+                let (mean, variance) = if pass.mode == Mode::Apply {
+                    (old_mean, old_variance)
+                } else {
+                    moments(simd, x.panel(panel), floor)
+                };
                 if let Mode::Measure { seen } = pass.mode {
                     let (new, gap) = (x.rows() as f32 / (seen + x.rows()) as f32, mean - old_mean);
                     means.store(old_mean * (1.0 - new) + mean * new);
@@ -57,14 +67,14 @@ impl Rectify {
                 offset = shift.load(simd) - gain * mean;
             }
             for (x, y) in x.panel(panel).iter().zip(y.panel_mut(panel)) {
-                y.store(relu(simd, x).mul_add(gain, offset) * mask.next());
+                y.store(relu(simd, x, floor).mul_add(gain, offset) * mask.next());
             }
         }
     }
 
     #[inline(always)]
     fn backward_at<S: Simd>(&mut self, simd: S, Flow { x, dy, dx, .. }: Flow, pass: Pass, step: &Step) {
-        let mut mask = Mask::new(simd, self.dropout(pass), pass.key);
+        let (mut mask, floor) = (Mask::new(simd, self.dropout(pass), pass.key), self.floor);
         let zero = f32x16::splat(simd, 0.0);
         for panel in 0..x.panels() {
             let (mean, inverse) = (self.standard[panel][0].load(simd), self.standard[panel][1].load(simd));
@@ -72,7 +82,7 @@ impl Rectify {
             for ((x, dy), dx) in x.panel(panel).iter().zip(dy.panel(panel)).zip(dx.panel_mut(panel)) {
                 let kept = dy.load(simd) * mask.next();
                 d_shift += kept;
-                d_scale += kept * (relu(simd, x) - mean) * inverse;
+                d_scale += kept * (relu(simd, x, floor) - mean) * inverse;
                 dx.store(kept);
             }
             // Each row also moves the batch's mean and variance, and through them every other row.
@@ -85,7 +95,7 @@ impl Rectify {
             }
             for (x, dx) in x.panel(panel).iter().zip(dx.panel_mut(panel)) {
                 let slope = gain * (dx.load(simd) - through_mean - (x.load(simd) - mean) * through_variance);
-                dx.store(x.load(simd).simd_gt(0.0).select(slope, zero));
+                dx.store(x.load(simd).simd_gt(floor).select(slope, zero));
             }
         }
     }
@@ -101,7 +111,7 @@ impl Layer for Rectify {
     }
 
     fn plain(&self, x: &Tensor, weights: &[Tensor], pass: Pass) -> candle_core::Result<(Tensor, Option<Tensor>)> {
-        let mut y = x.relu()?;
+        let mut y = if self.floor == 0.0 { x.relu()? } else { x.clone() };
         if let [scale, shift, mean, variance] = weights {
             let (mean, variance) = if pass.mode == Mode::Apply {
                 (mean.clone(), variance.clone())
@@ -130,17 +140,17 @@ impl Layer for Rectify {
 
 /// Unlike `max`, this lets a NaN through to the loss, where it is noticed.
 #[inline(always)]
-fn relu<S: Simd>(simd: S, x: &Line) -> f32x16<S> {
-    x.load(simd).simd_lt(0.0).select(f32x16::splat(simd, 0.0), x.load(simd))
+fn relu<S: Simd>(simd: S, x: &Line, floor: f32) -> f32x16<S> {
+    x.load(simd).simd_lt(floor).select(f32x16::splat(simd, floor), x.load(simd))
 }
 
 /// The mean and variance of each rectified column. Sums are taken from the first row, to keep their digits.
 #[inline(always)]
-fn moments<S: Simd>(simd: S, panel: &[Line]) -> (f32x16<S>, f32x16<S>) {
-    let (origin, rows) = (relu(simd, &panel[0]), panel.len() as f32);
+fn moments<S: Simd>(simd: S, panel: &[Line], floor: f32) -> (f32x16<S>, f32x16<S>) {
+    let (origin, rows) = (relu(simd, &panel[0], floor), panel.len() as f32);
     let [mut sum, mut squares] = [f32x16::splat(simd, 0.0); 2];
     for line in panel {
-        let x = relu(simd, line) - origin;
+        let x = relu(simd, line, floor) - origin;
         sum += x;
         squares += x * x;
     }

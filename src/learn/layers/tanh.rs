@@ -56,7 +56,7 @@ fn backward<S: Simd>(simd: S, y: &Matrix, target: &Matrix, dx: &mut Matrix) {
 
 /// Lambert's continued fraction at x/2, then the doubling formula. Good to 3 × 10⁻⁷, and NaN stays NaN.
 #[inline(always)]
-fn tanh<S: Simd>(simd: S, x: f32x16<S>) -> f32x16<S> {
+pub fn tanh<S: Simd>(simd: S, x: f32x16<S>) -> f32x16<S> {
     let half = x.abs().simd_gt(9.0).select(f32x16::splat(simd, 9.0).copysign(x), x) * 0.5;
     let u = half * half;
     let above = half * (u + 378.0).mul_add(u, 17_325.0).mul_add(u, 135_135.0);

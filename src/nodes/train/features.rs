@@ -1,5 +1,7 @@
 //! The columns that a model reads, as rows of numbers, and their symmetries.
 
+use std::ops::Range;
+
 use anyhow::{Result, bail, ensure};
 use arrow_array::Array;
 use arrow_array::cast::AsArray;
@@ -111,9 +113,15 @@ impl Features {
     }
 
     pub fn row(&self, row: usize) -> Row<'_> {
+        self.rows(row..row + 1)
+    }
+
+    /// Some rows end to end, as a sequence is read.
+    pub fn rows(&self, rows: Range<usize>) -> Row<'_> {
+        let places = rows.start * self.width..rows.end * self.width;
         match &self.values {
-            Values::Real(values) => Row::Real(&values[row * self.width..][..self.width]),
-            Values::States(states, count) => Row::States(&states[row * self.width..][..self.width], *count),
+            Values::Real(values) => Row::Real(&values[places]),
+            Values::States(states, count) => Row::States(&states[places], *count),
         }
     }
 

@@ -8,8 +8,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::holdout::Holdout;
+use super::sequences::TYPICAL_FRAMES;
 use super::split::Split;
-use crate::learn::{Architecture, Epoch, Head, Network, Optimizer, Training};
+use crate::learn::{Architecture, Epoch, Head, Network, Optimizer, Recurrent, Training};
 use crate::nodes::{Cost, Invalid, Load, Output, Shape, Task};
 use crate::table::{Table, number_column};
 
@@ -17,17 +18,20 @@ use crate::table::{Table, number_column};
 pub const CURVE: &str = "curve";
 /// With the optimiser's memory and the file, this many weights take about 6 GB.
 const MOST_WEIGHTS: f64 = 2.5e8;
+/// The bytes that a step may keep of its sequences.
+const MOST_REMEMBERED: f64 = 4e9;
 
+// Networks that read sequences have defaults of their own. serde cannot infer bounds for a const parameter.
 #[derive(Debug, Deserialize, Serialize, JsonSchema)]
-#[serde(default)]
-pub struct Learning {
+#[serde(default, bound = "")]
+pub struct Learning<const SEQUENCES: bool = false> {
     /// The share of each point's chains that is kept from training, and scored.
     #[schemars(with = "f64", range(min = 0, max = 0.9))]
     pub holdout: Holdout,
     /// Passes over the training rows.
     #[schemars(range(min = 1, max = 1_000_000))]
     epochs: usize,
-    /// The most rows in a batch. The batches of an epoch differ by one row at most.
+    /// The most rows or sequences in a batch. The batches of an epoch differ by one at most.
     #[schemars(range(min = 2))]
     batch: usize,
     /// The learning rate at the first step.
@@ -46,23 +50,16 @@ pub struct Learning {
     dropout: f64,
 }
 
-impl Default for Learning {
+impl<const SEQUENCES: bool> Default for Learning<SEQUENCES> {
     fn default() -> Self {
-        Self {
-            holdout: 0.2.into(),
-            epochs: 10,
-            batch: 128,
-            rate: 1e-3,
-            decay: 0.1,
-            patience: None,
-            batch_norm: true,
-            dropout: 0.2,
-        }
+        let (epochs, batch, decay) = if SEQUENCES { (15, 32, 1.0) } else { (10, 128, 0.1) };
+        Self { holdout: 0.2.into(), epochs, batch, rate: 1e-3, decay, patience: None, batch_norm: true, dropout: 0.2 }
     }
 }
 
 /// What sets one kind of network apart.
 pub struct Design<'a> {
+    pub recurrent: Option<Recurrent>,
     pub layers: &'a [usize],
     pub head: Head,
     pub optimizer: Optimizer,
@@ -70,7 +67,7 @@ pub struct Design<'a> {
     pub l2: f64,
 }
 
-impl Learning {
+impl<const SEQUENCES: bool> Learning<SEQUENCES> {
     pub fn check(&self) -> Result<(), Invalid> {
         if self.patience.is_some() && self.holdout.is_none() {
             let message = "`patience` watches the held-out loss, and nothing is held out";
@@ -81,13 +78,21 @@ impl Learning {
 
     fn architecture(&self, design: &Design, inputs: usize) -> Architecture {
         let (hidden, dropout) = (design.layers.to_vec(), self.dropout as f32);
-        Architecture { inputs, hidden, batch_norm: self.batch_norm, dropout, head: design.head }
+        Architecture {
+            inputs,
+            recurrent: design.recurrent.clone(),
+            hidden,
+            batch_norm: self.batch_norm,
+            dropout,
+            head: design.head,
+        }
     }
 
     pub fn cost(&self, design: &Design, input: &Load) -> Cost {
-        let weights = self.architecture(design, input.width as usize).size();
+        let architecture = self.architecture(design, input.width as usize);
+        let (weights, remembered) = (architecture.size(), architecture.remembered(self.batch, TYPICAL_FRAMES));
         let seconds = 0.01 + 1e-10 * weights * input.rows * self.epochs as f64;
-        Cost { seconds, rows: 1.0, bytes: 4.0 * weights, memory: 24.0 * weights, ..Cost::default() }
+        Cost { seconds, rows: 1.0, bytes: 4.0 * weights, memory: 24.0 * weights + remembered, ..Cost::default() }
     }
 
     /// The trained network, and its learning curve.
@@ -104,6 +109,15 @@ impl Learning {
         ensure!(
             size <= MOST_WEIGHTS,
             "{size:.1e} weights are above the limit of {MOST_WEIGHTS:e}; narrow the `layers`"
+        );
+        let frames = split.frames.unwrap_or(1);
+        let remembered = architecture.remembered(self.batch.min(split.train.len()), frames);
+        ensure!(
+            remembered <= MOST_REMEMBERED,
+            "a batch of sequences of {frames} frames would take {:.1} GB, and the limit is {}; lower `batch`, narrow \
+             the `layers`, or cut the sequences with `where`",
+            remembered / 1e9,
+            MOST_REMEMBERED / 1e9
         );
         let [start, seed, ..] = bytemuck::cast::<_, [u64; 4]>(task.seed()).map(u64::from_le);
         let training = Training {

@@ -2,9 +2,12 @@
 
 mod classifier;
 mod features;
+mod gru;
 mod holdout;
+mod labels;
 mod learning;
 mod pca;
+mod sequences;
 mod split;
 mod trained;
 mod vae;
@@ -13,9 +16,11 @@ use serde::Serialize;
 
 pub use classifier::Classifier;
 pub(super) use features::{Augment, Features};
+pub use gru::Gru;
 pub use holdout::Holdout;
 pub(super) use holdout::{CHAIN, chains};
 pub use pca::Pca;
+pub(super) use sequences::{Sequences, TIME, TYPICAL_FRAMES};
 pub(super) use split::{SIGNED, SPLIT, split_name};
 pub(super) use trained::{Trained, WEIGHTS, is_model_column};
 pub use vae::Vae;
@@ -31,4 +36,7 @@ pub struct Interface {
     pub columns: Vec<String>,
     /// The chains that it is not trained on.
     pub holdout: Holdout,
+    /// Whether it reads sequences of rows.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub sequences: bool,
 }

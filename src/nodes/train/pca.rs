@@ -68,7 +68,7 @@ impl Method for Pca {
 
     fn interface(&self) -> Option<Interface> {
         let (features, columns) = (self.data.features.clone(), Trained::code_columns(self.components, false));
-        Some(Interface { features, conditions: Vec::new(), columns, holdout: self.holdout })
+        Some(Interface { features, columns, holdout: self.holdout, ..Interface::default() })
     }
 
     fn run(&self, task: &Task) -> Result<Outputs> {

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::features::{Augment, Features};
 use super::holdout::{CHAIN, Holdout, chains};
+use super::sequences::Sequences;
 use crate::learn::{Samples, Transform};
 use crate::nodes::{Invalid, Shape, Task};
 use crate::stats::{Estimate, Means};
@@ -62,8 +63,11 @@ impl Data {
     }
 }
 
+/// Where a model reads sequences, each of them is one row here.
 pub struct Split {
     pub features: Features,
+    /// The length of the sequences.
+    pub frames: Option<usize>,
     pub transforms: Vec<Transform>,
     pub train: Vec<usize>,
     pub test: Vec<usize>,
@@ -75,8 +79,16 @@ pub struct Split {
 
 impl Split {
     pub fn new(task: &Task, data: &Data, holdout: Holdout) -> Result<Self> {
-        let table = task.input();
-        let features = Features::read(table, &data.features)?;
+        Self::of(task, task.input(), Features::read(task.input(), &data.features)?, data, holdout)
+    }
+
+    pub fn of_sequences(task: &Task, sequences: &Sequences, data: &Data, holdout: Holdout) -> Result<Self> {
+        let (frames, features) = (Some(sequences.length()?), Features::read(&sequences.frames, &data.features)?);
+        let table = sequences.ends(&sequences.spans, task.gathered().iter().map(String::as_str).chain([CHAIN]))?;
+        Ok(Self { frames, ..Self::of(task, &table, features, data, holdout)? })
+    }
+
+    fn of(task: &Task, table: &Table, features: Features, data: &Data, holdout: Holdout) -> Result<Self> {
         let chains = if table.has(CHAIN) { chains(table)? } else { vec![0; table.rows()] };
         let (test, train): (Vec<usize>, Vec<usize>) = (0..table.rows()).partition(|&row| holdout.holds(chains[row]));
         ensure!(
@@ -89,14 +101,20 @@ impl Split {
             let axes: Vec<ArrayRef> = task.gathered().iter().map(|axis| table.column(axis)).try_collect()?;
             ends = arrow_ord::partition::partition(&axes)?.ranges().into_iter().map(|point| point.end).collect();
         }
-        Ok(Self { transforms: features.transforms(data.augment)?, features, train, test, chains, ends })
+        Ok(Self { transforms: features.transforms(data.augment)?, features, frames: None, train, test, chains, ends })
+    }
+
+    /// A row's chain, and the place of its point among those gathered.
+    pub fn chain(&self, row: usize) -> (u64, usize) {
+        (self.chains[row], self.ends.partition_point(|&end| end <= row))
     }
 
     /// Some rows, each with its label and its conditions where there are any.
     pub fn samples(&self, rows: &[usize], labels: &[u32], conditions: &[f32]) -> Samples<'_> {
-        let each = conditions.len() / self.chains.len().max(1);
+        let (each, frames) = (conditions.len() / self.chains.len().max(1), self.frames.unwrap_or(1));
         Samples {
-            rows: rows.iter().map(|&row| self.features.row(row)).collect(),
+            rows: rows.iter().map(|&row| self.features.rows(row * frames..(row + 1) * frames)).collect(),
+            frame: self.frames.map(|_| self.features.width()),
             labels: rows.iter().filter_map(|&row| labels.get(row).copied()).collect(),
             conditions: rows.iter().flat_map(|&row| &conditions[row * each..][..each]).copied().collect(),
         }
@@ -110,7 +128,7 @@ impl Split {
     /// The means of columns that have a value for each of `rows`, with errors from the spread between the chains of
     /// each point. The points were chosen, not drawn, so their differences are no error.
     pub fn means<const N: usize>(&self, rows: &[usize], mut columns: [Vec<f64>; N]) -> Means {
-        let chain = |row: usize| (self.chains[row], self.ends.partition_point(|&end| end <= row));
+        let chain = |row: usize| self.chain(row);
         // A long list of chains is joined into blocks, and in this order those mix the points.
         let order = (0..rows.len()).sorted_by_cached_key(|&place| chain(rows[place])).collect_vec();
         let lengths = order.iter().map(|&place| chain(rows[place])).dedup_with_count().map(|run| run.0).collect_vec();
@@ -163,7 +181,15 @@ mod tests {
     fn mean(values: &[f64], chains: &[u64], ends: &[usize]) -> Estimate {
         let features = Features::read(&table_of(&[("x", values)]), &["x".to_owned()]).unwrap();
         let (train, test): (Vec<usize>, _) = ((0..values.len()).collect(), Vec::new());
-        let split = Split { features, transforms: Vec::new(), train, test, chains: chains.into(), ends: ends.into() };
+        let split = Split {
+            features,
+            frames: None,
+            transforms: Vec::new(),
+            train,
+            test,
+            chains: chains.into(),
+            ends: ends.into(),
+        };
         split.means(&split.train, [values.to_vec()]).estimate(|means| means[0])
     }
 

@@ -8,7 +8,7 @@ use arrow_schema::{DataType, Field};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use crate::learn::{Head, Model, Reconstruction, Samples, Transform, likeliest};
+use crate::learn::{Head, Model, Reconstruction, Recurrent, Samples, Transform, likeliest};
 use crate::nodes::Outputs;
 use crate::table::{Scalar, Table};
 
@@ -43,6 +43,9 @@ pub struct Notes {
     pub classes: Vec<Scalar>,
     /// The least and the greatest value of each condition in training.
     pub ranges: Vec<(f64, f64)>,
+    /// The length of the sequences in training.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub frames: Option<usize>,
 }
 
 impl Notes {
@@ -70,7 +73,12 @@ impl Trained {
     /// The columns of a model with a code of this width. `decodes` is for one with a decoder of its own.
     pub fn code_columns(width: usize, decodes: bool) -> Vec<String> {
         let measures = MEASURES.iter().take(if decodes { MEASURES.len() } else { 1 });
-        vector_columns(CODE, width.min(SPELT_OUT)).chain(measures.map(|(name, _)| (*name).to_owned())).collect()
+        Self::state_columns(width).chain(measures.map(|(name, _)| (*name).to_owned())).collect()
+    }
+
+    /// The columns of a code alone, such as a recurrent network's state.
+    pub fn state_columns(width: usize) -> impl Iterator<Item = String> {
+        vector_columns(CODE, width.min(SPELT_OUT))
     }
 
     /// The columns of a classifier.
@@ -89,11 +97,17 @@ impl Trained {
         };
         match network.architecture().head {
             Head::Classifier { classes } => {
-                let rho = network.predict(samples, transform)?;
+                let width = network.architecture().recurrent.as_ref().map(Recurrent::width);
+                let [rho, states] = match width {
+                    Some(_) => network.summarise(samples, transform)?,
+                    None => [network.predict(samples, transform)?, Vec::new()],
+                };
                 let chosen = rho.chunks(classes).map(|rho| likeliest(rho.iter().copied()) as u64);
                 let labels = Scalar::column(self.notes.classes.iter().map(Some));
                 let predicted = arrow_select::take::take(&labels, &UInt64Array::from_iter_values(chosen), None)?;
-                vectors(RHO, rho, classes, classes)?.with_column(PREDICTED, predicted)
+                let table = vectors(RHO, rho, classes, classes)?.with_column(PREDICTED, predicted)?;
+                let codes = width.map(|width| vectors(CODE, states, width, SPELT_OUT)).transpose()?.unwrap_or_default();
+                codes.columns().try_fold(table, |table, (name, column)| table.with_column(name, column.clone()))
             }
             Head::Vae { latent, .. } => {
                 let (codes, rows) = network.reconstruct(samples, transform)?;

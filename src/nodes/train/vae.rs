@@ -91,7 +91,13 @@ impl Method for Vae {
 
     fn interface(&self) -> Option<Interface> {
         let (features, columns) = (self.data.features.clone(), Trained::code_columns(self.latent, true));
-        Some(Interface { features, conditions: self.condition.clone(), columns, holdout: self.learning.holdout })
+        Some(Interface {
+            features,
+            conditions: self.condition.clone(),
+            columns,
+            holdout: self.learning.holdout,
+            sequences: false,
+        })
     }
 
     fn run(&self, task: &Task) -> Result<Outputs> {
@@ -117,6 +123,6 @@ impl Method for Vae {
 impl Vae {
     fn design(&self) -> Design<'_> {
         let head = Head::Vae { latent: self.latent, conditions: self.condition.len() };
-        Design { layers: &self.layers, head, optimizer: self.optimizer, l1: self.l1, l2: self.l2 }
+        Design { recurrent: None, layers: &self.layers, head, optimizer: self.optimizer, l1: self.l1, l2: self.l2 }
     }
 }

@@ -1,0 +1,142 @@
+//! `train: gru`.
+
+use anyhow::{Result, bail};
+use itertools::Itertools;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::labels::Labels;
+use super::learning::{Design, Learning};
+use super::sequences::{Sequences, TIME};
+use super::split::{Data, Split};
+use super::trained::Trained;
+use super::{CHAIN, Interface};
+use crate::learn::{Head, Optimizer, Pooling, Recurrent};
+use crate::nodes::{Cell, Cost, Files, Invalid, Kind, Load, Method, Output, Outputs, Reference, Shape, Task};
+
+/// Gated recurrent units that give the probability of each class for a chain's whole sequence of rows. The defaults are
+/// the network of Valle and Ruz.
+#[derive(Debug, Deserialize, Serialize, JsonSchema)]
+pub struct Gru {
+    #[serde(flatten)]
+    labels: Labels,
+    /// The columns that tell sequences apart, beside the gathered axes, `chain` and `copy`.
+    #[serde(default)]
+    by: Vec<String>,
+    /// The units in each direction of each recurrent layer.
+    #[serde(default = "layers")]
+    #[schemars(length(min = 1, max = 64), inner(range(min = 1, max = 4096)))]
+    layers: Vec<usize>,
+    /// Whether each layer also reads the sequence backwards.
+    #[serde(default = "yes")]
+    bidirectional: bool,
+    /// What stands for the last layer's sequence of states.
+    #[serde(default = "mean")]
+    pooling: Pooling,
+    /// The widths of the dense layers after the pooling, each with a ReLU.
+    #[serde(default = "dense")]
+    #[schemars(length(max = 64), inner(range(min = 1)))]
+    dense: Vec<usize>,
+    /// How gradients become steps.
+    #[serde(default = "adam")]
+    optimizer: Optimizer,
+    /// The factor of Σ|w| over the hidden layers in the loss.
+    #[serde(default)]
+    #[schemars(range(min = 0))]
+    l1: f64,
+    /// The factor of Σw² over the hidden layers in the loss.
+    #[serde(default)]
+    #[schemars(range(min = 0))]
+    l2: f64,
+    #[serde(flatten)]
+    data: Data,
+    #[serde(flatten)]
+    learning: Learning<true>,
+}
+
+fn layers() -> Vec<usize> {
+    vec![64, 32]
+}
+
+fn yes() -> bool {
+    true
+}
+
+fn mean() -> Pooling {
+    Pooling::Mean
+}
+
+fn dense() -> Vec<usize> {
+    vec![32]
+}
+
+fn adam() -> Optimizer {
+    Optimizer::Adam
+}
+
+impl Method for Gru {
+    const KIND: Kind = Kind::Train;
+    const NAME: &'static str = "gru";
+    const VERSION: u32 = 1;
+    const SEEDED: bool = true;
+
+    fn prepare(&mut self, _: &Files) -> Result<(), Invalid> {
+        self.labels.prepare(&mut self.data)?;
+        self.data.check().and(self.learning.check())
+    }
+
+    fn reads(&self) -> Vec<(&'static str, &str)> {
+        let by = self.by.iter().map(|name| ("by", name.as_str())).chain([("from", TIME), ("from", CHAIN)]);
+        let reads = by.chain(self.data.reads(self.learning.holdout)).chain(self.labels.reads());
+        reads.unique_by(|read| read.1).collect()
+    }
+
+    fn gathers(&self) -> Vec<&str> {
+        vec![&self.labels.label]
+    }
+
+    fn references(&self) -> Vec<(&'static str, &Reference)> {
+        self.labels.references()
+    }
+
+    fn outputs(&self, _: &Shape) -> Vec<Output> {
+        Labels::outputs()
+    }
+
+    fn cost(&self, input: &Load) -> Cost {
+        let cost = self.learning.cost(&self.design(2), input);
+        // The rows are copied into the order of time, and their features side by side.
+        let memory = cost.memory + 8.0 * input.rows * input.width;
+        Cost { memory, cells: vec![Cell::code(self.recurrent().width())], ..cost }
+    }
+
+    fn interface(&self) -> Option<Interface> {
+        let columns =
+            self.labels.columns().into_iter().chain(Trained::state_columns(self.recurrent().width())).collect();
+        let (features, holdout) = (self.data.features.clone(), self.learning.holdout);
+        Some(Interface { features, conditions: Vec::new(), columns, holdout, sequences: true })
+    }
+
+    fn run(&self, task: &Task) -> Result<Outputs> {
+        let sequences = Sequences::new(task, &self.by)?;
+        let (classes, labels) = self.labels.read(task, &sequences.frames)?;
+        if let Some(span) = sequences.spans.iter().find(|&span| !labels[span.clone()].iter().all_equal()) {
+            let (name, sequence) = (&self.labels.label, sequences.describe(span.start)?);
+            bail!("`{name}` changes class within {sequence}; choose a `label` that has one class for each chain");
+        }
+        let labels = sequences.spans.iter().map(|span| labels[span.start]).collect();
+        let split = Split::of_sequences(task, &sequences, &self.data, self.learning.holdout)?;
+        self.labels.train(&self.learning, &self.design(classes.len()), task, &split, classes, labels)
+    }
+}
+
+impl Gru {
+    fn recurrent(&self) -> Recurrent {
+        Recurrent { layers: self.layers.clone(), bidirectional: self.bidirectional, pooling: self.pooling }
+    }
+
+    fn design(&self, classes: usize) -> Design<'_> {
+        let (head, recurrent) = (Head::Classifier { classes }, Some(self.recurrent()));
+        Design { recurrent, layers: &self.dense, head, optimizer: self.optimizer, l1: self.l1, l2: self.l2 }
+    }
+}

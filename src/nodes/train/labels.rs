@@ -1,0 +1,182 @@
+//! The classes that a network learns to tell apart, and its scores.
+
+use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
+use rand::seq::SliceRandom;
+use rand::{RngExt, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::CHAIN;
+use super::learning::{CURVE, Design, Learning, curve_shape};
+use super::split::{Data, Split};
+use super::trained::{Notes, Trained};
+use crate::learn::{Head, Model, Transform, likeliest};
+use crate::nodes::{Given, Invalid, MAIN, Output, Outputs, Reference, Task};
+use crate::table::{Scalar, Table};
+
+const SCORES: [&str; 2] = ["accuracy", "loss"];
+const MOST_CLASSES: usize = 256;
+
+#[derive(Debug, Deserialize, Serialize, JsonSchema)]
+pub struct Labels {
+    /// The axis or column whose values are the classes.
+    pub label: String,
+    /// Makes two classes of the label: `below` this value, and `above` or at it.
+    threshold: Option<Given>,
+    /// The label's values in the order of `rho_1`, `rho_2` and so on. By default they are sorted, and only two have
+    /// columns of their own.
+    #[serde(default)]
+    #[schemars(length(max = MOST_CLASSES))]
+    classes: Vec<String>,
+    /// A control: deals the labels anew among the chains, so that there is nothing to learn.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    shuffle_labels: bool,
+}
+
+impl Labels {
+    pub fn prepare(&self, data: &mut Data) -> Result<(), Invalid> {
+        if data.features.contains(&self.label) {
+            let message = format!("`{}` is both a feature and the label", self.label);
+            return Err(Invalid::new("features", message, "take it out of `features`"));
+        }
+        if let Some(threshold) = &self.threshold {
+            threshold.check("threshold", false)?;
+            if !self.classes.is_empty() {
+                return Err(Invalid::new("classes", "a `threshold` makes its own two classes", "remove `classes`"));
+            }
+        }
+        if self.classes.len() == 1 || !self.classes.iter().all_unique() {
+            return Err(Invalid::new("classes", "these are not two or more different classes", "list each class once"));
+        }
+        data.keep_sign(std::slice::from_ref(&self.label))
+    }
+
+    pub fn reads(&self) -> Vec<(&'static str, &str)> {
+        [("label", &*self.label)].into_iter().chain(self.shuffle_labels.then_some(("shuffle_labels", CHAIN))).collect()
+    }
+
+    pub fn references(&self) -> Vec<(&'static str, &Reference)> {
+        self.threshold.iter().filter_map(|threshold| Some(("threshold", threshold.reference()?))).collect()
+    }
+
+    pub fn outputs() -> Vec<Output> {
+        vec![(MAIN, Split::shape(SCORES)), curve_shape(Head::Classifier { classes: 2 })]
+    }
+
+    /// The columns that the model gives of the classes.
+    pub fn columns(&self) -> Vec<String> {
+        Trained::class_columns(self.classes.len().max(2))
+    }
+
+    /// Trains a network on what [`Labels::read`] gave, and scores it.
+    pub fn train<const SEQUENCES: bool>(
+        &self,
+        learning: &Learning<SEQUENCES>,
+        design: &Design,
+        task: &Task,
+        split: &Split,
+        classes: Vec<Scalar>,
+        mut labels: Vec<u32>,
+    ) -> Result<Outputs> {
+        self.check_classes(&classes, split.train.iter().map(|&row| labels[row]))?;
+        if self.shuffle_labels {
+            // Apart, so that no held-out label reaches training.
+            let mut rng = Xoshiro256PlusPlus::from_seed(task.seed());
+            for rows in [&split.train, &split.test] {
+                shuffle(&mut labels, rows, |row| split.chain(row), &mut rng);
+            }
+        }
+        let (mut network, curve) = learning.train(design, task, split, &labels, &[])?;
+        network.calibrate(&split.samples(&split.train, &labels, &[]), &split.transforms)?;
+
+        let scored = split.samples(split.scored(), &labels, &[]);
+        let rho = network.predict(&scored, &Transform::IDENTITY)?;
+        let score = |(rho, &label): (&[f32], &u32)| {
+            let loss = -libm::log(rho[label as usize].max(f32::MIN_POSITIVE).into());
+            (f64::from(likeliest(rho.iter().copied()) == label as usize), loss)
+        };
+        let (right, losses): (Vec<f64>, Vec<f64>) = rho.chunks(classes.len()).zip(&scored.labels).map(score).unzip();
+        let means = split.means(split.scored(), [right, losses]);
+        let scores = split.scores(SCORES, [0, 1].map(|score| means.estimate(|means| means[score])))?;
+        let trained = Trained {
+            model: Model::Network(network),
+            notes: Notes { classes, frames: split.frames, ..Notes::default() },
+        };
+        Ok(trained.outputs(scores)?.with_table(CURVE, curve))
+    }
+
+    /// The classes, and each row's place among them.
+    pub fn read(&self, task: &Task, table: &Table) -> Result<(Vec<Scalar>, Vec<u32>)> {
+        let name = &self.label;
+        if let Some(threshold) = &self.threshold {
+            let threshold = threshold.estimate(task, false)?.value;
+            let labels = table.numbers(name)?.iter().map(|&value| u32::from(value >= threshold)).collect();
+            return Ok((vec!["below".into(), "above".into()], labels));
+        }
+        let cells: Option<Vec<Scalar>> = table.scalars(name)?.into_iter().collect();
+        let cells = cells.with_context(|| format!("some rows have no `{name}`; leave them out with `where`"))?;
+        let mut classes = cells.iter().unique().take(MOST_CLASSES + 1).sorted().cloned().collect_vec();
+        ensure!(classes.len() <= MOST_CLASSES, "`{name}` has over {MOST_CLASSES} values; cut it with a `threshold`");
+        if !self.classes.is_empty() {
+            let found = |listed: &String| classes.iter().find(|class| class.to_string() == *listed).cloned();
+            classes = self.classes.iter().map(|listed| found(listed).unwrap_or(listed.as_str().into())).collect();
+        }
+        let place = |cell: &Scalar| {
+            let place = classes.iter().position(|class| class == cell).map(|place| place as u32);
+            place.with_context(|| format!("`{name}` is {cell} in some rows; add it to `classes`, or use `where`"))
+        };
+        let labels = cells.iter().map(place).try_collect()?;
+        Ok((classes, labels))
+    }
+
+    /// A class without training rows would never be predicted.
+    fn check_classes(&self, classes: &[Scalar], labels: impl Iterator<Item = u32>) -> Result<()> {
+        let (name, seen) = (&self.label, labels.map(|label| label as usize).unique().collect_vec());
+        if let [only] = seen[..] {
+            let fix =
+                if self.threshold.is_some() { "move `threshold` inside its range" } else { "give it several values" };
+            bail!("all training rows have one class, with `{name}` {}; {fix}", classes[only]);
+        }
+        match (0..classes.len()).find(|class| !seen.contains(class)) {
+            Some(class) => bail!("no training row has `{name}` {}; add chains of that class", classes[class]),
+            None => Ok(()),
+        }
+    }
+}
+
+/// Permutes the labels of `rows` between their chains. The rows of one chain and class keep one label, and each class is
+/// dealt the labels in their overall proportions, since a chance excess of one label would be something to learn.
+fn shuffle(labels: &mut [u32], rows: &[usize], chain: impl Fn(usize) -> (u64, usize), rng: &mut Xoshiro256PlusPlus) {
+    let groups = rows.iter().map(|&row| ((labels[row], chain(row)), row)).into_group_map();
+    let mut groups = groups.into_iter().sorted().map(|((label, _), rows)| (label, rows)).collect_vec();
+    let mut deck = Vec::new();
+    for class in groups.chunk_by_mut(|a, b| a.0 == b.0) {
+        class.shuffle(rng);
+        let phase: f64 = rng.random();
+        deck.extend((0..class.len()).map(|place| ((place as f64 + phase) / class.len() as f64, class[0].0)));
+    }
+    deck.sort_by(|a, b| a.0.total_cmp(&b.0));
+    for ((_, rows), (_, label)) in groups.into_iter().zip(deck) {
+        rows.into_iter().for_each(|row| labels[row] = label);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shuffling_keeps_chains_whole_and_deals_each_class_every_label_evenly() {
+        // Three rows a chain, and chains 0 to 19 at each of four points, which are the classes.
+        let (rows, chain) = ((0..240).collect_vec(), |row: usize| ((row / 3 % 20) as u64, row / 60));
+        let [first, second] = [1, 2].map(|seed| {
+            let mut labels = rows.iter().map(|row| *row as u32 / 60).collect_vec();
+            shuffle(&mut labels, &rows, chain, &mut Xoshiro256PlusPlus::seed_from_u64(seed));
+            labels
+        });
+        assert!(first != second && first.chunks(3).all(|chain| chain.iter().all_equal()));
+        assert!(first.chunks(60).all(|class| class.iter().counts().into_values().eq([15; 4])));
+    }
+}

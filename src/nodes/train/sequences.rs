@@ -1,0 +1,108 @@
+//! Rows as time series: one for each chain of each point, and one for each copy of it.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use arrow_array::{ArrayRef, UInt8Array};
+use arrow_ord::partition::partition;
+use arrow_ord::sort::{SortColumn, lexsort_to_indices};
+use itertools::Itertools;
+
+use super::holdout::CHAIN;
+use crate::nodes::Task;
+use crate::table::{Table, is_wide};
+
+pub const TIME: &str = "t";
+/// A cost is asked for before the length of a sequence is known.
+pub const TYPICAL_FRAMES: usize = 50;
+
+pub struct Sequences {
+    /// The input's rows, sequence after sequence, each in the order of time.
+    pub frames: Table,
+    /// The rows of each sequence.
+    pub spans: Vec<Range<usize>>,
+    /// The columns that tell sequences apart.
+    names: Vec<String>,
+}
+
+impl Sequences {
+    /// `by` are the columns that tell sequences apart, beside the keys and `chain`.
+    pub fn new(task: &Task, by: &[String]) -> Result<Self> {
+        let (input, chain) = (task.input(), CHAIN.to_owned());
+        let names = task.gathered().iter().chain(by).chain(task.keys()).chain(input.has(CHAIN).then_some(&chain));
+        let names = names.filter(|&name| name != TIME).unique().cloned().collect_vec();
+        if let Some((name, _)) = input.project(by)?.columns().find(|(_, column)| is_wide(column.data_type())) {
+            bail!("`{name}` holds many values in each row; take it out of `by`");
+        }
+        // Text, or no value, is no time.
+        input.numbers(TIME)?;
+        let columns = |table: &Table| -> Result<Vec<ArrayRef>> {
+            // Without names, all rows are one sequence.
+            let same: ArrayRef = Arc::new(UInt8Array::from_value(0, table.rows()));
+            let named = names.iter().map(String::as_str).chain([TIME]).map(|name| table.column(name));
+            [Ok(same)].into_iter().chain(named).collect()
+        };
+        let sorted = columns(input)?.into_iter().map(|values| SortColumn { values, options: None }).collect_vec();
+        let order = lexsort_to_indices(&sorted, None)?.values().iter().map(|&row| row as usize).collect_vec();
+        let frames = input.take(&order)?;
+        let columns = columns(&frames)?;
+        let sequences = Self { spans: partition(&columns[..columns.len() - 1])?.ranges(), frames, names };
+        if let Some(twice) = partition(&columns)?.ranges().into_iter().find(|rows| rows.len() > 1) {
+            bail!(
+                "{} has several rows at {TIME} = {}; give each series a `{CHAIN}` of its own, or name the columns \
+                 that tell them apart in `by`",
+                sequences.describe(twice.start)?,
+                sequences.frames.numbers(TIME)?[twice.start]
+            );
+        }
+        Ok(sequences)
+    }
+
+    /// Names the sequence that holds this row.
+    pub fn describe(&self, row: usize) -> Result<String> {
+        let frame = self.frames.take(&[row])?;
+        let value = |name| anyhow::Ok(frame.scalars(name)?.remove(0).map(|value| format!("{name} = {value}")));
+        let values: Vec<_> = self.names.iter().filter_map(|name| value(name).transpose()).try_collect()?;
+        Ok(if values.is_empty() { "the sequence".to_owned() } else { format!("the sequence at {}", values.join(", ")) })
+    }
+
+    /// The number of frames, which all sequences must have in common.
+    pub fn length(&self) -> Result<usize> {
+        let ends = self.spans.iter().minmax_by_key(|span| span.len()).into_option();
+        let Some((short, long)) = ends else { bail!("the input has no rows") };
+        if short.len() < long.len() {
+            bail!(
+                "training needs sequences of one length, but {} has {} frames and {} has {}; cut them alike, as with \
+                 `where: {{{TIME}: {{max: {}}}}}`, or leave the short ones out",
+                self.describe(short.start)?,
+                short.len(),
+                self.describe(long.start)?,
+                long.len(),
+                self.frames.numbers(TIME)?[short.end - 1]
+            );
+        }
+        Ok(long.len())
+    }
+
+    /// Every run of `length` frames within a sequence.
+    pub fn windows(&self, length: usize) -> Result<Vec<Range<usize>>> {
+        if let Some(short) = self.spans.iter().find(|span| span.len() < length) {
+            let (name, frames) = (self.describe(short.start)?, short.len());
+            bail!("{name} has {frames} frames, too few for `window: {length}`; narrow it, or use `where`");
+        }
+        Ok(self.spans.iter().flat_map(|span| span.start + length..=span.end).map(|end| end - length..end).collect())
+    }
+
+    /// Whether a column has one value in each sequence.
+    pub fn is_constant(&self, column: &ArrayRef) -> bool {
+        let starts_sequence =
+            |run: &Range<usize>| self.spans.binary_search_by_key(&run.start, |span| span.start).is_ok();
+        partition(std::slice::from_ref(column)).is_ok_and(|runs| runs.ranges().iter().all(starts_sequence))
+    }
+
+    /// The last frame of each of these spans, with these columns.
+    pub fn ends<'a>(&self, spans: &[Range<usize>], names: impl IntoIterator<Item = &'a str>) -> Result<Table> {
+        self.frames.project(names)?.take(&spans.iter().map(|span| span.end - 1).collect_vec())
+    }
+}
