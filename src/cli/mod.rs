@@ -1,6 +1,7 @@
 //! The command line, with one file for each command.
 
 mod check;
+mod compare;
 mod run;
 mod show;
 mod status;
@@ -46,6 +47,8 @@ enum Command {
     Check(check::Arguments),
     /// Print a node's table
     Show(show::Arguments),
+    /// Set a node's variants side by side: mean ± error over seeds, and the paired difference
+    Compare(compare::Arguments),
 }
 
 #[derive(Args)]
@@ -114,6 +117,7 @@ pub fn main(registry: &Registry) -> ExitCode {
                 Command::Run(arguments) => run::run(&session, arguments),
                 Command::Status(arguments) => status::status(&session, &arguments),
                 Command::Check(arguments) => check::check(&session, &arguments),
+                Command::Compare(arguments) => compare::compare(&session, arguments),
                 Command::Show(arguments) => show::show(&session, &arguments),
             },
         );

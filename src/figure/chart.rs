@@ -7,7 +7,7 @@ use super::color::Rgb;
 use super::legend::{self, GAP};
 use super::marks::{self, Pen};
 use super::plane::{FRAME, HEIGHT, Plane, WIDTH, axes};
-use super::{Chart, Colors, Error, Panel, Point, Series, Style};
+use super::{Chart, Colors, Error, Panel, Point, Series, Style, Weight};
 
 const REFERENCE: Pen = Pen { color: Rgb([110; 3]), marker: 0, dash: 1, style: Style::Line };
 
@@ -34,7 +34,14 @@ impl Chart {
             let aside = step * (index as f64 - (pens.len() - 1) as f64 / 2.0);
             let spots =
                 series.points.iter().map(|point| plane.spot(&Point { x: point.x + aside, ..*point })).collect_vec();
+            let weight = match series.weight {
+                Weight::Faint => Some(r#"stroke-width="0.5" stroke-opacity="0.35" fill-opacity="0.35""#),
+                Weight::Normal => None,
+                Weight::Bold => Some(r#"stroke-width="2""#),
+            };
+            weight.inspect(|weight| picture.add(format!("<g {weight}>")));
             ink.extend(pen.draw(&mut picture, &spots).into_iter().flat_map(along));
+            weight.inspect(|_| picture.add("</g>"));
         }
         picture.add("</svg>");
         if ink.len() == references {

@@ -7,6 +7,7 @@ mod canvas;
 mod chart;
 mod color;
 mod export;
+mod grid;
 mod legend;
 mod marks;
 mod page;
@@ -76,6 +77,8 @@ pub struct Series {
     pub dash: usize,
     /// How it is drawn.
     pub style: Style,
+    /// How strongly it is drawn.
+    pub weight: Weight,
     /// Its points, in the order that a line joins them.
     pub points: Vec<Point>,
 }
@@ -91,6 +94,18 @@ pub enum Style {
     Points,
     /// A line, with errors as a band.
     Line,
+}
+
+/// How strongly a curve is drawn.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Weight {
+    /// Thin and translucent, as one of many.
+    Faint,
+    /// As most curves are.
+    #[default]
+    Normal,
+    /// Thick, to stand out from faint ones.
+    Bold,
 }
 
 /// A point of a curve.
@@ -115,6 +130,21 @@ pub struct Snapshot {
     pub sites: Vec<f32>,
     /// Words for the states 0, 1, …. Without them, the values are opinions between −1 and 1.
     pub states: Vec<String>,
+}
+
+/// Numbers as coloured cells, such as a confusion matrix.
+#[derive(Clone, Debug)]
+pub struct Grid {
+    /// The horizontal axis, with a name for each column.
+    pub x: Axis,
+    /// The vertical axis, with a name for each row from the bottom.
+    pub y: Axis,
+    /// The values, row by row from the top. A NaN stays blank.
+    pub cells: Vec<f64>,
+    /// What they measure.
+    pub label: String,
+    /// The ends of the colour bar.
+    pub ends: [f64; 2],
 }
 
 #[cfg(test)]

@@ -9,6 +9,7 @@ mod lanczos;
 mod layers;
 mod matrix;
 mod model;
+mod neighbours;
 mod network;
 mod optimizer;
 mod pca;
@@ -20,15 +21,18 @@ mod testing;
 #[cfg(test)]
 mod tests;
 mod train;
+mod tsne;
 
 pub use apply::Reconstruction;
 pub use layers::Pooling;
 pub use model::Model;
+pub use neighbours::{Neighbour, nearest};
 pub use network::{Architecture, Head, Network, Recurrent};
 pub use optimizer::Optimizer;
 pub use pca::Pca;
 pub use samples::{Row, Samples, Transform};
 pub use train::{Epoch, Score, Training, likeliest};
+pub use tsne::{Map, Tsne};
 
 /// Why a model could not be trained or applied.
 #[derive(Debug, thiserror::Error)]
@@ -70,6 +74,9 @@ pub enum Error {
         /// The smaller of the number of rows and their width.
         most: usize,
     },
+    /// There is nothing to map.
+    #[error("all rows have the same features, so there is nothing to map; choose other `features`")]
+    AllEqual,
     /// A weights file is not one of ours.
     #[error("cannot use the weights: {0}")]
     Weights(String),

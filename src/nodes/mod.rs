@@ -1,5 +1,6 @@
 //! The methods that nodes run: the [`Method`] trait, the registry, and one small file for each method.
 
+mod comparison;
 mod cost;
 mod files;
 mod given;
@@ -16,6 +17,7 @@ pub mod plot;
 pub mod reduce;
 mod simulate;
 
+pub use comparison::{Comparison, Question};
 pub use cost::{Cell, Cost, Load};
 pub use files::{DataFile, Files};
 pub use given::Given;

@@ -37,6 +37,11 @@ impl Default for Registry {
             Entry::of::<super::reduce::Moments>(),
             Entry::of::<super::reduce::Mean>(),
             Entry::of::<super::reduce::Histogram>(),
+            Entry::of::<super::reduce::Scores>(),
+            Entry::of::<super::reduce::Commonest>(),
+            Entry::of::<super::reduce::Tsne>(),
+            Entry::of::<super::reduce::Neighbours>(),
+            Entry::of::<super::reduce::Compare>(),
             // Fit
             Entry::of::<super::fit::Crossing>(),
             Entry::of::<super::fit::Collapse>(),
@@ -47,6 +52,8 @@ impl Default for Registry {
             Entry::of::<super::plot::Lines>(),
             Entry::of::<super::plot::Collapse>(),
             Entry::of::<super::plot::Scatter>(),
+            Entry::of::<super::plot::Heatmap>(),
+            Entry::of::<super::plot::Compare>(),
             Entry::of::<super::plot::Lattice>(),
             Entry::of::<super::plot::Panels>(),
         ];

@@ -126,6 +126,15 @@ impl Plan {
     }
 }
 
+impl Node {
+    /// The shape of one of its tables.
+    pub fn output(&self, name: &str) -> Result<&crate::nodes::Shape> {
+        let names = self.outputs.iter().map(|output| output.0);
+        let found = self.outputs.iter().find(|output| output.0 == name).map(|output| &output.1);
+        found.ok_or_else(|| anyhow!("`{}` has no table `{name}`; {}", self.name, suggest(name, names)))
+    }
+}
+
 impl Task {
     /// The tasks that it reads, once for each time that it does.
     pub fn inputs(&self) -> impl Iterator<Item = TaskId> + Clone {

@@ -1,6 +1,7 @@
 //! What a run leaves for people: the results folder, the verdicts on claims, and tables fit to read.
 
 mod claims;
+mod compare;
 mod folder;
 mod pretty;
 
@@ -15,6 +16,7 @@ use crate::nodes::{Kind, MAIN};
 use crate::run::Run;
 use crate::table::{Coordinates, Table, describe};
 pub use claims::Verdict;
+pub use compare::compare;
 use folder::Folder;
 pub use folder::Unwritten;
 pub use pretty::pretty;

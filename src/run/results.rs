@@ -1,23 +1,20 @@
 //! A node's result: the tables of all its tasks as one.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use itertools::Itertools;
 
 use super::Run;
 use crate::nodes::{MAIN, Source};
 use crate::plan::{Node, node_and_output};
 use crate::store::{Digest, Record};
-use crate::table::{Table, suggest};
+use crate::table::Table;
 
 impl Run<'_> {
     /// The table `NODE` or `NODE.OUTPUT`, with the node's axes as its first columns. Every task must be in the cache.
     pub fn table(&self, name: &str) -> Result<Table> {
         let (node, output) = node_and_output(name);
         let node = self.plan.node(node)?;
-        let outputs = || node.outputs.iter().map(|output| output.0);
-        if !outputs().contains(output) {
-            bail!("`{}` has no table `{output}`; {}", node.name, suggest(output, outputs()));
-        }
+        node.output(output)?;
         gather(self, &self.node_source(node, output)?, node, &[], true)
     }
 

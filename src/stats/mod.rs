@@ -4,21 +4,25 @@
 //! Values are finite and chains are not empty. An error that the data cannot give, such as that of one row, is NaN.
 
 mod autocorrelation;
+mod clusters;
 mod diagnosis;
 mod estimate;
 pub mod fit;
 mod histogram;
 mod means;
 mod moments;
+mod repeats;
 #[cfg(test)]
 mod testing;
 
 pub use autocorrelation::autocorrelation_time;
+pub use clusters::{Clusters, Share};
 pub use diagnosis::{Doubt, diagnose, shortness};
 pub use estimate::Estimate;
 pub use histogram::Bins;
 pub use means::Means;
 pub use moments::moments;
+pub use repeats::{mean_of_repeats, paired_difference};
 
 /// The chains of a series.
 fn chains<'a>(mut values: &'a [f64], lengths: &'a [usize]) -> impl Iterator<Item = &'a [f64]> {

@@ -22,6 +22,15 @@ impl Table {
         self.groups(names)?.into_iter().map(group).collect()
     }
 
+    /// For each row, the place of its values of the named columns among all that the rows have.
+    pub fn group_numbers<S: AsRef<str>>(&self, names: &[S]) -> Result<Vec<usize>> {
+        let mut numbers = vec![0; self.rows];
+        for (number, rows) in self.groups(names)?.into_values().enumerate() {
+            rows.into_iter().for_each(|row| numbers[row] = number);
+        }
+        Ok(numbers)
+    }
+
     pub(super) fn groups<S: AsRef<str>>(&self, names: &[S]) -> Result<Groups> {
         let stored: Vec<ArrayRef> = names.iter().filter_map(|name| self.stored(name.as_ref()).cloned()).collect();
         // Equal values mostly come in long runs, so only the first row of each run is looked at.

@@ -35,6 +35,11 @@ pub fn number_column(values: impl IntoIterator<Item = f64>) -> ArrayRef {
     Arc::new(values.into_iter().map(|value| value.is_finite().then_some(value)).collect::<Float64Array>())
 }
 
+/// A column of counts.
+pub fn count_column(counts: impl IntoIterator<Item = usize>) -> ArrayRef {
+    Arc::new(arrow_array::Int64Array::from_iter_values(counts.into_iter().map(|count| count as i64)))
+}
+
 /// Whether each cell of this type holds many values, as a configuration or a code does.
 pub fn is_wide(data_type: &DataType) -> bool {
     matches!(data_type, DataType::FixedSizeList(..))
@@ -196,6 +201,12 @@ impl Table {
         }
         let words = arrow_cast::cast(&column, &DataType::Utf8)?;
         Ok(words.as_string::<i32>().iter().map(|cell| cell.map(Scalar::from)).collect())
+    }
+
+    /// A column's cells, none of which may be null.
+    pub fn values(&self, name: &str) -> Result<Vec<Scalar>> {
+        let cells: Option<Vec<Scalar>> = self.scalars(name)?.into_iter().collect();
+        cells.ok_or_else(|| anyhow!("some rows have no `{name}`; leave them out with `where`"))
     }
 
     fn stored(&self, name: &str) -> Option<&ArrayRef> {

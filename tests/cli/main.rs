@@ -1,9 +1,11 @@
 //! End-to-end tests, which drive the built command as a user would.
 
+mod compare;
 mod data;
 mod experiments;
 mod failures;
 mod fit;
+mod labels;
 mod learning;
 mod mistakes;
 mod plots;

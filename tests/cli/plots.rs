@@ -266,3 +266,37 @@ fn each_chain_is_its_own_curve() {
     assert_eq!(project.run(&[])["warnings"], serde_json::json!([]));
     assert_eq!(lines(&project, "figure"), 2);
 }
+
+#[test]
+fn a_heat_map_is_pinned_to_its_version_and_reads_as_a_matrix() {
+    let data = "truth,guess,share\n<b>,<b>,0.75\n<b>,=1+1,0.25\n=1+1,=1+1,1\n";
+    let project = project(data, &["figure: {plot: heatmap, from: data, x: guess, y: truth, color: share}"]);
+    project.run(&[]);
+    says(&labels(&project, "figure"), &["0.750\n0.250\n1.000\n<b>\n=1+1\n=1+1\n<b>\nguess\ntruth"]);
+    assert_eq!((plot::Heatmap::VERSION, digest(&project, "figure").as_str()), (1, "0fadccf5"));
+    project.write("data.csv", format!("{data}<b>,<b>,0.5\n"));
+    says(&project.call("run", &[]).stderr, &["several rows have the same `guess` and `truth`"]);
+}
+
+#[test]
+fn the_average_of_chains_is_drawn_over_them() {
+    let runs = "runs: {simulate: ising, lattice: square, L: 4, T: 3, chains: 5, samples: 9, burn_in: 0}";
+    let ranges = "x: t, y: m, x_range: [0, 100], y_range: [0, 1], style: line";
+    let project = project(
+        DATA,
+        &[
+            runs,
+            &format!("figure: {{plot: lines, from: runs, average: true, {ranges}}}"),
+            "means: {reduce: mean, from: runs, of: m, by: t}",
+            &format!("alone: {{plot: lines, from: means, {ranges}}}"),
+        ],
+    );
+    project.run(&[]);
+    assert_eq!(lines(&project, "figure"), 6);
+    let last_line = |figure| {
+        let svg = svg(&project, figure);
+        let line = svg.lines().rfind(|line| line.contains("stroke-dasharray"));
+        line.and_then(|line| line.split('"').nth(1)).unwrap().to_owned()
+    };
+    assert_eq!(last_line("figure"), last_line("alone"));
+}

@@ -5,7 +5,7 @@ use arrow_array::Array;
 use itertools::Itertools;
 
 use super::page::caption;
-use crate::figure::Colors;
+use crate::figure::{self, Colors};
 use crate::nodes::Task;
 use crate::table::{Scalar, Table, error_of};
 
@@ -49,6 +49,11 @@ impl<'a> Channel<'a> {
     /// The labels of the categories.
     pub fn names(&self) -> Vec<String> {
         self.categories.iter().map(|value| caption(self.name, value)).collect()
+    }
+
+    /// The categories as an axis shows them, which bears their name.
+    pub fn ticks(&self) -> Vec<String> {
+        self.categories.iter().map(|value| value.number().map_or_else(|| value.to_string(), figure::number)).collect()
     }
 
     /// Colours for the values in a table.

@@ -30,6 +30,15 @@ pub fn points(rows: &Table, x: &Channel, y: &str) -> Result<(Vec<Point>, bool)> 
     Ok((points, repeats))
 }
 
+/// The mean of y at each x.
+pub fn mean(rows: &Table, x: &Channel, y: &str) -> Result<Vec<Point>> {
+    let mean = |same: &[Point]| {
+        let known = same.iter().map(|point| point.y).filter(|y| !y.is_nan());
+        Point { x: same[0].x, y: known.clone().sum::<f64>() / known.count() as f64, ..Point::default() }
+    };
+    Ok(points(rows, x, y)?.0.chunk_by(|a, b| a.x == b.x).map(mean).collect())
+}
+
 /// The keys on which rows with the same x differ, as the chains of a time series do. Each of their values is a curve.
 pub fn parting<'a>(rows: &Table, x: &Channel, keys: &'a [String]) -> Result<Vec<&'a String>> {
     let xs = x.values(rows)?;

@@ -100,7 +100,14 @@ impl Fit {
             };
             let series = |style, label: String, points: Vec<Point>| {
                 let drawn = points.iter().any(|point| point.y.is_finite());
-                drawn.then(|| Series { color, dash: dash.unwrap_or(0), style, label: Some(label), points })
+                drawn.then(|| Series {
+                    color,
+                    dash: dash.unwrap_or(0),
+                    style,
+                    label: Some(label),
+                    points,
+                    ..Series::default()
+                })
             };
             match self.form {
                 // A place on one curve of several is a hollow marker, and one that all curves share is a line.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::channel::{self, Channel};
 use super::look::{Look, axis};
 use super::{curves, fitted, page};
-use crate::figure::{Chart, Colors, Series, Style};
+use crate::figure::{Chart, Colors, Series, Style, Weight};
 use crate::nodes::{Cost, Files, Invalid, Kind, Load, Method, Output, Outputs, Reference, Shape, Task};
 use crate::table::Table;
 
@@ -26,6 +26,9 @@ pub struct Lines {
     dash: Option<String>,
     /// How the curves are drawn. By default with markers and a line, or markers alone under a fitted curve.
     style: Option<Style>,
+    /// Whether curves of one colour and dash, such as those of a simulation's chains, are faint behind their mean.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    average: bool,
     /// A fit of the same x and y to draw over the data: a crossing, a peak, a power law or an extrapolation.
     fit: Option<Reference>,
     #[serde(flatten)]
@@ -88,6 +91,8 @@ impl Method for Lines {
         let fit = self.fit.as_ref().map(|fit| fitted::Fit::read(task, fit)).transpose()?;
         let style = self.style.unwrap_or(if fit.as_ref().is_some_and(fitted::Fit::is_curve) {
             Style::Points
+        } else if self.average {
+            Style::Line
         } else {
             Style::Both
         });
@@ -144,24 +149,33 @@ impl Lines {
             let dash = channels.dash.as_ref().zip(labels.last()).map(|(dash, value)| dash.of(value) as usize);
             let parts = rows.group_by(&curves::parting(&rows, &channels.x, task.keys())?)?;
             curves::within_limit(series.len() + parts.len())?;
+            let curve = |index: usize, points, style, weight| Series {
+                color: color.or(Some(index as f64)),
+                dash: dash.unwrap_or(if color.is_some() { index } else { 0 }),
+                style,
+                weight,
+                points,
+                label: None,
+            };
             for ((_, rows), (index, y)) in parts.iter().cartesian_product(self.y.iter().enumerate()) {
                 let (points, repeats) = curves::points(rows, &channels.x, y)?;
-                if repeats && style != Style::Points {
+                if repeats && style != Style::Points && !self.average {
                     task.warn(format!(
                         "several rows of a curve have the same `{}`, so no line joins them; tell them apart with \
                          `color`, `dash` or `panel`, or set `style: points`",
                         self.x
                     ));
                 }
-                series.push(Series {
-                    color: color.or(Some(index as f64)),
-                    dash: dash.unwrap_or(if color.is_some() { index } else { 0 }),
-                    style: if repeats { Style::Points } else { style },
-                    points,
-                    label: None,
-                });
+                let weight = if self.average { Weight::Faint } else { Weight::Normal };
+                series.push(curve(index, points, if repeats { Style::Points } else { style }, weight));
+            }
+            for (index, y) in self.y.iter().enumerate().filter(|_| self.average) {
+                let mean = curve(index, curves::mean(&rows, &channels.x, y)?, style, Weight::Bold);
+                // Where colours tell nothing apart, black stands out best.
+                series.push(Series { color: mean.color.filter(|_| color.is_some() || self.y.len() > 1), ..mean });
             }
         }
+        series.sort_by_key(|series| series.weight);
         Ok(series)
     }
 }

@@ -2,8 +2,10 @@
 
 mod channel;
 mod collapse;
+mod compare;
 mod curves;
 mod fitted;
+mod heatmap;
 mod lattice;
 mod lines;
 mod look;
@@ -12,6 +14,8 @@ mod panels;
 mod scatter;
 
 pub use collapse::Collapse;
+pub use compare::Compare;
+pub use heatmap::Heatmap;
 pub use lattice::Lattice;
 pub use lines::Lines;
 pub use panels::Panels;

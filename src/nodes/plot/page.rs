@@ -17,7 +17,7 @@ pub struct Page {
     title: Option<String>,
     /// How many panels a row holds. By default the grid is about as wide as high.
     #[schemars(range(min = 1))]
-    columns: Option<u32>,
+    pub columns: Option<u32>,
 }
 
 impl Page {
@@ -49,10 +49,16 @@ pub struct Facet {
     pub rows: Table,
 }
 
+/// Refuses too many panels before they are drawn.
+pub fn within_limit(panels: usize) -> Result<()> {
+    ensure!(panels <= Figure::MOST_PANELS, figure::Error::Panels(panels));
+    Ok(())
+}
+
 /// Splits rows into a panel for each combination of the named values.
 pub fn facets(table: &Table, names: &[String]) -> Result<Vec<Facet>> {
     let groups = table.group_by(names)?;
-    ensure!(groups.len() <= Figure::MOST_PANELS, figure::Error::Panels(groups.len()));
+    within_limit(groups.len())?;
     let facet = |(values, rows): (Vec<Scalar>, Table)| {
         let title = names.iter().zip(&values).map(|(name, value)| caption(name, value)).join(", ");
         Facet { at: names.iter().cloned().zip(values).collect(), title, rows }

@@ -17,7 +17,7 @@ use crate::nodes::{Given, Invalid, MAIN, Output, Outputs, Reference, Task};
 use crate::table::{Scalar, Table};
 
 const SCORES: [&str; 2] = ["accuracy", "loss"];
-const MOST_CLASSES: usize = 256;
+pub const MOST_CLASSES: usize = 256;
 
 #[derive(Debug, Deserialize, Serialize, JsonSchema)]
 pub struct Labels {
@@ -33,6 +33,13 @@ pub struct Labels {
     /// A control: deals the labels anew among the chains, so that there is nothing to learn.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     shuffle_labels: bool,
+}
+
+/// The two classes that a threshold makes of a column, and each row's place among them.
+pub fn sides(threshold: &Given, task: &Task, table: &Table, name: &str) -> Result<(Vec<Scalar>, Vec<u32>)> {
+    let threshold = threshold.estimate(task, false)?.value;
+    let places = table.numbers(name)?.iter().map(|&value| u32::from(value >= threshold)).collect();
+    Ok((vec!["below".into(), "above".into()], places))
 }
 
 impl Labels {
@@ -111,12 +118,9 @@ impl Labels {
     pub fn read(&self, task: &Task, table: &Table) -> Result<(Vec<Scalar>, Vec<u32>)> {
         let name = &self.label;
         if let Some(threshold) = &self.threshold {
-            let threshold = threshold.estimate(task, false)?.value;
-            let labels = table.numbers(name)?.iter().map(|&value| u32::from(value >= threshold)).collect();
-            return Ok((vec!["below".into(), "above".into()], labels));
+            return sides(threshold, task, table, name);
         }
-        let cells: Option<Vec<Scalar>> = table.scalars(name)?.into_iter().collect();
-        let cells = cells.with_context(|| format!("some rows have no `{name}`; leave them out with `where`"))?;
+        let cells = table.values(name)?;
         let mut classes = cells.iter().unique().take(MOST_CLASSES + 1).sorted().cloned().collect_vec();
         ensure!(classes.len() <= MOST_CLASSES, "`{name}` has over {MOST_CLASSES} values; cut it with a `threshold`");
         if !self.classes.is_empty() {

@@ -19,9 +19,10 @@ pub(super) use features::{Augment, Features};
 pub use gru::Gru;
 pub use holdout::Holdout;
 pub(super) use holdout::{CHAIN, chains};
+pub(super) use labels::{MOST_CLASSES, sides};
 pub use pca::Pca;
 pub(super) use sequences::{Sequences, TIME, TYPICAL_FRAMES};
-pub(super) use split::{SIGNED, SPLIT, split_name};
+pub(super) use split::{SIGNED, SPLIT, estimates, split_name};
 pub(super) use trained::{Trained, WEIGHTS, is_model_column};
 pub use vae::Vae;
 

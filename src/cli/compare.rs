@@ -1,0 +1,82 @@
+//! `spinodal compare`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+
+use super::{BOLD, Exit, Session, print_json, print_styled};
+use crate::figure::Figure;
+use crate::nodes::{Comparison, Question};
+use crate::report::{self, Unwritten, pretty};
+use crate::run::Run;
+use crate::table::{Table, number_column};
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    /// The experiment's YAML file
+    file: PathBuf,
+    /// The node, or NODE.TABLE for another of its tables
+    node: String,
+    /// The column to compare [default: the first with an error]
+    #[arg(long, value_name = "COLUMN")]
+    of: Option<String>,
+    /// The axes whose values are the variants [default: those with words, or else all]
+    #[arg(long, value_name = "AXIS,…", value_delimiter = ',')]
+    between: Vec<String>,
+    /// The axes whose values are repeats [default: seed and realisation]
+    #[arg(long, value_name = "AXIS,…", value_delimiter = ',')]
+    over: Vec<String>,
+    /// The variant to subtract; repeat it to name values of several axes [default: the first]
+    #[arg(long, value_name = "VALUE", allow_hyphen_values = true)]
+    baseline: Vec<String>,
+    /// Also write a figure (.svg, .png or .pdf) or the table (.csv) to this file
+    #[arg(long, short, value_name = "PATH")]
+    output: Option<PathBuf>,
+}
+
+pub(super) fn compare(session: &Session, arguments: Arguments) -> Result<Exit> {
+    let Arguments { file, node, of, between, over, baseline, output } = arguments;
+    let plan = session.plan(&file)?;
+    let store = session.store(&plan)?;
+    let question = Question { of: of.unwrap_or_default(), between, baseline, over };
+    let comparison = report::compare(&Run::survey(&plan, &store, &[])?, &node, &question)?;
+    if let Some(path) = output {
+        std::fs::write(&path, contents(&comparison, &path)?).context(Unwritten(path))?;
+    }
+    let Comparison { of, between, over, by, baseline, table, .. } = &comparison;
+    if session.shared.json {
+        let mut rows = Vec::new();
+        table.write_json(&mut rows)?;
+        let rows: serde_json::Value = serde_json::from_slice(&rows)?;
+        let all = serde_json::json!({"of": of, "between": between, "over": over, "by": by, "baseline": baseline, "rows": rows});
+        print_json(&all)?;
+    } else {
+        let mean = if over.is_empty() { String::new() } else { format!(", mean over {}", over.join(" and ")) };
+        let heading =
+            format!("{of} of {node}{mean}, and the difference from {baseline}").replace(char::is_control, " ");
+        print_styled(&format!("{BOLD}{heading}{BOLD:#}\n{}\n", pretty(&rounded(table)?, usize::MAX)?))?;
+    }
+    Ok(Exit::Done)
+}
+
+/// Two digits of a p-value are all that mean anything.
+fn rounded(table: &Table) -> Result<Table> {
+    let round = |p: Option<f64>| p.and_then(|p| format!("{p:.1e}").parse().ok()).unwrap_or(f64::NAN);
+    table.clone().with_column("p_value", number_column(table.nullable_numbers("p_value")?.iter().map(round)))
+}
+
+fn contents(comparison: &Comparison, path: &Path) -> Result<Vec<u8>> {
+    let figure =
+        || anyhow::Ok(Figure { panels: comparison.panels()?, columns: Some(2), ..Figure::default() }.render()?);
+    Ok(match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+        Some("svg") => figure()?.svg.into_bytes(),
+        Some("png") => figure()?.png,
+        Some("pdf") => figure()?.pdf,
+        Some("csv") => {
+            let mut csv = Vec::new();
+            comparison.table.write_csv(&mut csv)?;
+            csv
+        }
+        _ => bail!("--output ends in none of .svg, .png, .pdf and .csv"),
+    })
+}

@@ -1,0 +1,150 @@
+//! Each row's nearest rows, found exactly by comparing all pairs. In many dimensions no tree is quicker.
+
+use fearless_simd::{Level, dispatch, f32x16, prelude::*};
+use rayon::prelude::*;
+
+use super::matrix::{LANES, Line, Matrix};
+use super::{Samples, Transform};
+
+/// So many panels of rows look for neighbours together, and stay in the first cache while all others pass by.
+const SEEKERS: usize = 4;
+/// So many rows' distances to a panel are summed in registers.
+const TILE: usize = 4;
+
+/// A row near another.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Neighbour {
+    /// Its position.
+    pub row: usize,
+    /// The square of its Euclidean distance.
+    pub square: f32,
+}
+
+/// For each row, its `count` nearest rows of other families, or all there are, with the nearest first. Among rows at
+/// one distance the choice has no regard to their order, which often follows a label.
+pub fn nearest(samples: &Samples, families: &[usize], count: usize) -> Vec<Vec<Neighbour>> {
+    let (mut rows, mut columns) = (super::samples::Batch::default(), Matrix::default());
+    samples.gather((0..samples.rows.len()).map(|row| (row, &Transform::IDENTITY)), &mut rows);
+    std::mem::take(&mut rows.input).transpose_into(&mut columns);
+    let search = |(block, own): (usize, &[usize])| {
+        let first = block * SEEKERS * LANES;
+        let mut lists: Vec<_> = (first..first + own.len()).map(|row| Shortlist::new(row, count)).collect();
+        dispatch!(Level::new(), simd => scan(simd, &columns, families, &mut lists));
+        lists.into_iter().map(Shortlist::finish)
+    };
+    families.par_chunks(SEEKERS * LANES).enumerate().flat_map_iter(search).collect()
+}
+
+/// Offers every row to the lists, which are those of consecutive rows. `columns` has a column for each row.
+#[inline(always)]
+fn scan<S: Simd>(simd: S, columns: &Matrix, families: &[usize], lists: &mut [Shortlist]) {
+    for (panel, offered) in families.chunks(LANES).enumerate() {
+        for lists in lists.chunks_mut(TILE) {
+            let first = lists[0].row;
+            let squares = squares(simd, columns.panel(first / LANES), first % LANES, columns.panel(panel));
+            for (list, squares) in lists.iter_mut().zip(squares) {
+                let mut near = squares.simd_le(list.reach()).to_bitmask() & ((1 << offered.len()) - 1);
+                while near != 0 {
+                    let lane = near.trailing_zeros() as usize;
+                    if offered[lane] != families[list.row] {
+                        list.offer(panel * LANES + lane, squares.as_slice()[lane]);
+                    }
+                    near &= near - 1;
+                }
+            }
+        }
+    }
+}
+
+/// Differences are squared as they are. Expanding the square would lose the small distances, which are what counts.
+#[inline(always)]
+fn squares<S: Simd>(simd: S, own: &[Line], lane: usize, others: &[Line]) -> [f32x16<S>; TILE] {
+    let (mut sums, lane) = ([f32x16::splat(simd, 0.0); TILE], lane.min(LANES - TILE));
+    for (own, others) in own.iter().zip(others) {
+        let others = others.load(simd);
+        for (place, sum) in sums.iter_mut().enumerate() {
+            let difference = others - own.0[lane + place];
+            *sum = difference.mul_add(difference, *sum);
+        }
+    }
+    sums
+}
+
+/// The nearest rows so far, each after its rank: the bits of its distance, then a lot that settles ties.
+struct Shortlist {
+    row: usize,
+    count: usize,
+    entries: Vec<(u64, usize)>,
+    /// The rank that a row must beat.
+    bar: u64,
+}
+
+impl Shortlist {
+    fn new(row: usize, count: usize) -> Self {
+        Self { row, count, entries: Vec::new(), bar: u64::from(f32::INFINITY.to_bits()) << 32 | u64::from(u32::MAX) }
+    }
+
+    #[inline(always)]
+    fn reach(&self) -> f32 {
+        f32::from_bits((self.bar >> 32) as u32)
+    }
+
+    fn offer(&mut self, row: usize, square: f32) {
+        let pair = ((self.row as u64) << 32 | row as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let lot = (pair ^ pair >> 32).wrapping_mul(0xbf58_476d_1ce4_e5b9) >> 32;
+        let rank = u64::from(square.to_bits()) << 32 | lot;
+        if rank <= self.bar {
+            self.entries.push((rank, row));
+        }
+        if self.entries.len() > 2 * self.count {
+            self.bar = self.entries.select_nth_unstable(self.count).1.0;
+            self.entries.truncate(self.count);
+        }
+    }
+
+    fn finish(mut self) -> Vec<Neighbour> {
+        self.entries.sort_unstable();
+        let neighbour = |&(rank, row): &(u64, usize)| Neighbour { row, square: f32::from_bits((rank >> 32) as u32) };
+        self.entries.iter().take(self.count).map(neighbour).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use itertools::Itertools;
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::learn::testing::{assert_close, noise, real};
+
+    proptest! {
+        #![proptest_config(crate::seeded_cases(24))]
+
+        #[test]
+        fn finds_what_sorting_all_distances_finds(
+            rows in 1..150usize, width in 1..20usize, count in 1..12usize, family in 1..9usize,
+        ) {
+            let values = noise(rows * width, 1).iter().map(|value| value + 100.0).collect_vec();
+            let families = (0..rows).map(|row| row / family).collect_vec();
+            let square = |a: usize, b: usize| -> f32 {
+                (0..width).map(|k| (values[a * width + k] - values[b * width + k]).powi(2)).sum()
+            };
+            for (row, found) in nearest(&real(&values, width), &families, count).into_iter().enumerate() {
+                let others = (0..rows).filter(|&other| families[other] != families[row]);
+                let least = others.map(|other| square(row, other)).sorted_by(f32::total_cmp).take(count).collect_vec();
+                assert_close(&found.iter().map(|near| near.square).collect_vec(), &least, 1e-6);
+                assert_close(&found.iter().map(|near| square(row, near.row)).collect_vec(), &least, 1e-6);
+                prop_assert!(found.iter().all(|near| families[near.row] != families[row]));
+            }
+        }
+    }
+
+    #[test]
+    fn ties_favour_no_part_of_the_table() {
+        let found = nearest(&real(&[1.0; 1000], 1), &(0..1000).collect_vec(), 1);
+        let same_half = found.iter().enumerate().filter(|(row, near)| row / 500 == near[0].row / 500).count();
+        let first_half = found.iter().filter(|near| near[0].row < 500).count();
+        // Each count is 500 ± 16.
+        assert!(same_half.abs_diff(500) < 64 && first_half.abs_diff(500) < 64, "{same_half}, {first_half}");
+    }
+}

@@ -1,0 +1,186 @@
+//! Variants side by side: what `spinodal compare`, `reduce: compare` and `plot: compare` all show.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::train::estimates;
+use super::{Invalid, Shape, Task};
+use crate::stats::{Estimate, mean_of_repeats, paired_difference};
+use crate::table::{Scalar, Table, count_column, error_of, number_column, suggest};
+
+const SEED: &str = "seed";
+const DIFFERENCE: &str = "difference";
+const P_VALUE: &str = "p_value";
+const REPEATS: &str = "repeats";
+
+/// The values of some axes. A variant may lack one.
+type Place = Vec<Option<Scalar>>;
+
+/// What to compare.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+pub struct Question {
+    /// The column to compare.
+    pub of: String,
+    /// The axes or columns whose values are the variants.
+    #[schemars(length(min = 1))]
+    pub between: Vec<String>,
+    /// The variant that is subtracted from the others, by one or more of its values. By default the first in sorted order.
+    #[serde(default)]
+    pub baseline: Vec<String>,
+    /// The axes whose values are repeats. A node takes `seed`.
+    #[serde(skip)]
+    pub over: Vec<String>,
+}
+
+/// Each variant's mean over its repeats, and its difference from the baseline.
+#[derive(Debug)]
+pub struct Comparison {
+    /// The column that is compared.
+    pub of: String,
+    /// The axes whose values are the variants.
+    pub between: Vec<String>,
+    /// The axes whose values are repeats.
+    pub over: Vec<String>,
+    /// The axes whose values each have a comparison of their own.
+    pub by: Vec<String>,
+    /// The name of the variant that is subtracted.
+    pub baseline: String,
+    /// A row for each variant: `by`, `between`, the mean, `difference`, `p_value` and `repeats`.
+    pub table: Table,
+    /// The same rows, for drawing.
+    pub(super) rows: Vec<Row>,
+}
+
+#[derive(Debug)]
+pub(super) struct Row {
+    pub group: Place,
+    pub variant: Place,
+    pub repeats: Vec<Estimate>,
+    pub mean: Estimate,
+    pub difference: Estimate,
+    p_value: f64,
+}
+
+impl Question {
+    /// Compares the rows of a table, which `keys` tell apart. A null is an error, since leaving it out would flatter.
+    pub fn answer(&self, table: &Table, keys: &[String]) -> Result<Comparison> {
+        let Self { of, between, over, .. } = self.clone();
+        let by = keys.iter().filter(|key| !between.contains(key) && !over.contains(key)).cloned().collect_vec();
+        ensure!(!by.iter().any(|key| key == "chain"), "these rows are single samples; compare a reduction of them");
+        let values = table.numbers(&of)?;
+        let errors = table.has(&error_of(&of)).then(|| table.nullable_numbers(&error_of(&of))).transpose()?;
+        let errors = errors.iter().flatten().map(|error| error.unwrap_or(f64::NAN)).chain(std::iter::repeat(f64::NAN));
+
+        let mut found = BTreeMap::<(Place, Place), BTreeMap<Place, Estimate>>::new();
+        let [groups, variants, repeats] = [&by, &between, &over].map(|names| places(table, names));
+        for (group, variant, repeat, &value, error) in itertools::izip!(groups?, variants?, repeats?, &values, errors) {
+            let name = name(&variant);
+            let earlier = found.entry((group, variant)).or_default().insert(repeat, Estimate { value, error });
+            ensure!(earlier.is_none(), "`{name}` has several rows for one repeat; reduce them to one first");
+        }
+        let baseline = self.find_baseline(&found.keys().map(|key| &key.1).sorted().dedup().collect_vec())?;
+        let row = |((group, variant), own): (&(Place, Place), &BTreeMap<Place, Estimate>)| {
+            let other = found.get(&(group.clone(), baseline.clone())).filter(|_| *variant != baseline);
+            let (difference, p_value) = match other {
+                None if *variant == baseline => (Estimate::exact(0.0), f64::NAN),
+                None => (Estimate::NONE, f64::NAN),
+                Some(other) => difference(own, other),
+            };
+            let repeats = own.values().copied().collect_vec();
+            Row {
+                group: group.clone(),
+                variant: variant.clone(),
+                mean: mean_of_repeats(&repeats),
+                repeats,
+                difference,
+                p_value,
+            }
+        };
+        let rows = found.iter().map(row).collect_vec();
+
+        let axis = |(place, name): (usize, &String)| {
+            let cells = rows.iter().map(|row| row.group.iter().chain(&row.variant).nth(place)?.as_ref());
+            (name.clone(), Scalar::column(cells))
+        };
+        let table = Table::new(itertools::chain![
+            by.iter().chain(&between).enumerate().map(axis),
+            estimates(&of, &rows.iter().map(|row| row.mean).collect_vec()),
+            estimates(DIFFERENCE, &rows.iter().map(|row| row.difference).collect_vec()),
+            [(P_VALUE.to_owned(), number_column(rows.iter().map(|row| row.p_value)))],
+            [(REPEATS.to_owned(), count_column(rows.iter().map(|row| row.repeats.len())))],
+        ])?;
+        Ok(Comparison { of, between, over, by, baseline: name(&baseline), table, rows })
+    }
+
+    fn find_baseline(&self, variants: &[&Place]) -> Result<Place> {
+        let axes = self.between.join("`, `");
+        ensure!(
+            variants.len() > 1,
+            "there is one variant along `{axes}`; name every axis in which the variants differ"
+        );
+        let words = |variant: &Place| variant.iter().flatten().map(Scalar::to_string).collect_vec();
+        let is_meant = |variant: &&&Place| {
+            self.baseline == [name(variant)] || self.baseline.iter().all(|word| words(variant).contains(word))
+        };
+        let wanted = self.baseline.join(JOINT);
+        let found = variants.iter().find(is_meant).map(|&variant| variant.clone());
+        found.with_context(|| {
+            format!("no variant is `{wanted}`; {}", suggest(&wanted, variants.iter().map(|one| name(one))))
+        })
+    }
+
+    pub(super) fn check(&self) -> Result<(), Invalid> {
+        let own = [&*self.of, DIFFERENCE, P_VALUE, REPEATS];
+        match own.into_iter().chain(self.between.iter().map(String::as_str)).duplicates().next() {
+            Some(name) => {
+                Err(Invalid::new("of", format!("the result would have `{name}` twice"), "rename one of them"))
+            }
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn reads(&self) -> Vec<(&'static str, &str)> {
+        self.between.iter().map(|name| ("between", name.as_str())).chain([("of", self.of.as_str())]).collect()
+    }
+
+    pub(super) fn gathers(&self) -> Vec<&str> {
+        self.between.iter().map(String::as_str).chain([SEED]).collect()
+    }
+
+    /// The shape of a node's table.
+    pub(super) fn shape(&self, input: &Shape) -> Shape {
+        let by = input.keys.iter().filter(|key| !self.between.contains(key) && *key != SEED);
+        Shape::default().keys(by).keys(&self.between).estimates([&*self.of, DIFFERENCE]).columns([P_VALUE, REPEATS])
+    }
+
+    /// Compares a node's input.
+    pub(super) fn answer_for(&self, task: &Task) -> Result<Comparison> {
+        let over = task.keys().iter().filter(|key| *key == SEED && !self.between.contains(key)).cloned().collect();
+        Self { over, ..self.clone() }.answer(task.input(), task.keys())
+    }
+}
+
+const JOINT: &str = " / ";
+
+/// A variant's values as one name.
+pub(super) fn name(variant: &[Option<Scalar>]) -> String {
+    variant.iter().flatten().join(JOINT)
+}
+
+fn places(table: &Table, names: &[String]) -> Result<Vec<Place>> {
+    let columns: Vec<_> = names.iter().map(|name| table.scalars(name)).try_collect()?;
+    Ok((0..table.rows()).map(|row| columns.iter().map(|column| column[row].clone()).collect()).collect())
+}
+
+/// The difference is paired where both have the same two or more repeats. Otherwise the means count as independent.
+fn difference(own: &BTreeMap<Place, Estimate>, other: &BTreeMap<Place, Estimate>) -> (Estimate, f64) {
+    if own.len() > 1 && own.keys().eq(other.keys()) {
+        return paired_difference(&own.values().zip(other.values()).map(|(&a, &b)| [a, b]).collect_vec());
+    }
+    let [a, b] = [own, other].map(|repeats| mean_of_repeats(&repeats.values().copied().collect_vec()));
+    (Estimate { value: a.value - b.value, error: libm::hypot(a.error, b.error) }, f64::NAN)
+}

@@ -1,0 +1,52 @@
+//! Compares the variants of a node, with defaults that its axes suggest.
+
+use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
+
+use crate::nodes::{Comparison, Question};
+use crate::plan::node_and_output;
+use crate::run::Run;
+use crate::table::{Table, error_of, suggest};
+
+/// The axes whose values repeat a measurement.
+const REPEATS: [&str; 2] = ["seed", "realisation"];
+
+/// Sets the variants of `NODE` or `NODE.TABLE` side by side. What the question leaves empty is chosen from the node.
+pub fn compare(run: &Run, name: &str, question: &Question) -> Result<Comparison> {
+    let (node, output) = node_and_output(name);
+    let node = run.plan.node(node)?;
+    let shape = node.output(output)?;
+    ensure!(!shape.keys.iter().any(|key| key == "chain"), "`{name}` holds single samples; compare a reduction of them");
+    let table = run.summary(node, output, &[])?;
+    let keys = node.axes.iter().chain(&shape.keys).filter(|key| table.has(key)).unique().cloned().collect_vec();
+
+    let Question { mut of, mut between, baseline, mut over } = question.clone();
+    for axis in between.iter().chain(&over) {
+        ensure!(table.has(axis), "`{name}` has no axis `{axis}`; {}", suggest(axis, &keys));
+    }
+    if over.is_empty() {
+        over = keys.iter().filter(|key| REPEATS.contains(&key.as_str()) && !between.contains(key)).cloned().collect();
+    }
+    if between.is_empty() {
+        let varies = |key: &&String| table.scalars(key).is_ok_and(|cells| !cells.iter().all_equal());
+        let free = keys.iter().filter(|key| !over.contains(key)).filter(varies).cloned().collect_vec();
+        // Variants are named by words, and some may lack an axis. Numbers that all share, such as L, keep rows apart.
+        let is_lacked = |key: &String| {
+            node.axes.contains(key) && node.tasks.clone().any(|id| !run.plan.task(id).coordinates.contains_key(key))
+        };
+        let named = free.iter().filter(|key| table.numbers(key).is_err() || is_lacked(key)).cloned().collect_vec();
+        between = if named.is_empty() { free } else { named };
+        ensure!(!between.is_empty(), "`{name}` has nothing to compare; give it or its input `variants` or a `sweep`");
+    }
+    if of.is_empty() {
+        of = measure(&table, &keys).with_context(|| format!("`{name}` has no column of numbers to compare"))?;
+    }
+    Question { of, between, baseline, over }.answer(&table, &keys)
+}
+
+/// The first column that all variants have: one with errors, or else one of plain numbers.
+fn measure(table: &Table, keys: &[String]) -> Option<String> {
+    let names = table.columns().map(|(name, _)| name).filter(|name| !keys.iter().any(|key| key == name));
+    let numbers = names.filter(|name| table.nullable_numbers(name).is_ok() && !name.ends_with("_err"));
+    numbers.min_by_key(|name| (table.numbers(name).is_err(), !table.has(&error_of(name)))).map(str::to_owned)
+}

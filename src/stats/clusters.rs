@@ -1,0 +1,144 @@
+//! Errors of shares, where rows come in clusters that are independent of each other and in no way within themselves.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+
+use super::{Estimate, square, variance};
+
+/// Which cluster each row is in, and which stratum each cluster.
+#[derive(Clone, Debug)]
+pub struct Clusters {
+    of_row: Vec<usize>,
+    /// The clusters of each stratum. Strata were chosen, not drawn, so their differences are no error.
+    strata: Vec<Vec<usize>>,
+}
+
+/// A number, and how much of its deviation is due to each row. Rows that are not listed have no part in it.
+#[derive(Clone, Debug)]
+pub struct Share {
+    /// The number.
+    pub value: f64,
+    terms: Vec<(usize, f64)>,
+}
+
+impl Share {
+    /// The mean of the values that some rows have: NaN for no row.
+    pub fn of(values: impl IntoIterator<Item = (usize, f64)>) -> Self {
+        let mut terms = values.into_iter().collect_vec();
+        let count = terms.len() as f64;
+        let value = terms.iter().map(|term| term.1).sum::<f64>() / count;
+        terms.iter_mut().for_each(|term| term.1 = (term.1 - value) / count);
+        Self { value, terms }
+    }
+
+    /// The mean of several shares, which count equally.
+    pub fn mean(shares: &[&Self]) -> Self {
+        let count = shares.len() as f64;
+        let terms = shares.iter().flat_map(|share| &share.terms).map(|&(row, term)| (row, term / count)).collect();
+        Self { value: shares.iter().map(|share| share.value).sum::<f64>() / count, terms }
+    }
+}
+
+impl Clusters {
+    /// From each row's stratum, and its cluster within that. A stratum of one cluster has no spread of its own, and
+    /// then that between all clusters has to do.
+    pub fn new(rows: impl IntoIterator<Item = (usize, usize)>) -> Self {
+        let mut numbers = BTreeMap::new();
+        let mut number = |cluster| {
+            let next = numbers.len();
+            *numbers.entry(cluster).or_insert(next)
+        };
+        let of_row = rows.into_iter().map(&mut number).collect();
+        let listed = numbers.into_iter().collect_vec();
+        let strata = listed.chunk_by(|a, b| a.0.0 == b.0.0).map(|same| same.iter().map(|one| one.1).collect_vec());
+        let strata = strata.collect_vec();
+        Self { of_row, strata: if strata.iter().any(|one| one.len() < 2) { vec![strata.concat()] } else { strata } }
+    }
+
+    /// The number of each row's cluster.
+    pub fn of_rows(&self) -> &[usize] {
+        &self.of_row
+    }
+
+    /// How many clusters there are.
+    pub fn count(&self) -> usize {
+        self.strata.iter().map(Vec::len).sum()
+    }
+
+    /// A share, with the error from the spread between the clusters of each stratum.
+    pub fn estimate(&self, share: &Share) -> Estimate {
+        let error = if share.value.is_nan() { f64::NAN } else { self.spread(share.terms.iter().copied()).sqrt() };
+        Estimate { value: share.value, error }
+    }
+
+    /// The mean of values that belong to pairs of rows. Pairs with a cluster in common count as correlated, on
+    /// whichever side they have it.
+    pub fn estimate_pairs(&self, pairs: &[([usize; 2], f64)]) -> Estimate {
+        let share = Share::of(pairs.iter().map(|&([row, _], value)| (row, value)));
+        let ends = pairs.iter().zip(&share.terms).map(|(&(rows, _), &(_, term))| (rows, term));
+        let mut between = BTreeMap::<_, f64>::new();
+        for (rows, term) in ends.clone() {
+            let [a, b] = rows.map(|row| self.of_row[row]);
+            *between.entry([a.min(b), a.max(b)]).or_default() += term;
+        }
+        // Summing over both ends counts twice what two clusters have with each other.
+        let both = self.spread(ends.flat_map(|(rows, term)| rows.map(|row| (row, term))));
+        let paired = both - between.into_values().map(square).sum::<f64>();
+        let Estimate { value, error } = self.estimate(&share);
+        Estimate { value, error: error.max(paired.sqrt()) }
+    }
+
+    /// The variance of the sum of some terms.
+    fn spread(&self, terms: impl Iterator<Item = (usize, f64)>) -> f64 {
+        let mut totals = vec![0.0; self.count()];
+        terms.for_each(|(row, term)| totals[self.of_row[row]] += term);
+        let own = |clusters: &Vec<usize>| clusters.iter().map(|&cluster| totals[cluster]).collect_vec();
+        self.strata.iter().map(own).map(|totals| totals.len() as f64 * variance(&totals)).sum()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::stats::testing::{ar1, assert_honest};
+
+    #[test]
+    fn the_error_is_that_of_a_stratified_sample_whatever_the_copies() {
+        for copies in [1, 3] {
+            let clusters = Clusters::new((0..4 * copies).map(|row| (row % 4 / 2, row % 2)));
+            // The two strata's means have the errors 3 and 4.
+            let share = Share::of([0.0, 6.0, 100.0, 108.0].repeat(copies).into_iter().enumerate());
+            let Estimate { value, error } = clusters.estimate(&share);
+            assert!((value - 53.5).abs() < 1e-12 && (error - 2.5).abs() < 1e-12, "{value} ± {error}");
+        }
+        assert!(Clusters::new([(0, 0); 2]).estimate(&Share::of([(0, 1.0), (1, 0.0)])).error.is_nan());
+    }
+
+    #[test]
+    fn the_error_of_a_share_among_some_rows_of_correlated_chains_is_honest() {
+        let clusters = Clusters::new((0..800).map(|row| (row / 400, row / 20)));
+        let estimates = (0..1000).map(|seed| {
+            let [x, y] = [0, 1].map(|which| ar1(0.9, &[20; 40], 2 * seed + which));
+            let chosen = (0..800).filter(|&row| y[row] > 0.0);
+            clusters.estimate(&Share::of(chosen.map(|row| (row, f64::from(x[row] > 0.0)))))
+        });
+        assert_honest("share", 0.5, estimates);
+    }
+
+    #[test]
+    fn the_error_of_the_agreement_between_neighbours_is_honest() {
+        let clusters = Clusters::new((0..300).map(|row| (0, row)));
+        let estimates = (0..1000).map(|seed| {
+            let [places, labels] = [0, 1].map(|which| ar1(0.0, &[300], 2 * seed + which));
+            let order = (0..300).sorted_by(|&a, &b| places[a].total_cmp(&places[b])).collect_vec();
+            let pairs = order.iter().circular_tuple_windows().map(|(&left, &row, &right)| {
+                let is_left = (places[row] - places[left]).abs() < (places[row] - places[right]).abs();
+                let other = if is_left { left } else { right };
+                ([row, other], f64::from((labels[row] > 0.0) == (labels[other] > 0.0)))
+            });
+            clusters.estimate_pairs(&pairs.collect_vec())
+        });
+        assert_honest("agreement", 0.5, estimates);
+    }
+}

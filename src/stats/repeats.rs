@@ -1,0 +1,57 @@
+//! Results that were repeated with several seeds, and the difference between two such sets.
+
+use std::f64::consts::FRAC_2_PI;
+
+use itertools::Itertools;
+
+use super::{Estimate, Means};
+
+/// The mean of repeats. Its error is that from their spread, and never less than their own errors allow.
+pub fn mean_of_repeats(repeats: &[Estimate]) -> Estimate {
+    let mut means = Means::of_blocks(repeats.iter().map(|repeat| (1, vec![repeat.value])));
+    means.inherit(0, &repeats.iter().map(|repeat| repeat.error).collect_vec());
+    means.estimate(|means| means[0])
+}
+
+/// The mean of a − b over two or more pairs, and the chance of one so far from zero if there were no difference, by
+/// Student's test. What a pair has in common cancels.
+pub fn paired_difference(pairs: &[[Estimate; 2]]) -> (Estimate, f64) {
+    // However closely a and b go together, their difference is as uncertain as the difference of their errors.
+    let each = pairs.iter().map(|[a, b]| Estimate { value: a.value - b.value, error: (a.error - b.error).abs() });
+    let difference = mean_of_repeats(&each.collect_vec());
+    let t = difference.value / difference.error;
+    (difference, if t.is_finite() { student_tails(t, pairs.len() - 1) } else { f64::NAN })
+}
+
+/// The probability beyond ±t, from the finite series in the cosine of atan(t / √freedom).
+fn student_tails(t: f64, freedom: usize) -> f64 {
+    let angle = libm::atan(t.abs() / (freedom as f64).sqrt());
+    let ((sin, cos), is_odd) = (libm::sincos(angle), freedom % 2 == 1);
+    let (mut sum, mut term) = (0.0, if is_odd { cos } else { 1.0 });
+    for power in (freedom % 2..freedom - 1).step_by(2) {
+        sum += term;
+        term *= cos * cos * (power + 1) as f64 / (power + 2) as f64;
+    }
+    (1.0 - if is_odd { FRAC_2_PI * (angle + sin * sum) } else { sin * sum }).max(0.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_tails_match_tables_of_students_t() {
+        for (t, freedom) in [(12.706, 1), (4.303, 2), (3.182, 3), (2.776, 4), (2.571, 5), (2.228, 10), (1.984, 99)] {
+            assert!((student_tails(t, freedom) - 0.05).abs() < 1e-4, "{freedom}");
+        }
+    }
+
+    #[test]
+    fn the_sleep_data_give_the_textbook_paired_test() {
+        let a = [1.9, 0.8, 1.1, 0.1, -0.1, 4.4, 5.5, 1.6, 4.6, 3.4];
+        let b = [0.7, -1.6, -0.2, -1.2, -0.1, 3.4, 3.7, 0.8, 0.0, 2.0];
+        let pairs = std::iter::zip(a, b).map(|(a, b)| [a, b].map(|value| Estimate { value, error: f64::NAN }));
+        let (Estimate { value, error }, p) = paired_difference(&pairs.collect_vec());
+        assert!((value - 1.58).abs() < 1e-12 && (value / error - 4.0621).abs() < 1e-4 && (p - 0.002_833).abs() < 1e-6);
+    }
+}

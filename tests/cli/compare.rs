@@ -1,0 +1,127 @@
+//! Variants side by side.
+
+use itertools::Itertools;
+use spinodal::nodes::{Method, plot, reduce};
+
+use crate::project::{Project, near, says};
+
+/// The node `scores` has the axes `method` and `seed`. The seeds differ far more than `pca` does from `dbn`.
+fn project(more: &str) -> Project {
+    let project =
+        Project::new(&format!("nodes:\n  scores: {{load: table, file: '{{method}}_{{seed}}.csv'}}\n  {more}\n"));
+    for (method, accuracies) in [("dbn", [0.9, 0.5, 0.7]), ("pca", [0.81, 0.4, 0.59])] {
+        for (seed, accuracy) in (1..).zip(accuracies) {
+            project
+                .write(&format!("{method}_{seed}.csv"), format!("epochs,accuracy,accuracy_err\n5,{accuracy},0.01\n"));
+        }
+    }
+    project
+}
+
+#[test]
+fn the_command_needs_no_options_and_pairs_the_seeds() {
+    let project = project("");
+    project.run(&[]);
+    let all = project.json(0, "compare", &["scores"]);
+    assert_eq!(
+        [&all["of"], &all["baseline"], &all["between"][0], &all["over"][0]],
+        ["accuracy", "dbn", "method", "seed"]
+    );
+    let root = 3f64.sqrt();
+    near(&all["rows"][0], &[("accuracy", 0.7), ("accuracy_err", 0.2 / root), ("difference", 0.0), ("repeats", 3.0)]);
+    // With two degrees of freedom, p = 1 − t / √(2 + t²).
+    let p = 1.0 - (300.0f64 / 302.0).sqrt();
+    near(&all["rows"][1], &[("difference", -0.1), ("difference_err", 0.01 / root), ("p_value", p)]);
+    says(
+        &project.call("compare", &["scores"]).stdout,
+        &["mean over seed", "0.70 ± 0.12", "-0.1000 ± 0.0058", "0.0033"],
+    );
+    near(&project.json(0, "compare", &["scores", "--baseline", "pca"])["rows"][0], &[("difference", 0.1)]);
+}
+
+#[test]
+fn variants_with_other_seeds_count_as_independent() {
+    let project = project("");
+    project.write("vae_7.csv", "epochs,accuracy,accuracy_err\n5,0.75,0.05\n");
+    project.run(&[]);
+    let row = &project.json(0, "compare", &["scores"])["rows"][2];
+    near(row, &[("accuracy_err", 0.05), ("difference", 0.05), ("difference_err", (0.04f64 / 3.0 + 0.0025).sqrt())]);
+    assert!(row["p_value"].is_null());
+}
+
+#[test]
+fn a_claim_can_put_one_mean_a_margin_below_another() {
+    for node in [
+        "reduce: compare, of: accuracy, between: method, expect: {difference: {max: -0.08, where: {method: pca}}}",
+        "reduce: mean, of: accuracy, over: seed, expect: {accuracy: {max: -0.08, where: {method: pca}, minus: {method: dbn}}}",
+    ] {
+        let project = project(&format!("result: {{from: scores, {node}}}"));
+        assert_eq!(project.run(&[])["claims"][0]["holds"], true);
+        project.edit("-0.08", "-0.11");
+        project.json(3, "run", &[]);
+    }
+}
+
+#[test]
+fn the_command_and_both_methods_agree_and_are_pinned_to_their_versions() {
+    let settings = "compare, from: scores, of: accuracy, between: method";
+    let project = project(&format!("table: {{reduce: {settings}}}\n  figure: {{plot: {settings}}}"));
+    project.run(&[]);
+    for ending in ["svg", "png", "pdf", "csv"] {
+        project.json(0, "compare", &["scores", "--output", &format!("out.{ending}")]);
+        let [own, node] = [format!("out.{ending}"), format!("results/study/figure.{ending}")];
+        assert!(std::fs::read(project.path(own)).unwrap() == std::fs::read(project.path(node)).unwrap(), "{ending}");
+    }
+    assert_eq!(project.read("out.csv"), project.read("results/study/table.csv"));
+    let digest = blake3::hash(project.read("out.svg").as_bytes()).to_hex();
+    assert_eq!(([reduce::Compare::VERSION, plot::Compare::VERSION], &digest[..8]), ([1, 1], "e63bbabf"));
+}
+
+#[test]
+fn numbers_that_all_variants_share_keep_rows_apart_and_their_own_name_them() {
+    let project = Project::new(
+        "nodes:
+  runs:
+    simulate: ising
+    lattice: square
+    T: 3
+    chains: 2
+    samples: 20
+    burn_in: 5
+    sweep: {L: [3, 4], seed: [1, 2]}
+    variants: {kind: {cold: {}, '=1+1': {sweep: {every: [1, 2]}}, '</text><script>': {T: 4}, ../x: {T: 5}}}
+  means: {reduce: mean, from: runs, of: m}",
+    );
+    project.run(&[]);
+    let all = project.json(0, "compare", &["means", "--baseline", "=1+1", "--baseline", "2", "-o", "out.svg"]);
+    assert_eq!((all["by"].to_string(), all["rows"].as_array().unwrap().len()), (r#"["L"]"#.to_owned(), 10));
+    assert_eq!(all["baseline"], "=1+1 / 2");
+    let svg = project.read("out.svg");
+    let document = resvg::usvg::roxmltree::Document::parse(&svg).unwrap();
+    assert!(!document.descendants().any(|node| node.has_tag_name("script")));
+    says(
+        &document.descendants().filter(|node| node.is_text()).filter_map(|node| node.text()).join(""),
+        &["</text><script>", "../x", "=1+1"],
+    );
+    project.json(0, "compare", &["means", "-o", "out.csv"]);
+    says(&project.read("out.csv"), &["3,'=1+1,1,"]);
+    says(&project.call("compare", &["runs"]).stderr, &["compare a reduction"]);
+}
+
+#[test]
+fn wrong_calls_are_refused_with_the_fix() {
+    let project = project("");
+    says(&project.call("compare", &["scores"]).stderr, &["`spinodal run` computes them"]);
+    project.run(&[]);
+    for (arguments, phrase) in [
+        (["--of", "acuracy"], "did you mean `accuracy`?"),
+        (["--between", "metod"], "did you mean `method`?"),
+        (["--baseline", "pcb"], "did you mean `pca`?"),
+        (["--over", "method"], "nothing to compare"),
+        (["--output", "out.jpg"], "none of .svg"),
+    ] {
+        let outcome = project.call("compare", &[&["scores"], &arguments[..], &["--over", "seed"]].concat());
+        assert_eq!(outcome.status, 2);
+        says(&outcome.stderr, &[phrase]);
+    }
+}
