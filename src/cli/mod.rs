@@ -1,5 +1,6 @@
 //! The command line, with one file for each command.
 
+mod cache;
 mod check;
 mod compare;
 mod run;
@@ -7,7 +8,7 @@ mod show;
 mod status;
 
 use std::io::{self, ErrorKind, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
@@ -49,6 +50,9 @@ enum Command {
     Show(show::Arguments),
     /// Set a node's variants side by side: mean ± error over seeds, and the paired difference
     Compare(compare::Arguments),
+    /// Weigh, check or clear the cache
+    #[command(subcommand)]
+    Cache(cache::Command),
 }
 
 #[derive(Args)]
@@ -63,7 +67,7 @@ struct Shared {
     /// Threads to use [default: one for each core]
     #[arg(long, short, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=4096))]
     jobs: Option<u16>,
-    /// Start tasks side by side only while their estimates fit in this much memory, as in 8G
+    /// Memory for the running tasks, as in 8G [default: 90% of the machine's or its cgroup's]
     #[arg(long, global = true, value_name = "SIZE", value_parser = |text: &str| parse_size::parse_size(text))]
     memory: Option<u64>,
     /// The cache [default: cache/ at the root of the git repository, or else beside the file]
@@ -93,13 +97,17 @@ struct Session<'a> {
 }
 
 impl Session<'_> {
-    fn plan(&self, file: &std::path::Path) -> Result<Plan> {
+    fn plan(&self, file: &Path) -> Result<Plan> {
         let overrides = Overrides { profile: self.shared.profile.clone(), set: self.shared.set.clone() };
         Plan::new(Experiment::load(file, &overrides)?, self.registry).map_err(|mistakes| (*mistakes).into())
     }
 
     fn store(&self, plan: &Plan) -> Result<Store> {
-        Ok(Store::open(self.shared.cache.clone().unwrap_or_else(|| Store::default_root(plan.folder())))?)
+        self.store_for(plan.folder())
+    }
+
+    fn store_for(&self, folder: &Path) -> Result<Store> {
+        Ok(Store::open(self.shared.cache.clone().unwrap_or_else(|| Store::default_root(folder)))?)
     }
 }
 
@@ -108,6 +116,8 @@ pub fn main(registry: &Registry) -> ExitCode {
     let Cli { command, shared } = Cli::parse();
     let (json, level) = (shared.json, [Level::WARN, Level::INFO, Level::DEBUG][usize::from(shared.verbose.min(2))]);
     let log = tracing_subscriber::fmt().with_writer(io::stderr).with_max_level(level).with_target(false);
+    // To report a closed standard error there would be to panic.
+    let log = log.log_internal_errors(false);
     log.with_timer(tracing_subscriber::fmt::time::uptime()).try_init().ok();
     let pool = rayon::ThreadPoolBuilder::new().num_threads(shared.jobs.map_or(0, usize::from));
     let session = Session { shared, registry };
@@ -118,6 +128,7 @@ pub fn main(registry: &Registry) -> ExitCode {
                 Command::Status(arguments) => status::status(&session, &arguments),
                 Command::Check(arguments) => check::check(&session, &arguments),
                 Command::Compare(arguments) => compare::compare(&session, arguments),
+                Command::Cache(command) => cache::cache(&session, command),
                 Command::Show(arguments) => show::show(&session, &arguments),
             },
         );
@@ -160,4 +171,9 @@ fn print_json(value: &impl serde::Serialize) -> Result<()> {
 /// `1 task`, `2 tasks`.
 fn plural(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// A path from the working directory, if it lies below that.
+fn nearby(path: &Path) -> &Path {
+    std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok()).unwrap_or(path)
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Write as _;
 use std::io::Write as _;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::Result;
@@ -11,7 +11,7 @@ use clap::builder::styling::Style;
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::{BAD, BOLD, DOUBT, Exit, GOOD, Session, plural, print_json, print_styled};
+use super::{BAD, BOLD, DOUBT, Exit, GOOD, Session, nearby, plural, print_json, print_styled};
 use crate::report::{Note, Report, pretty};
 use crate::run::{Counts, Options, Run};
 
@@ -110,9 +110,4 @@ fn results(report: &Report) -> Result<String> {
         text.extend((of_node.len() > MAX_LINES).then(|| format!("        and {} more\n", of_node.len() - MAX_LINES)));
     }
     Ok(if text.is_empty() || text.ends_with("\n\n") { text } else { text + "\n" })
-}
-
-/// A path from the working directory, if it lies below that.
-fn nearby(path: &Path) -> &Path {
-    std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok()).unwrap_or(path)
 }

@@ -8,11 +8,13 @@ use std::time::Duration;
 use anyhow::Result;
 use indicatif::{DecimalBytes, HumanDuration};
 
-use super::{BOLD, Exit, Session, plural, print_json, print_styled};
-use crate::run::{NodeStatus, Run};
+use super::{BAD, BOLD, Exit, Session, plural, print_json, print_styled};
+use crate::run::{Budget, NodeStatus, Run};
 
 /// More reasons than this for one node are left to `--json`.
 const MAX_REASONS: usize = 6;
+/// What the program takes with no task running.
+const PROGRAM_BYTES: f64 = 2e7;
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -31,10 +33,15 @@ pub(super) fn status(session: &Session, arguments: &Arguments) -> Result<Exit> {
     let total = |of: fn(&NodeStatus) -> f64| nodes.iter().map(|(_, node)| of(node)).sum::<f64>();
     let (to_run, cached) = (total(|node| node.to_run as f64) as usize, total(|node| node.cached as f64) as usize);
     let (seconds, bytes) = (total(|node| node.seconds), total(|node| node.bytes));
+    let (budget, threads) = (Budget::new(session.shared.memory), rayon::current_num_threads().min(to_run));
+    let largest = nodes.iter().map(|(_, node)| node.memory).fold(0.0, f64::max);
+    let together = nodes.iter().map(|(_, node)| node.memory * threads.min(node.to_run) as f64).fold(0.0, f64::max);
+    let memory = PROGRAM_BYTES + together.min(budget.bytes).max(largest);
+    let refusal = run.check_room(budget).err().map(|error| error.to_string());
     if session.shared.json {
         let nodes: BTreeMap<_, _> = nodes.into_iter().collect();
         print_json(
-            &serde_json::json!({"to_run": to_run, "cached": cached, "seconds": seconds, "bytes": bytes, "nodes": nodes}),
+            &serde_json::json!({"to_run": to_run, "cached": cached, "seconds": seconds, "bytes": bytes, "memory": memory, "refusal": refusal, "nodes": nodes}),
         )?;
         return Ok(Exit::Done);
     }
@@ -54,10 +61,11 @@ pub(super) fn status(session: &Session, arguments: &Arguments) -> Result<Exit> {
     if to_run == 0 {
         writeln!(text, "\nNothing to run.")?;
     } else {
-        let threads = rayon::current_num_threads().min(to_run);
         let time = HumanDuration(Duration::from_secs_f64((seconds / threads as f64).clamp(1.0, 1e15)));
         let (tasks, threads, size) = (plural(to_run, "task"), plural(threads, "thread"), DecimalBytes(bytes as u64));
-        writeln!(text, "\n{tasks} to run: about {time} on {threads}, and {size} in the cache.")?;
+        let memory = DecimalBytes(memory as u64);
+        writeln!(text, "\n{tasks} to run: about {time} on {threads}, {memory} of memory, and {size} in the cache.")?;
+        text.extend(refusal.map(|why| format!("{BAD}It would be refused{BAD:#}: {why}\n")));
     }
     print_styled(&text)?;
     Ok(Exit::Done)

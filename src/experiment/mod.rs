@@ -41,7 +41,9 @@ pub struct Overrides {
 #[derive(Debug)]
 pub struct Experiment {
     pub(crate) path: PathBuf,
-    pub(crate) profile: Option<String>,
+    pub(crate) overrides: Overrides,
+    /// The names of all its profiles.
+    pub(crate) profiles: Vec<String>,
     pub(crate) title: Option<String>,
     pub(crate) seed: u64,
     pub(crate) nodes: Vec<Node>,
@@ -56,15 +58,14 @@ impl Experiment {
             let bytes = std::fs::read(path)?;
             let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
             ensure!(!malformed, "it is not UTF-8 text; save it as UTF-8");
-            // The file's own name stays, so that results lie beside a link and not beside its target.
-            let folder = std::path::absolute(path)?.parent().context("it has no folder")?.canonicalize()?;
-            Ok((text.into_owned(), folder.join(path.file_name().context("it has no name")?)))
+            Ok((text.into_owned(), Self::locate(path)?))
         };
         let (text, absolute) = read().with_context(|| format!("cannot read the experiment {}", path.display()))?;
         let mut mistakes = Mistakes::default();
         let origin = Span { length: 0, ..mistakes.source(path.display().to_string(), &text) };
-        let profile = overrides.profile.clone();
-        let mut experiment = Self { path: absolute, profile, title: None, seed: 0, nodes: Vec::new(), mistakes };
+        let (profiles, nodes) = Default::default();
+        let mut experiment =
+            Self { path: absolute, overrides: overrides.clone(), profiles, title: None, seed: 0, nodes, mistakes };
         if let Some(file) = yaml::parse(&text, origin, &mut experiment.mistakes) {
             experiment.read(&file, overrides);
         }
@@ -76,11 +77,22 @@ impl Experiment {
         Ok(experiment)
     }
 
+    /// The path that an experiment is known by. The file's own name stays, so that results lie beside a link and not
+    /// beside its target.
+    pub fn locate(path: &Path) -> Result<PathBuf> {
+        let path = std::path::absolute(path)?;
+        let (folder, name) = path.parent().zip(path.file_name()).context("a folder is no experiment")?;
+        Ok(folder.canonicalize().unwrap_or_else(|_| folder.to_owned()).join(name))
+    }
+
     fn read(&mut self, file: &Value, overrides: &Overrides) {
         let mistakes = &mut self.mistakes;
         let fields =
             file.fields(&["title", "seed", "params", "profiles", "nodes"], "nodes: {runs: {simulate: bchs}}", mistakes);
         let mut params = Params::resolve(fields, overrides, mistakes);
+        if let Some(Data::Map(profiles)) = find(fields, "profiles").map(|profiles| &profiles.data) {
+            self.profiles = profiles.iter().map(|profile| profile.key.clone()).collect();
+        }
         let [title, nodes] = ["title", "nodes"].map(|key| {
             let mut value = find(fields, key)?.clone();
             params.substitute(&mut value, false, mistakes);

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Plan, Task, TaskId};
+use super::{Plan, Recipe, Task, TaskId};
 use crate::store::{Digest, Record};
 use crate::table::{Coordinates, Expression};
 
@@ -29,6 +29,18 @@ impl Plan {
         let sources = serde_json::to_string(&sources.collect::<Vec<_>>()).expect("coordinates and digests are JSON");
         let axes = serde_json::to_string(&task.named_axes()).expect("coordinates are JSON");
         format!(r#"{{{},"columns":{},"axes":{axes},"inputs":{sources}}}"#, task.recipe.manifest, task.wiring.manifest)
+    }
+}
+
+impl Recipe {
+    /// What all its tasks have in common, whatever their inputs turn out to be.
+    pub fn digest(&self) -> Digest {
+        Digest::of(self.manifest.as_bytes())
+    }
+
+    /// Digests among which is that of a manifest's recipe. A setting may be named `columns` too.
+    pub fn candidates(manifest: &str) -> impl Iterator<Item = Digest> {
+        manifest.match_indices(r#","columns":"#).map(|(end, _)| Digest::of(&manifest.as_bytes()[1..end]))
     }
 }
 

@@ -20,8 +20,9 @@ use itertools::Itertools;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{Dfs, Reversed};
 
-use crate::experiment::{Claim, Experiment, Mistakes};
+use crate::experiment::{Claim, Experiment, Mistakes, Overrides};
 use crate::nodes::{Cost, Files, Kind, Output, Registry};
+use crate::store::Call;
 use crate::table::{Coordinates, suggest};
 pub(crate) use explain::differences;
 pub(crate) use order::node_and_output;
@@ -34,7 +35,9 @@ pub(crate) type TaskId = usize;
 /// Every task of an experiment, and what each reads.
 pub struct Plan {
     pub(crate) path: PathBuf,
-    pub(crate) profile: Option<String>,
+    pub(crate) overrides: Overrides,
+    /// The names of all the file's profiles.
+    pub(crate) profiles: Vec<String>,
     pub(crate) title: Option<String>,
     /// Each after those that it reads, and otherwise in the order of the file.
     pub(crate) nodes: Vec<Node>,
@@ -67,8 +70,8 @@ pub(crate) struct Task {
 impl Plan {
     /// Plans an experiment, or reports every mistake in it.
     pub fn new(experiment: Experiment, registry: &Registry) -> Result<Self, Box<Mistakes>> {
-        let Experiment { path, profile, title, seed, nodes, mut mistakes } = experiment;
-        let mut plan = Self { path, profile, title, nodes: Vec::new(), graph: DiGraph::new() };
+        let Experiment { path, overrides, profiles, title, seed, nodes, mut mistakes } = experiment;
+        let mut plan = Self { path, overrides, profiles, title, nodes: Vec::new(), graph: DiGraph::new() };
         let recipes = recipe::Recipes { registry, files: Files::new(plan.folder()), seed };
         let mut points = nodes
             .iter()
@@ -88,6 +91,12 @@ impl Plan {
     /// The folder of the experiment's file.
     pub fn folder(&self) -> &Path {
         self.path.parent().unwrap_or(&self.path)
+    }
+
+    /// How the cache knows this experiment.
+    pub(crate) fn call(&self) -> Call {
+        let Overrides { profile, set } = self.overrides.clone();
+        Call { experiment: self.path.clone(), profile, set }
     }
 
     /// The number of tasks.

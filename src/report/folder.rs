@@ -31,7 +31,11 @@ impl Folder {
     pub fn of(plan: &Plan) -> Self {
         let mut name = plan.path.file_stem().unwrap_or_default().to_owned();
         name.extend(
-            plan.profile.iter().map(|profile| format!(".{profile}").into()).collect::<Vec<std::ffi::OsString>>(),
+            plan.overrides
+                .profile
+                .iter()
+                .map(|profile| format!(".{profile}").into())
+                .collect::<Vec<std::ffi::OsString>>(),
         );
         Self { experiment: plan.path.clone(), path: plan.folder().join("results").join(name), files: BTreeMap::new() }
     }

@@ -1,19 +1,24 @@
 //! Finding what the cache has, and computing the rest in parallel.
 
 mod execute;
+mod garbage;
 mod pack;
 mod progress;
 mod results;
+mod room;
 mod schedule;
 mod status;
 
-use std::sync::OnceLock;
+use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::Result;
+use itertools::Itertools;
 use rayon::prelude::*;
 
 use crate::plan::{Plan, TaskId};
 use crate::store::{self, Digest, Record, RunRecord, Store};
+pub use garbage::{Garbage, Sweep};
+pub use room::Budget;
 pub use status::NodeStatus;
 
 /// How to run. None of it changes a result.
@@ -21,7 +26,7 @@ pub use status::NodeStatus;
 pub struct Options {
     /// The nodes to compute, with all that they need. None means all.
     pub nodes: Vec<String>,
-    /// Bytes that the running tasks may take together, by their estimates. A larger task runs alone.
+    /// Bytes that the running tasks may take together, by their estimates. None means most of the machine's.
     pub memory: Option<u64>,
     /// Whether to draw progress bars, if standard error is a terminal.
     pub progress: bool,
@@ -42,6 +47,12 @@ pub struct Run<'a> {
     /// Empty for a task that has not run, or cannot since an input failed.
     ends: Vec<OnceLock<End>>,
     computed: Vec<bool>,
+    /// The tasks of the nodes that were asked for by name.
+    named: Vec<TaskId>,
+    /// Marks the tasks whose records are there, and whose tables are wanted and gone.
+    dropped: Vec<bool>,
+    /// The keys of the nodes' gathered tables that the results are made from.
+    gathered: Mutex<Vec<Digest>>,
 }
 
 /// How many tasks ended in each way.
@@ -60,9 +71,17 @@ pub struct Counts {
 impl<'a> Run<'a> {
     /// Looks up every task whose inputs are in the cache. Computes and writes nothing.
     pub fn survey(plan: &'a Plan, store: &'a Store, nodes: &[String]) -> Result<Self> {
-        let count = plan.task_count();
-        let mut run =
-            Self { plan, store, needed: plan.needed_for(nodes)?, ends: Vec::new(), computed: vec![false; count] };
+        let mut run = Self::look(plan, store, nodes)?;
+        run.reopen_dropped();
+        Ok(run)
+    }
+
+    /// Like [`Run::survey`], by the records alone.
+    fn look(plan: &'a Plan, store: &'a Store, nodes: &[String]) -> Result<Self> {
+        let (needed, no) = (plan.needed_for(nodes)?, vec![false; plan.task_count()]);
+        let named = nodes.iter().flat_map(|name| plan.node(name)).flat_map(|node| node.tasks.clone()).collect();
+        let (ends, gathered) = Default::default();
+        let mut run = Self { plan, store, needed, ends, computed: no.clone(), named, dropped: no, gathered };
         run.look_up_all()?;
         Ok(run)
     }
@@ -75,23 +94,32 @@ impl<'a> Run<'a> {
         options: &Options,
         finish: impl Fn(&Self) -> Result<T>,
     ) -> Result<(Self, T)> {
-        let mut run = Self::survey(plan, store, &options.nodes)?;
-        store.create()?;
+        let (mut run, budget) = (Self::survey(plan, store, &options.nodes)?, Budget::new(options.memory));
+        run.check_room(budget)?;
+        let recipes = (0..plan.task_count()).map(|id| &plan.task(id).recipe).unique_by(|one| Arc::as_ptr(one));
+        let recipes = recipes.map(|recipe| recipe.digest()).collect();
+        let presence = store.create().and_then(|()| store.announce(&plan.call(), &recipes));
+        // A cache that cannot be written still serves a run that has nothing to add.
+        let presence = if run.missing().next().is_some() { Some(presence?) } else { presence.ok() };
         // Each pass can uncover damage one node further up.
         let mut passes_left = plan.nodes.len() + 1;
         loop {
-            schedule::run(&mut run, options);
+            schedule::run(&mut run, options, budget);
             let damaged = run.ends.iter().any(|end| matches!(end.get(), Some(End::Failed(error)) if is_damage(error)));
             if !damaged || passes_left == 0 {
-                run.remember()?;
-                match finish(&run) {
-                    Err(error) if is_damage(&error) && passes_left > 0 => {}
-                    finished => return Ok((run, finished?)),
+                let finished = finish(&run);
+                if passes_left == 0 || !finished.as_ref().is_err_and(is_damage) {
+                    // The results stand without it, and after a full disk the failed tasks have more to say.
+                    if let Some(Err(error)) = presence.map(|_file| run.remember()) {
+                        tracing::warn!("{error:#}");
+                    }
+                    return Ok((run, finished?));
                 }
             }
             tracing::warn!("part of the cache was missing or damaged, and is computed again");
             passes_left -= 1;
             run.look_up_all()?;
+            run.reopen_dropped();
         }
     }
 
@@ -138,15 +166,45 @@ impl<'a> Run<'a> {
         self.plan.task(id).inputs().all(|input| self.done(input).is_some())
     }
 
+    /// The needed tasks that have not ended, in the order of the plan.
+    fn missing(&self) -> impl Iterator<Item = TaskId> {
+        (0..self.ends.len()).filter(|&id| self.needed[id] && self.ends[id].get().is_none())
+    }
+
+    /// The key of a ready task.
+    fn key(&self, id: TaskId) -> Digest {
+        self.done(id).map_or_else(|| Digest::of(self.manifest(id).as_bytes()), |(key, _)| key)
+    }
+
+    fn recorded(&self, id: TaskId, key: Digest) -> Result<Option<Record>, store::Error> {
+        Ok(self.store.record(key)?.filter(|record| !self.dropped[id] || self.store.holds(record)))
+    }
+
     /// Ends a ready task if the cache has it, and otherwise gives its key.
     fn look_up(&self, id: TaskId) -> Result<Option<Digest>, store::Error> {
-        let key = Digest::of(self.manifest(id).as_bytes());
-        let Some(record) = self.store.record(key)? else { return Ok(Some(key)) };
+        let key = self.key(id);
+        let Some(record) = self.recorded(id, key)? else { return Ok(Some(key)) };
         self.end(id, End::Done { key, record });
         Ok(None)
     }
 
+    /// A record outlives its tables, so that what was made from them stays a hit. A task runs again only if they are
+    /// wanted: by name, or by a task that is missing.
+    fn reopen_dropped(&mut self) {
+        let mut wanted = vec![false; self.ends.len()];
+        self.named.iter().for_each(|&id| wanted[id] = true);
+        for id in (0..self.ends.len()).rev().filter(|&id| self.needed[id]) {
+            if wanted[id] && self.done(id).is_some_and(|(_, record)| !self.store.holds(record)) {
+                (self.ends[id], self.dropped[id]) = (OnceLock::new(), true);
+            }
+            if self.done(id).is_none() {
+                self.plan.task(id).inputs().for_each(|input| wanted[input] = true);
+            }
+        }
+    }
+
     fn look_up_all(&mut self) -> Result<(), store::Error> {
+        self.dropped.fill(false);
         self.ends = (0..self.plan.task_count()).map(|_| OnceLock::new()).collect();
         self.plan.nodes.iter().try_for_each(|node| {
             node.tasks
@@ -162,11 +220,11 @@ impl<'a> Run<'a> {
         debug_assert!(first, "a task ends once");
     }
 
-    /// Stores the keys of this run for `status`. A task that is not done keeps the key that it last had.
+    /// Stores the keys of this run for `status` and `gc`. A task that is not done keeps the key that it last had.
     fn remember(&self) -> Result<()> {
-        let (path, profile) = (&self.plan.path, self.plan.profile.as_deref());
+        let call = self.plan.call();
         let is_whole = (0..self.ends.len()).all(|id| self.done(id).is_some());
-        let mut last = if is_whole { RunRecord::new() } else { self.store.last_run(path, profile)? };
+        let mut last = if is_whole { RunRecord::new() } else { self.store.last_run(&call)? };
         let nodes = self.plan.nodes.iter().map(|node| {
             let old: std::collections::HashMap<_, _> = last.remove(&node.name).into_iter().flatten().collect();
             let entry = |id| {
@@ -175,7 +233,10 @@ impl<'a> Run<'a> {
             };
             (node.name.clone(), node.tasks.clone().filter_map(entry).collect())
         });
-        self.store.put_run(path, profile, &nodes.collect())
+        // No node has an empty name.
+        let gathered = self.gathered.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let gathered = (String::new(), gathered.iter().map(|&key| (Default::default(), key)).collect());
+        self.store.put_run(&call, &nodes.chain([gathered]).collect())
     }
 }
 

@@ -7,8 +7,9 @@ use crate::plan::{Plan, TaskId};
 /// A call is full enough once this share of its lanes is used, and another such task would not fit.
 const FULL: f64 = 7.0 / 8.0;
 
-/// Groups ready tasks into calls. Calls stay as small as full vectors allow, so that threads share the work evenly.
-pub(super) fn pack(plan: &Plan, ready: impl IntoIterator<Item = TaskId>) -> Vec<Vec<TaskId>> {
+/// Groups ready tasks into calls. Calls stay as small as full vectors allow, so that threads share the work evenly,
+/// and no call outgrows the `memory`.
+pub(super) fn pack(plan: &Plan, ready: impl IntoIterator<Item = TaskId>, memory: f64) -> Vec<Vec<TaskId>> {
     let mut calls: Vec<Vec<TaskId>> = Vec::new();
     // For each group, the call that still has room and the lanes used in it.
     let mut open = HashMap::new();
@@ -19,7 +20,10 @@ pub(super) fn pack(plan: &Plan, ready: impl IntoIterator<Item = TaskId>) -> Vec<
             continue;
         };
         let group = (task.node, task.recipe.name, task.recipe.seeds, lanes.group);
-        let (call, used) = open.remove(&group).unwrap_or_else(|| {
+        let fits = |&(call, _): &(usize, _)| {
+            calls[call].iter().chain([&id]).map(|&id| plan.task(id).cost.memory).sum::<f64>() <= memory
+        };
+        let (call, used) = open.remove(&group).filter(fits).unwrap_or_else(|| {
             calls.push(Vec::new());
             (calls.len() - 1, 0)
         });

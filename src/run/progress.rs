@@ -52,6 +52,11 @@ impl<'a> Progress<'a> {
         self.count(id, 1);
     }
 
+    /// Prints a line above the bars.
+    pub fn say(&self, text: &str) {
+        self.bars.suspend(|| tracing::warn!("{text}"));
+    }
+
     pub fn finish(&self) {
         self.nodes.iter().filter_map(|(_, bar)| bar.get()).chain([&self.whole]).for_each(ProgressBar::finish_and_clear);
     }

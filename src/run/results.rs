@@ -25,14 +25,19 @@ impl Run<'_> {
         let parts = source.parts.iter().map(|part| (part.coordinates, part.record.tables.get(output))).collect_vec();
         let manifest = format!(r#"{{"gathered":"{}"}}"#, Digest::of_json(&(&node.axes, constants, parts)));
         let key = Digest::of(manifest.as_bytes());
+        self.gathered.lock().unwrap_or_else(|poisoned| poisoned.into_inner()).push(key);
         let stored = self.store.record(key)?.and_then(|record| record.tables.get(MAIN).copied());
         if let Some(Ok(table)) = stored.map(|stored| self.store.table(stored.digest, |_| false)) {
             return Ok(table);
         }
         let table = gather(self, &source, node, constants, false)?;
         if source.parts.len() > 1 && table.rows() < 1000 * source.parts.len() {
-            let tables = [(MAIN.to_owned(), self.store.put_table(&table)?)].into();
-            self.store.put_record(&manifest, Record { tables, ..Record::default() })?;
+            let put = |stored| {
+                self.store
+                    .put_record(&manifest, Record { tables: [(MAIN.to_owned(), stored)].into(), ..Record::default() })
+            };
+            // It only saves time, so a full or read-only cache does without.
+            self.store.put_table(&table).and_then(put).ok();
         }
         Ok(table)
     }

@@ -2,27 +2,29 @@
 //!
 //! No worker ever waits for another, which could deadlock rayon: the one that ends a call starts the next ones.
 
+use std::cmp::Reverse;
 use std::collections::hash_map::Entry;
 use std::collections::{BinaryHeap, HashMap};
 use std::sync::{Mutex, MutexGuard};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use itertools::Itertools;
 
 use super::pack::pack;
 use super::progress::Progress;
-use super::{End, Options, Run};
+use super::room::{AT_LEAST, AT_MOST};
+use super::{Budget, End, Options, Run};
 use crate::plan::TaskId;
-use crate::store::{Digest, Record};
+use crate::store::{self, Digest, Hold, Record};
 use crate::table::describe;
 
-/// A table is held up to three times over: as it is read or made, gathered, and encoded.
-const COPIES: f64 = 3.0;
+/// How often to ask after tasks that another process computes.
+const POLL: Duration = Duration::from_millis(20);
 
 /// Computes the needed tasks that have not ended.
-pub(super) fn run(run: &mut Run, options: &Options) {
-    let missing = (0..run.ends.len()).filter(|&id| run.needed[id] && run.ends[id].get().is_none()).collect_vec();
+pub(super) fn run(run: &mut Run, options: &Options, budget: Budget) {
+    let missing = run.missing().collect_vec();
     if missing.is_empty() {
         return;
     }
@@ -37,12 +39,23 @@ pub(super) fn run(run: &mut Run, options: &Options) {
         run,
         ranks,
         threads: rayon::current_num_threads(),
-        memory: options.memory.map_or(f64::INFINITY, |bytes| bytes as f64),
+        budget,
         progress: Progress::new(plan, &missing, options.progress),
         state: Mutex::new(State { waiting, ..State::default() }),
     };
     scheduler.admit(&mut scheduler.state(), ready);
-    rayon::in_place_scope(|scope| scheduler.dispatch(scope));
+    for round in 0.. {
+        rayon::in_place_scope(|scope| scheduler.dispatch(scope));
+        let state = scheduler.state();
+        let Some(&id) = state.elsewhere.first().filter(|_| !state.stopped) else { break };
+        drop(state);
+        if round == 100 {
+            scheduler
+                .progress
+                .say(&format!("waiting for another run, which computes `{}`", plan.nodes[plan.task(id).node].name));
+        }
+        std::thread::sleep(POLL);
+    }
     scheduler.progress.finish();
     let computed = std::mem::take(&mut scheduler.state().computed);
     computed.into_iter().for_each(|id| run.computed[id] = true);
@@ -53,7 +66,7 @@ struct Scheduler<'a> {
     /// Seconds from a task's start to the end of the longest path after it.
     ranks: Vec<f64>,
     threads: usize,
-    memory: f64,
+    budget: Budget,
     progress: Progress<'a>,
     state: Mutex<State>,
 }
@@ -63,13 +76,25 @@ struct State {
     /// How many inputs each task still lacks.
     waiting: Vec<usize>,
     /// Calls by rank in microseconds, and then in the order of the plan.
-    queue: BinaryHeap<(u64, std::cmp::Reverse<Vec<TaskId>>)>,
+    queue: BinaryHeap<(u64, Reverse<Vec<TaskId>>)>,
     /// The key of each queued or running task, and the other tasks with that key.
     keys: HashMap<TaskId, Digest>,
     twins: HashMap<Digest, Vec<TaskId>>,
+    /// Tasks that another process was computing when their turn came.
+    elsewhere: Vec<TaskId>,
+    /// Whether the cache has refused a result. Further work would be lost too.
+    stopped: bool,
     running: usize,
     bytes: f64,
     computed: Vec<TaskId>,
+}
+
+impl State {
+    /// Forgets that a task was queued, and returns it after its twins.
+    fn withdraw(&mut self, id: TaskId) -> Vec<TaskId> {
+        let twins = self.keys.remove(&id).and_then(|key| self.twins.remove(&key));
+        twins.into_iter().flatten().chain([id]).collect()
+    }
 }
 
 impl Scheduler<'_> {
@@ -97,51 +122,68 @@ impl Scheduler<'_> {
                 Err(error) => self.run.end(id, End::Failed(error.into())),
             }
         }
-        for call in pack(self.run.plan, missing.into_iter().sorted()) {
+        for call in pack(self.run.plan, missing.into_iter().sorted(), self.budget.bytes) {
             let others: f64 = call[1..].iter().map(|&id| self.run.plan.task(id).cost.seconds).sum();
-            state.queue.push((((self.ranks[call[0]] + others) * 1e6) as u64, std::cmp::Reverse(call)));
+            state.queue.push((((self.ranks[call[0]] + others) * 1e6) as u64, Reverse(call)));
         }
     }
 
     /// Adds to `ready` the tasks that waited only for this one.
     fn release(&self, state: &mut State, id: TaskId, ready: &mut Vec<TaskId>) {
-        for next in self.run.plan.dependants(id).filter(|&next| self.run.needed[next]) {
+        for next in
+            self.run.plan.dependants(id).filter(|&next| self.run.needed[next] && self.run.ends[next].get().is_none())
+        {
             state.waiting[next] -= 1;
             ready.extend((state.waiting[next] == 0).then_some(next));
         }
     }
 
-    fn bytes(&self, call: &[TaskId]) -> f64 {
-        let plan = self.run.plan;
-        COPIES
-            * call
-                .iter()
-                .flat_map(|&id| plan.task(id).inputs().chain([id]))
-                .map(|id| plan.task(id).cost.bytes)
-                .sum::<f64>()
-    }
-
     fn dispatch<'s>(&'s self, scope: &rayon::Scope<'s>) {
         let mut state = self.state();
-        while let Some(bytes) = state.queue.peek().map(|(_, call)| self.bytes(&call.0)) {
-            if state.running >= self.threads || (state.running > 0 && state.bytes + bytes > self.memory) {
+        self.start_calls(&mut state, scope);
+        if state.queue.is_empty() && !state.elsewhere.is_empty() {
+            let again = std::mem::take(&mut state.elsewhere).into_iter().flat_map(|id| state.withdraw(id)).collect();
+            self.admit(&mut state, again);
+            self.start_calls(&mut state, scope);
+        }
+    }
+
+    fn start_calls<'s>(&'s self, state: &mut State, scope: &rayon::Scope<'s>) {
+        while !state.stopped && state.running < self.threads {
+            let Some((_, Reverse(call))) = state.queue.peek() else { break };
+            let bytes: f64 = call.iter().map(|&id| self.run.cost(id, AT_MOST, |_| 0.0).memory).sum();
+            if state.running > 0 && state.bytes + bytes > self.budget.bytes {
                 break;
             }
-            let Some((_, std::cmp::Reverse(call))) = state.queue.pop() else { break };
+            let Some((_, Reverse(call))) = state.queue.pop() else { break };
+            let (call, holds): (Vec<_>, Vec<_>) = call.into_iter().filter_map(|id| self.hold(state, id)).unzip();
+            if call.is_empty() {
+                continue;
+            }
             state.running += 1;
             state.bytes += bytes;
             scope.spawn(move |scope| {
                 let records = self.execute(&call);
+                drop(holds);
                 self.conclude(&call, records, bytes);
                 self.dispatch(scope);
             });
         }
     }
 
+    /// Takes a task for this process, unless another is at it or has finished it since it was queued.
+    fn hold(&self, state: &mut State, id: TaskId) -> Option<(TaskId, Hold)> {
+        let key = state.keys[&id];
+        let hold = self.run.store.try_hold(key).filter(|_| !matches!(self.run.recorded(id, key), Ok(Some(_))));
+        state.elsewhere.extend(hold.is_none().then_some(id));
+        Some((id, hold?))
+    }
+
     fn execute(&self, call: &[TaskId]) -> Result<Vec<Record>> {
         let (plan, start) = (self.run.plan, Instant::now());
         let node = &plan.nodes[plan.task(call[0]).node].name;
         let places = || call.iter().map(|&id| describe(&plan.task(id).coordinates)).join("; ");
+        call.iter().try_for_each(|&id| self.budget.admit(&self.run.cost(id, AT_LEAST, |_| 0.0)))?;
         tracing::debug!("{node} [{}] starts", places());
         let share = self.progress.start(call);
         let records = self.run.execute(call, &|done| share.set(done));
@@ -155,6 +197,8 @@ impl Scheduler<'_> {
         let mut state = self.state();
         state.running -= 1;
         state.bytes -= bytes;
+        state.stopped |=
+            records.as_ref().is_err_and(|error| matches!(error.downcast_ref(), Some(store::Error::Io { .. })));
         let message = records.as_ref().err().map(|error| format!("{error:#}")).unwrap_or_default();
         let (records, mut error) = match records {
             Ok(records) => (records, None),
@@ -162,11 +206,10 @@ impl Scheduler<'_> {
         };
         let mut ready = Vec::new();
         for (position, &id) in call.iter().enumerate() {
-            let Some(key) = state.keys.remove(&id) else { continue };
-            let twins = state.twins.remove(&key).unwrap_or_default();
-            twins.iter().for_each(|&twin| self.progress.drop_task(twin));
+            let (key, alike) = (state.keys[&id], state.withdraw(id));
+            alike.iter().filter(|&&twin| twin != id).for_each(|&twin| self.progress.drop_task(twin));
             state.computed.extend(records.get(position).map(|_| id));
-            for id in twins.into_iter().chain([id]) {
+            for id in alike {
                 match records.get(position) {
                     Some(record) => {
                         self.run.end(id, End::Done { key, record: record.clone() });

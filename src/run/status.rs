@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde_json::Value as Json;
 
 use super::Run;
+use super::room::AT_MOST;
 use crate::plan::{TaskId, differences};
 use crate::store::Digest;
 use crate::table::{Coordinates, describe};
@@ -23,6 +24,8 @@ pub struct NodeStatus {
     pub seconds: f64,
     /// About how much they add to the cache.
     pub bytes: f64,
+    /// About how much memory the largest of them takes.
+    pub memory: f64,
     /// Each cause, with the number of tasks that it makes run.
     pub reasons: Vec<Reason>,
 }
@@ -43,7 +46,8 @@ struct Before {
 impl Run<'_> {
     /// Compares the needed tasks that the cache lacks with those of the experiment's last run.
     pub fn status(&self) -> Result<Vec<(&str, NodeStatus)>> {
-        let mut last = self.store.last_run(&self.plan.path, self.plan.profile.as_deref())?;
+        let mut last = self.store.last_run(&self.plan.call())?;
+        let costs: HashMap<_, _> = self.costs(AT_MOST).collect();
         // The first cause behind each missing task, for the tasks after it to name.
         let mut causes: HashMap<TaskId, String> = HashMap::new();
         let mut nodes = Vec::new();
@@ -60,8 +64,9 @@ impl Run<'_> {
                 causes.insert(id, cause);
                 reasons.push(reason);
                 status.to_run += 1;
-                status.seconds += self.plan.task(id).cost.seconds;
-                status.bytes += self.plan.task(id).cost.bytes;
+                status.seconds += costs[&id].seconds;
+                status.bytes += costs[&id].bytes;
+                status.memory = status.memory.max(costs[&id].memory);
             }
             let counts = reasons.iter().counts();
             status.reasons = reasons
@@ -80,6 +85,9 @@ impl Run<'_> {
     fn reason(&self, id: TaskId, before: &Before, causes: &HashMap<TaskId, String>) -> Result<(String, String)> {
         let task = self.plan.task(id);
         let own = |reason: String| Ok((reason.clone(), reason));
+        if self.dropped[id] {
+            return own("its table was dropped from the cache, and is needed again".to_owned());
+        }
         let Some(&key) = before.keys.get(&task.coordinates) else {
             let is_new = |(axis, value): &(String, _)| !before.values.contains(&(axis.clone(), Clone::clone(value)));
             let new: Coordinates = task.coordinates.clone().into_iter().filter(is_new).collect();

@@ -25,6 +25,11 @@ impl Digest {
         Self::of(&serde_json::to_vec(value).expect("only maps with keys other than text fail to be JSON"))
     }
 
+    /// The hash that these hex digits spell.
+    pub fn parse(hex: &str) -> Option<Self> {
+        blake3::Hash::from_hex(hex).ok().map(Self)
+    }
+
     /// The hash itself.
     pub fn bytes(self) -> [u8; 32] {
         self.0.into()

@@ -3,6 +3,8 @@
 //! Every entry appears by an atomic rename and is checked when it is read, so nothing rests on locks or clocks.
 
 mod digest;
+mod inventory;
+mod locks;
 mod parquet;
 mod record;
 mod runs;
@@ -11,18 +13,25 @@ mod scratch;
 use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 
 use crate::table::Table;
 pub use digest::Digest;
+pub use inventory::Entry;
+pub use locks::Hold;
 pub use parquet::write_parquet;
 pub use record::{Record, StoredTable};
-pub use runs::RunRecord;
+pub use runs::{Call, PastRun, RunRecord};
 pub use scratch::{scratch_file, sweep};
 
 /// The version of the layout that this release reads and writes.
 const FORMAT: u32 = 1;
+
+/// Only what is ours is ignored in git, in case the user points the cache at a folder with other files in it.
+const OURS: [&str; 9] =
+    ["/.gitignore", "/FORMAT", "/checkpoints/", "/data/", "/ends/", "/locks", "/records/", "/runs/", "/tmp/"];
 
 /// What can go wrong with the cache.
 #[derive(Debug, thiserror::Error)]
@@ -52,6 +61,7 @@ pub enum Error {
 #[derive(Debug)]
 pub struct Store {
     root: PathBuf,
+    locks: OnceLock<Option<Arc<fs::File>>>,
 }
 
 impl Store {
@@ -65,19 +75,22 @@ impl Store {
         match read(&root.join("FORMAT"))?.map(|bytes| String::from_utf8_lossy(&bytes).trim().to_owned()) {
             // A power cut can leave the file empty.
             Some(found) if !found.is_empty() && found != FORMAT.to_string() => Err(Error::Format { root, found }),
-            _ => Ok(Self { root }),
+            _ => Ok(Self { root, locks: OnceLock::new() }),
         }
     }
 
     /// Makes the cache ready for writing.
     pub fn create(&self) -> Result<(), Error> {
         sweep(&self.root.join("tmp"));
-        if self.root.join("FORMAT").exists() {
-            return Ok(());
+        let ignore = self.root.join(".gitignore");
+        let mut text = String::from_utf8_lossy(&read(&ignore)?.unwrap_or_default()).into_owned();
+        for name in OURS {
+            if !text.lines().any(|line| line == name || line == "*") {
+                text += &format!("{}{name}\n", if text.is_empty() || text.ends_with('\n') { "" } else { "\n" });
+            }
         }
-        // Only what is ours is ignored, in case the user points the cache at a folder with other files in it.
-        self.put(&self.root.join(".gitignore"), b"/.gitignore\n/FORMAT\n/data/\n/records/\n/runs/\n/tmp/\n")?;
-        self.put(&self.root.join("FORMAT"), format!("{FORMAT}\n").as_bytes())
+        self.replace(&ignore, text.as_bytes())?;
+        self.replace(&self.root.join("FORMAT"), format!("{FORMAT}\n").as_bytes())
     }
 
     /// Stores a table under the digest of its values.
@@ -128,6 +141,14 @@ impl Store {
         self.publish(path, false, |file| file.write_all(bytes)).map(drop)
     }
 
+    /// Leaves a file alone if it has these bytes.
+    fn replace(&self, path: &Path, bytes: &[u8]) -> Result<(), Error> {
+        if read(path)?.as_deref() != Some(bytes) {
+            self.publish(path, true, |file| file.write_all(bytes))?;
+        }
+        Ok(())
+    }
+
     /// Writes aside and then renames. Says whether this writer won: unless told to replace, the first one does.
     fn publish(
         &self,
@@ -165,6 +186,14 @@ fn read(path: &Path) -> Result<Option<Vec<u8>>, Error> {
         Ok(bytes) => Ok(Some(bytes)),
         Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
         Err(cause) => Err(Error::Io { path: path.to_owned(), cause }),
+    }
+}
+
+/// The entries of a folder, which need not exist.
+fn list(path: &Path) -> Result<Vec<fs::DirEntry>, Error> {
+    match fs::read_dir(path).and_then(Iterator::collect) {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+        listed => listed.map_err(|cause| Error::Io { path: path.to_owned(), cause }),
     }
 }
 

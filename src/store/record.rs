@@ -39,12 +39,22 @@ fn checksum(key: Digest, body: &str) -> String {
 impl Store {
     /// The record of a key. A damaged one counts as missing.
     pub fn record(&self, key: Digest) -> Result<Option<Record>, Error> {
-        self.record_line(key, 0)
+        Ok(self.record_and_manifest(key)?.map(|(record, _)| record))
     }
 
     /// The manifest that a recorded key is the hash of.
     pub fn manifest(&self, key: Digest) -> Result<Option<serde_json::Value>, Error> {
-        self.record_line(key, 1)
+        Ok(self.record_and_manifest(key)?.and_then(|(_, manifest)| serde_json::from_str(&manifest).ok()))
+    }
+
+    /// A key's record, with its manifest as it was hashed.
+    pub fn record_and_manifest(&self, key: Digest) -> Result<Option<(Record, String)>, Error> {
+        let parse = |bytes: Vec<u8>| {
+            let (sum, body) = std::str::from_utf8(&bytes).ok()?.split_once('\n')?;
+            let (record, manifest) = body.split_once('\n').filter(|_| sum == checksum(key, body))?;
+            Some((serde_json::from_str(record).ok()?, manifest.to_owned()))
+        };
+        Ok(read(&self.path("records", key, ""))?.and_then(parse))
     }
 
     /// Records a task, and returns the record that stands: that of the first writer.
@@ -70,13 +80,5 @@ impl Store {
             super::discard(self.path("records", key, ""));
         }
         output
-    }
-
-    fn record_line<T: serde::de::DeserializeOwned>(&self, key: Digest, line: usize) -> Result<Option<T>, Error> {
-        let parse = |bytes: Vec<u8>| {
-            let (sum, body) = std::str::from_utf8(&bytes).ok()?.split_once('\n')?;
-            serde_json::from_str(body.lines().nth(line).filter(|_| sum == checksum(key, body))?).ok()
-        };
-        Ok(read(&self.path("records", key, ""))?.and_then(parse))
     }
 }

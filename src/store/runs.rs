@@ -1,35 +1,111 @@
-//! Run records: the keys that an experiment's tasks had when it last ran.
+//! Who uses the cache: each experiment's last run, and the runs in progress.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
+use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use super::{Digest, Error, Store, read};
+use file_guard::Lock;
+use serde::{Deserialize, Serialize};
+use tempfile::NamedTempFile;
+
+use super::scratch::{is_abandoned, scratch_file_ending};
+use super::{Digest, Error, Store, list, read};
 use crate::table::Coordinates;
 
 /// For each node, the place and the key of each task.
 pub type RunRecord = BTreeMap<String, Vec<(Coordinates, Digest)>>;
 
+/// The ending of the file in which a run in progress lists its recipes.
+const USES: &str = ".uses";
+
+/// How an experiment was run.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Call {
+    /// Its file.
+    pub experiment: PathBuf,
+    /// The name of its profile.
+    pub profile: Option<String>,
+    /// The assignments of `--set`.
+    pub set: Vec<String>,
+}
+
+/// What the cache remembers of an experiment under one profile, with or without `--set`.
+pub struct PastRun {
+    /// The last call, where it is known.
+    pub call: Option<Call>,
+    /// The keys of the last run that ended.
+    pub keys: Vec<Digest>,
+    /// The files that say so.
+    pub files: [PathBuf; 2],
+}
+
 impl Store {
-    /// The record of an experiment's last run under a profile. A missing or damaged one is empty.
-    pub fn last_run(&self, experiment: &Path, profile: Option<&str>) -> Result<RunRecord, Error> {
-        let bytes = read(&self.run_path(experiment, profile))?.unwrap_or_default();
-        Ok(serde_json::from_slice(&bytes).unwrap_or_default())
+    /// The record of the last run like this one. A missing or damaged one is empty.
+    pub fn last_run(&self, call: &Call) -> Result<RunRecord, Error> {
+        let [alike, other] = [!call.set.is_empty(), call.set.is_empty()].map(|has_set| self.run_path(call, has_set));
+        let bytes = read(&alike)?.map_or_else(|| read(&other), |bytes| Ok(Some(bytes)))?;
+        Ok(serde_json::from_slice(&bytes.unwrap_or_default()).unwrap_or_default())
     }
 
-    /// Replaces the record of an experiment's last run, if it differs.
-    pub fn put_run(&self, experiment: &Path, profile: Option<&str>, run: &RunRecord) -> anyhow::Result<()> {
-        let (path, bytes) = (self.run_path(experiment, profile), serde_json::to_vec(run)?);
-        if read(&path)?.as_ref() != Some(&bytes) {
-            self.publish(&path, true, |file| file.write_all(&bytes))?;
-        }
-        Ok(())
+    /// Replaces the record of the last run like this one.
+    pub fn put_run(&self, call: &Call, run: &RunRecord) -> anyhow::Result<()> {
+        Ok(self.replace(&self.run_path(call, !call.set.is_empty()), &serde_json::to_vec(run)?)?)
+    }
+
+    /// Tells `gc` of a run that starts. Until the file is dropped, it keeps all that any of these recipes gave.
+    pub fn announce(&self, call: &Call, recipes: &HashSet<Digest>) -> Result<NamedTempFile, Error> {
+        let _gate = self.gate(Lock::Shared);
+        let portable =
+            Call { experiment: self.portable(&call.experiment).to_string_lossy().into_owned().into(), ..call.clone() };
+        let json = serde_json::to_vec(&portable).expect("text is JSON");
+        self.replace(&self.run_path(call, !call.set.is_empty()).with_extension("call"), &json)?;
+        let path = self.root.join("tmp");
+        let write = || {
+            fs::create_dir_all(&path)?;
+            let mut file = scratch_file_ending(&path, USES)?;
+            file.write_all(&serde_json::to_vec(recipes)?).map(|()| file)
+        };
+        write().map_err(|cause| Error::Io { path, cause })
+    }
+
+    /// The recipes of each run in progress.
+    pub fn runs_in_progress(&self) -> Result<Vec<HashSet<Digest>>, Error> {
+        let is_live =
+            |entry: &fs::DirEntry| entry.file_name().to_string_lossy().ends_with(USES) && !is_abandoned(entry);
+        let files = list(&self.root.join("tmp"))?.into_iter().filter(is_live);
+        let recipes = |bytes: Vec<u8>| serde_json::from_slice(&bytes).unwrap_or_default();
+        files.filter_map(|entry| Some(read(&entry.path()).transpose()?.map(recipes))).collect()
+    }
+
+    /// Every run that the cache remembers.
+    pub fn past_runs(&self) -> Result<Vec<PastRun>, Error> {
+        let paths = list(&self.root.join("runs"))?.into_iter().map(|entry| entry.path());
+        let ours = paths.filter(|path| path.file_stem().and_then(|stem| Digest::parse(stem.to_str()?)).is_some());
+        let stems: std::collections::BTreeSet<_> = ours.map(|path| path.with_extension("")).collect();
+        let past = |stem: PathBuf| {
+            let files = ["call", "json"].map(|ending| stem.with_extension(ending));
+            let call = serde_json::from_slice::<Call>(&read(&files[0])?.unwrap_or_default()).ok();
+            let call = call.map(|call| Call { experiment: self.project().join(&call.experiment), ..call });
+            let record: RunRecord = serde_json::from_slice(&read(&files[1])?.unwrap_or_default()).unwrap_or_default();
+            Ok(PastRun { call, keys: record.into_values().flatten().map(|task| task.1).collect(), files })
+        };
+        stems.into_iter().map(past).collect()
+    }
+
+    /// A trial with `--set` has a record of its own, so that `gc` does not take it for the experiment itself.
+    fn run_path(&self, call: &Call, has_set: bool) -> PathBuf {
+        let name = Digest::of_json(&(self.portable(&call.experiment).to_string_lossy(), &call.profile));
+        self.root.join(format!("runs/{}.json", if has_set { Digest::of(&name.bytes()) } else { name }))
     }
 
     /// An experiment is known by its path from the cache's parent, which lasts when the project moves.
-    fn run_path(&self, experiment: &Path, profile: Option<&str>) -> PathBuf {
+    fn portable<'a>(&self, experiment: &'a Path) -> &'a Path {
+        experiment.strip_prefix(self.project()).unwrap_or(experiment)
+    }
+
+    fn project(&self) -> PathBuf {
         let root = self.root.canonicalize().unwrap_or_else(|_| self.root.clone());
-        let path = root.parent().and_then(|project| experiment.strip_prefix(project).ok()).unwrap_or(experiment);
-        self.root.join(format!("runs/{}.json", Digest::of_json(&(path.to_string_lossy(), profile))))
+        root.parent().unwrap_or(&root).to_owned()
     }
 }

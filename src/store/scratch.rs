@@ -26,7 +26,11 @@ static PREFIX: LazyLock<String> = LazyLock::new(|| format!("{MARK}{}-{}-", *PLAC
 
 /// A temporary file with the permissions of any new file, so that a group can share what it becomes.
 pub fn scratch_file(folder: &Path) -> io::Result<NamedTempFile> {
-    Builder::new().prefix(&*PREFIX).make_in(folder, |path| fs::File::create_new(path))
+    scratch_file_ending(folder, "")
+}
+
+pub(super) fn scratch_file_ending(folder: &Path, ending: &str) -> io::Result<NamedTempFile> {
+    Builder::new().prefix(&*PREFIX).suffix(ending).make_in(folder, |path| fs::File::create_new(path))
 }
 
 /// Removes the temporary files and folders that dead processes left in a folder.

@@ -1,5 +1,6 @@
 //! End-to-end tests, which drive the built command as a user would.
 
+mod cache;
 mod compare;
 mod data;
 mod experiments;
@@ -13,5 +14,6 @@ mod project;
 mod public_data;
 mod reduce;
 mod reruns;
+mod room;
 mod sequences;
 mod simulate;

@@ -9,6 +9,8 @@ use serde_json::Value;
 /// The name of a project's experiment.
 pub const FILE: &str = "study.yaml";
 
+const SPINODAL: &str = env!("CARGO_BIN_EXE_spinodal");
+
 pub struct Project(tempfile::TempDir);
 
 /// How a command ended.
@@ -53,8 +55,22 @@ impl Project {
 
     /// Runs `spinodal ARGUMENTS…` in the project's folder.
     pub fn spinodal(&self, arguments: &[&str]) -> Outcome {
-        let mut call = Command::new(env!("CARGO_BIN_EXE_spinodal"));
-        call.current_dir(self.0.path()).env_remove("SPINODAL_CACHE").args(arguments);
+        self.outcome(Command::new(SPINODAL).args(arguments))
+    }
+
+    /// Runs a line of `sh` in the project's folder, where `$0` is the command.
+    pub fn shell(&self, line: &str) -> Outcome {
+        self.outcome(Command::new("sh").args(["-c", line, SPINODAL]))
+    }
+
+    /// The files that match a pattern from the project's folder.
+    pub fn files(&self, pattern: &str) -> Vec<PathBuf> {
+        let folder = glob::Pattern::escape(&self.0.path().to_string_lossy());
+        glob::glob(&format!("{folder}/{pattern}")).expect(pattern).flatten().filter(|path| path.is_file()).collect()
+    }
+
+    fn outcome(&self, call: &mut Command) -> Outcome {
+        call.current_dir(self.0.path()).env_remove("SPINODAL_CACHE");
         let output = call.output().expect("the command starts");
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         Outcome {

@@ -1,0 +1,148 @@
+//! `spinodal cache`.
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use indicatif::DecimalBytes;
+use itertools::Itertools;
+use serde::Serialize;
+use serde_json::json;
+
+use super::{BAD, Exit, Session, nearby, plural, print_json, print_styled};
+use crate::experiment::Experiment;
+use crate::run::{Garbage, Sweep};
+use crate::store::{Entry, Store};
+
+#[derive(clap::Subcommand)]
+pub(super) enum Command {
+    /// Say how large the cache is, and which experiments use it
+    Size(Place),
+    /// Read every entry, and remove the damaged ones so that they are computed again
+    Verify(Place),
+    /// List what no experiment uses any more; with --delete, remove it
+    Gc {
+        #[command(flatten)]
+        place: Place,
+        /// Remove it
+        #[arg(long)]
+        delete: bool,
+        /// Also drop raw samples and encoded rows whose readers are all computed; the results stay hits
+        #[arg(long)]
+        bulk: bool,
+        /// No longer keep anything for this experiment, which may have been deleted
+        #[arg(long, value_name = "FILE")]
+        forget: Vec<PathBuf>,
+    },
+}
+
+#[derive(clap::Args)]
+pub(super) struct Place {
+    /// Experiments on the cache [default: the cache of the working directory]
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
+}
+
+#[derive(Serialize)]
+struct Amount {
+    files: usize,
+    bytes: u64,
+}
+
+impl Amount {
+    fn of<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Self {
+        let (files, bytes) = entries.into_iter().fold((0, 0), |(files, bytes), entry| (files + 1, bytes + entry.bytes));
+        Self { files, bytes }
+    }
+}
+
+impl std::fmt::Display for Amount {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} in {}", DecimalBytes(self.bytes), plural(self.files, "file"))
+    }
+}
+
+pub(super) fn cache(session: &Session, command: Command) -> Result<Exit> {
+    let (Command::Size(place) | Command::Verify(place) | Command::Gc { place, .. }) = &command;
+    let store = open(session, place)?;
+    let (exit, text, json) = match command {
+        Command::Size(_) => size(&store)?,
+        Command::Verify(_) => verify(&store)?,
+        Command::Gc { place, delete, bulk, forget } => {
+            gc(session, &store, &Sweep { keep: place.files, forget, bulk }, delete)?
+        }
+    };
+    if session.shared.json { print_json(&json) } else { print_styled(&text) }?;
+    Ok(exit)
+}
+
+/// How a command ends, and what it says to people and to programs.
+type Answer = (Exit, String, serde_json::Value);
+
+fn open(session: &Session, place: &Place) -> Result<Store> {
+    for file in &place.files {
+        ensure!(file.is_file(), "there is no experiment {}; name a cache's folder with --cache", file.display());
+    }
+    let file = Experiment::locate(place.files.first().map_or(Path::new("any"), |file| file))?;
+    let store = session.store_for(file.parent().unwrap_or(&file))?;
+    let root = store.root().display();
+    ensure!(store.exists(), "there is no cache at {root}; name an experiment that has run, or a cache with --cache");
+    Ok(store)
+}
+
+fn size(store: &Store) -> Result<Answer> {
+    let (data, records) = (Amount::of(&store.all_data()?), Amount::of(&store.all_records()?));
+    let experiments = store.past_runs()?.into_iter().filter_map(|past| Some(past.call?.experiment));
+    let (experiments, bytes) = (experiments.sorted().dedup().collect_vec(), data.bytes + records.bytes);
+    let mut text = format!("{}: {}\n", nearby(store.root()).display(), DecimalBytes(bytes));
+    writeln!(text, "  data     {data}\n  records  {records}\n{}", users(&experiments))?;
+    let json =
+        json!({"cache": store.root(), "bytes": bytes, "data": data, "records": records, "experiments": experiments});
+    Ok((Exit::Done, text, json))
+}
+
+fn verify(store: &Store) -> Result<Answer> {
+    let (count, damaged) = store.verify()?;
+    let mut text: String =
+        damaged.iter().map(|entry| format!("{BAD}damaged{BAD:#}  {}\n", nearby(&entry.path).display())).collect();
+    match damaged.len() {
+        0 => writeln!(text, "{} read, and none is damaged.", plural(count, "file"))?,
+        lost => writeln!(
+            text,
+            "{} read, {lost} damaged and removed. A run computes again what it needs.",
+            plural(count, "file")
+        )?,
+    }
+    let json = json!({"files": count, "damaged": damaged.iter().map(|entry| &entry.path).collect_vec()});
+    Ok((if damaged.is_empty() { Exit::Done } else { Exit::Failed }, text, json))
+}
+
+fn gc(session: &Session, store: &Store, sweep: &Sweep, delete: bool) -> Result<Answer> {
+    let _gate = delete.then(|| store.close_gate());
+    let garbage = Garbage::find(store, session.registry, sweep)?;
+    if delete {
+        garbage.remove(store)?;
+    }
+    let (unused, bulk) = (Amount::of(garbage.records.iter().chain(&garbage.data)), Amount::of(&garbage.bulk));
+    let mut text = users(&garbage.experiments) + "\n";
+    text.extend((garbage.running > 0).then(|| format!("  and {} in progress\n", plural(garbage.running, "run"))));
+    writeln!(text, "Unused: {unused}")?;
+    text.extend(sweep.bulk.then(|| format!("Raw samples and encoded rows: {bulk}\n")));
+    let bytes = unused.bytes + bulk.bytes;
+    match unused.files + bulk.files {
+        0 => writeln!(text, "Nothing to remove.")?,
+        _ if delete => writeln!(text, "Removed {}.", DecimalBytes(bytes))?,
+        _ => writeln!(text, "Nothing was removed. Add --delete to free {}.", DecimalBytes(bytes))?,
+    }
+    let (experiments, running) = (&garbage.experiments, garbage.running);
+    let json = json!({"deleted": delete, "bytes": bytes, "unused": unused, "bulk": bulk, "experiments": experiments, "running": running});
+    Ok((Exit::Done, text, json))
+}
+
+fn users<'a>(experiments: impl IntoIterator<Item = &'a PathBuf>) -> String {
+    let line = |file: &PathBuf| {
+        let note = if file.exists() { "" } else { " (no longer there; `cache gc --forget` lets its last run go)" };
+        format!("\n  {}{note}", nearby(file).display())
+    };
+    format!("Used by:{}", experiments.into_iter().map(line).join(""))
+}

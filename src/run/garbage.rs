@@ -1,0 +1,151 @@
+//! What no experiment uses any more.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use super::Run;
+use crate::experiment::{Experiment, Overrides};
+use crate::nodes::Registry;
+use crate::plan::{Plan, Recipe};
+use crate::store::{Call, Digest, Entry, Store};
+
+/// What to count as garbage.
+#[derive(Debug, Default)]
+pub struct Sweep {
+    /// Experiments to keep, besides those that have run on the cache.
+    pub keep: Vec<PathBuf>,
+    /// Experiments to let go.
+    pub forget: Vec<PathBuf>,
+    /// Whether raw samples and encoded rows go too, once all that reads them is computed.
+    pub bulk: bool,
+}
+
+/// The entries that can go.
+#[derive(Debug, Default)]
+pub struct Garbage {
+    /// Records of tasks that no experiment has.
+    pub records: Vec<Entry>,
+    /// What only those tasks gave.
+    pub data: Vec<Entry>,
+    /// Raw samples and encoded rows whose records stay.
+    pub bulk: Vec<Entry>,
+    /// The experiments that are kept.
+    pub experiments: BTreeSet<PathBuf>,
+    /// The number of runs in progress.
+    pub running: usize,
+    forgotten: Vec<PathBuf>,
+}
+
+/// The keys in use, each with whether all its users could do without its tables.
+type Used = HashMap<Digest, bool>;
+
+impl Garbage {
+    /// Finds the garbage, and removes nothing.
+    pub fn find(store: &Store, registry: &Registry, sweep: &Sweep) -> Result<Self> {
+        // First, so that a run which ends meanwhile is known in one way or the other.
+        let running = store.runs_in_progress()?;
+        let (data, records) = (store.all_data()?, store.all_records()?);
+        let mut garbage = Self { running: running.len(), ..Self::default() };
+        let used = garbage.used(store, registry, sweep)?;
+
+        let contents = records.par_iter().map(|entry| store.record_and_manifest(entry.name));
+        let contents: Vec<_> = contents.collect::<Result<_, _>>()?;
+        let (mut kept, mut bulk, mut freed) = (HashSet::new(), HashSet::new(), HashSet::new());
+        for (entry, content) in records.into_iter().zip(contents) {
+            let (record, manifest) = content.unwrap_or_default();
+            let is_live = running.iter().any(|recipes| Recipe::candidates(&manifest).any(|one| recipes.contains(&one)));
+            match used.get(&entry.name) {
+                _ if is_live => kept.extend(record.digests()),
+                Some(true) if sweep.bulk => bulk.extend(record.digests()),
+                Some(_) => kept.extend(record.digests()),
+                None => {
+                    freed.extend(record.digests());
+                    garbage.records.push(entry);
+                }
+            }
+        }
+        for entry in data.into_iter().filter(|entry| !kept.contains(&entry.name)) {
+            if bulk.contains(&entry.name) {
+                garbage.bulk.push(entry);
+            // A run writes its data before the record that names it.
+            } else if running.is_empty() || freed.contains(&entry.name) {
+                garbage.data.push(entry);
+            }
+        }
+        Ok(garbage)
+    }
+
+    /// Removes it, the records first, so that none is left to name data that is gone.
+    pub fn remove(&self, store: &Store) -> Result<()> {
+        let entries = itertools::chain!(&self.records, &self.data, &self.bulk).map(|entry| &entry.path);
+        Ok(self.forgotten.iter().chain(entries).try_for_each(|path| store.remove(path))?)
+    }
+
+    /// The keys of each experiment as it last ran and as it is now, under every profile.
+    fn used(&mut self, store: &Store, registry: &Registry, sweep: &Sweep) -> Result<Used> {
+        let (mut calls, mut last) = (Vec::new(), Vec::new());
+        let forget: Vec<_> = sweep.forget.iter().map(|file| Experiment::locate(file)).try_collect()?;
+        let mut unknown: BTreeSet<_> = forget.iter().collect();
+        for past in store.past_runs()? {
+            if let Some(call) = past.call.as_ref().filter(|call| forget.contains(&call.experiment)) {
+                unknown.remove(&call.experiment);
+                self.forgotten.extend(past.files);
+            } else {
+                self.experiments.extend(past.call.iter().map(|call| call.experiment.clone()));
+                calls.extend(past.call.filter(|call| !call.set.is_empty()));
+                last.extend(past.keys);
+            }
+        }
+        if let Some(file) = unknown.first() {
+            anyhow::bail!("{} has not run on this cache; `spinodal cache size` lists those that have", file.display());
+        }
+        for file in &sweep.keep {
+            self.experiments.insert(Experiment::locate(file)?);
+        }
+
+        let mut used = Used::new();
+        for file in self.experiments.iter().filter(|file| file.exists()) {
+            let cannot = || {
+                let file = file.display();
+                format!("cannot tell what {file} uses, so nothing is removed; mend it, or let it go with --forget")
+            };
+            let own = plan(file, &Overrides::default(), registry).with_context(cannot)?;
+            mark(&own, store, &mut used)?;
+            for profile in &own.profiles {
+                let overrides = Overrides { profile: Some(profile.clone()), set: Vec::new() };
+                // A profile may need files that only another machine has. If it ran here, its last run counts.
+                plan(file, &overrides, registry).map_or(Ok(()), |plan| mark(&plan, store, &mut used))?;
+            }
+        }
+        for Call { experiment, profile, set } in calls {
+            plan(&experiment, &Overrides { profile, set }, registry)
+                .map_or(Ok(()), |plan| mark(&plan, store, &mut used))?;
+        }
+        last.into_iter().for_each(|key| _ = used.entry(key).or_insert(false));
+        Ok(used)
+    }
+}
+
+fn plan(file: &Path, overrides: &Overrides, registry: &Registry) -> Result<Plan> {
+    Plan::new(Experiment::load(file, overrides)?, registry)
+        .map_err(|_| anyhow::anyhow!("`spinodal check` finds mistakes in it"))
+}
+
+fn mark(plan: &Plan, store: &Store, used: &mut Used) -> Result<()> {
+    let run = Run::look(plan, store, &[])?;
+    for id in (0..plan.task_count()).filter(|&id| run.is_ready(id)) {
+        let node = &plan.nodes[plan.task(id).node];
+        let mut readers = plan.dependants(id).peekable();
+        // Claims are tested anew by every run.
+        let is_spent = node.kinds.iter().all(|kind| kind.is_bulk())
+            && node.claims.is_empty()
+            && readers.peek().is_some()
+            && readers.all(|reader| run.done(reader).is_some());
+        *used.entry(run.key(id)).or_insert(true) &= is_spent;
+    }
+    Ok(())
+}

@@ -1,0 +1,115 @@
+//! Room in memory and on disk: what the missing tasks need, and the refusal of a run that cannot fit.
+
+use std::fmt;
+
+use anyhow::{Result, bail, ensure};
+use indicatif::DecimalBytes;
+use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
+
+use super::Run;
+use crate::nodes::{Cost, MAIN};
+use crate::plan::TaskId;
+use crate::table::describe;
+
+/// The rest of a machine's memory is left to its system and to this program's own tables of tasks.
+const USABLE: f64 = 0.9;
+
+/// The shares of its rows that a `where` on a column may keep. A task is refused only if it cannot fit at the least.
+pub(super) const AT_LEAST: f64 = 0.0;
+pub(super) const AT_MOST: f64 = 1.0;
+
+/// The memory that the running tasks may take together.
+#[derive(Clone, Copy, Debug)]
+pub struct Budget {
+    /// Its size.
+    pub bytes: f64,
+    is_given: bool,
+}
+
+impl Budget {
+    /// What the user gave, or else most of what the machine or this process's cgroup has.
+    pub fn new(given: Option<u64>) -> Self {
+        let own = || machine_memory().map_or(f64::INFINITY, |bytes| USABLE * bytes as f64);
+        Self { bytes: given.map_or_else(own, |bytes| bytes as f64), is_given: given.is_some() }
+    }
+
+    /// Refuses a task that could not run even alone.
+    pub(super) fn admit(self, cost: &Cost) -> Result<()> {
+        ensure!(
+            cost.memory <= self.bytes,
+            "the task needs about {} of memory, and {self}; give it fewer rows, or more memory with --memory",
+            DecimalBytes(cost.memory as u64)
+        );
+        Ok(())
+    }
+}
+
+impl fmt::Display for Budget {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let who = if self.is_given { "--memory" } else { "this machine" };
+        write!(f, "{who} allows {}", DecimalBytes(self.bytes as u64))
+    }
+}
+
+fn machine_memory() -> Option<u64> {
+    let (mut system, own) = (System::new().ok()?, sysinfo::get_current_pid().ok()?);
+    system.refresh_memory();
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[own]), false, ProcessRefreshKind::nothing());
+    let limit = system.process(own).and_then(|process| process.cgroup_limits()).map(|limits| limits.total_memory);
+    limit.into_iter().chain([system.total_memory()]).filter(|&bytes| bytes > 0).min()
+}
+
+impl Run<'_> {
+    /// The cost of a task, by the true size of those inputs that are done and the `guessed` rows of the others.
+    pub(super) fn cost(&self, id: TaskId, kept: f64, guessed: impl Fn(TaskId) -> f64) -> Cost {
+        let task = self.plan.task(id);
+        if task.sources.is_empty() {
+            return task.cost.clone();
+        }
+        let stored = |input| Some(self.done(input)?.1.tables.get(MAIN)?.rows as f64);
+        let rows = |input| stored(input).unwrap_or_else(|| guessed(input));
+        self.plan.estimate(&task.recipe, &task.wiring, &task.sources, rows, kept)
+    }
+
+    /// The cost of each needed task that the cache lacks, in the order of the plan.
+    pub(super) fn costs(&self, kept: f64) -> impl Iterator<Item = (TaskId, Cost)> {
+        let mut rows = vec![0.0; self.plan.task_count()];
+        self.missing().map(move |id| {
+            let cost = self.cost(id, kept, |input| rows[input]);
+            rows[id] = cost.rows;
+            (id, cost)
+        })
+    }
+
+    /// Says why the missing tasks cannot fit the memory or the disk, if so.
+    pub fn check_room(&self, budget: Budget) -> Result<()> {
+        let mut bytes = vec![0.0; self.plan.nodes.len()];
+        for (id, cost) in self.costs(AT_LEAST) {
+            let task = self.plan.task(id);
+            if let Err(error) = budget.admit(&cost) {
+                let at = if task.coordinates.is_empty() {
+                    String::new()
+                } else {
+                    format!(" at {}", describe(&task.coordinates))
+                };
+                bail!("`{}`{at} cannot start: {error}", self.plan.nodes[task.node].name);
+            }
+            bytes[task.node] += cost.bytes;
+        }
+        let (all, largest) =
+            (bytes.iter().sum::<f64>(), bytes.iter().zip(&self.plan.nodes).max_by(|a, b| a.0.total_cmp(b.0)));
+        if let (Some(free), Some((&most, node))) = (self.store.free_space().filter(|&free| all > free as f64), largest)
+        {
+            bail!(
+                "the run needs about {} in {}, {} of it for `{}`, and the disk has {} free; \
+                 make room with `spinodal cache gc`, choose another cache with --cache, or record less",
+                DecimalBytes(all as u64),
+                self.store.root().display(),
+                DecimalBytes(most as u64),
+                node.name,
+                DecimalBytes(free),
+            );
+        }
+        Ok(())
+    }
+}
