@@ -1,5 +1,6 @@
 //! Experiments as code for the study of phase transitions.
 
+pub mod checkpoint;
 pub mod cli;
 pub mod experiment;
 pub mod nodes;

@@ -92,12 +92,12 @@ fn open(session: &Session, place: &Place) -> Result<Store> {
 
 fn size(store: &Store) -> Result<Answer> {
     let (data, records) = (Amount::of(&store.all_data()?), Amount::of(&store.all_records()?));
+    let states = Amount::of(store.all_checkpoints().iter().chain(&store.all_ends()));
     let experiments = store.past_runs()?.into_iter().filter_map(|past| Some(past.call?.experiment));
-    let (experiments, bytes) = (experiments.sorted().dedup().collect_vec(), data.bytes + records.bytes);
+    let (experiments, bytes) = (experiments.sorted().dedup().collect_vec(), data.bytes + records.bytes + states.bytes);
     let mut text = format!("{}: {}\n", nearby(store.root()).display(), DecimalBytes(bytes));
-    writeln!(text, "  data     {data}\n  records  {records}\n{}", users(&experiments))?;
-    let json =
-        json!({"cache": store.root(), "bytes": bytes, "data": data, "records": records, "experiments": experiments});
+    writeln!(text, "  data     {data}\n  records  {records}\n  states   {states}\n{}", users(&experiments))?;
+    let json = json!({"cache": store.root(), "bytes": bytes, "data": data, "records": records, "states": states, "experiments": experiments});
     Ok((Exit::Done, text, json))
 }
 

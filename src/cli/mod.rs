@@ -5,6 +5,7 @@ mod check;
 mod compare;
 mod run;
 mod show;
+mod signals;
 mod status;
 
 use std::io::{self, ErrorKind, Write};
@@ -16,6 +17,7 @@ use clap::builder::styling::{AnsiColor, Style};
 use clap::{ArgAction, Args, Parser, Subcommand};
 use tracing::Level;
 
+use crate::checkpoint::Halt;
 use crate::experiment::{Experiment, Mistakes, Overrides};
 use crate::nodes::Registry;
 use crate::plan::Plan;
@@ -30,7 +32,9 @@ const BAD: Style = AnsiColor::Red.on_default().bold();
 /// Runs experiments on phase transitions from a YAML file, computing only what has changed.
 #[derive(Parser)]
 #[command(name = "spinodal", version)]
-#[command(after_help = "Exit status: 0 done, 1 a task failed, 2 invalid experiment or call, 3 an `expect` was missed.")]
+#[command(
+    after_help = "Exit status: 0 done, 1 a task failed, 2 invalid experiment or call, 3 an `expect` was missed, 130 or 143 interrupted."
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -76,7 +80,7 @@ struct Shared {
     /// Print JSON on standard output
     #[arg(long, global = true)]
     json: bool,
-    /// Log each task on standard error; twice for more
+    /// Log each task on standard error; up to three times for more
     #[arg(long, short, global = true, action = ArgAction::Count)]
     verbose: u8,
 }
@@ -88,6 +92,10 @@ enum Exit {
     Failed = 1,
     Invalid = 2,
     Missed = 3,
+    /// 128 and the number of SIGINT.
+    Interrupted = 130,
+    /// Likewise of SIGTERM.
+    Terminated = 143,
 }
 
 /// What every command works with.
@@ -114,7 +122,8 @@ impl Session<'_> {
 /// Runs the command line with these methods.
 pub fn main(registry: &Registry) -> ExitCode {
     let Cli { command, shared } = Cli::parse();
-    let (json, level) = (shared.json, [Level::WARN, Level::INFO, Level::DEBUG][usize::from(shared.verbose.min(2))]);
+    let (json, level) =
+        (shared.json, [Level::WARN, Level::INFO, Level::DEBUG, Level::TRACE][usize::from(shared.verbose.min(3))]);
     let log = tracing_subscriber::fmt().with_writer(io::stderr).with_max_level(level).with_target(false);
     // To report a closed standard error there would be to panic.
     let log = log.log_internal_errors(false);
@@ -142,6 +151,9 @@ fn complain(error: &anyhow::Error, json: bool) -> Exit {
     if json {
         let errors = mistakes.map_or_else(|| serde_json::json!([{"message": format!("{error:#}")}]), Mistakes::to_json);
         print_json(&serde_json::json!({"errors": errors})).ok();
+    }
+    if let Some(&Halt::Interrupted(signal)) = error.downcast_ref() {
+        return if signal == signal_hook::consts::SIGINT as usize { Exit::Interrupted } else { Exit::Terminated };
     }
     match error.downcast_ref() {
         Some(store::Error::Damaged(_) | store::Error::Io { .. }) => Exit::Failed,

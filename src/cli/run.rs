@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 use std::fmt::Write as _;
 use std::io::Write as _;
 use std::path::PathBuf;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::builder::styling::Style;
 use itertools::Itertools;
 use serde::Serialize;
 
 use super::{BAD, BOLD, DOUBT, Exit, GOOD, Session, nearby, plural, print_json, print_styled};
+use crate::checkpoint::Checkpoints;
 use crate::report::{Note, Report, pretty};
 use crate::run::{Counts, Options, Run};
 
@@ -26,6 +27,9 @@ pub(super) struct Arguments {
     /// Only these nodes, and what they need
     #[arg(value_name = "NODE")]
     nodes: Vec<String>,
+    /// How often a long task saves its work, as in 30s or 10m
+    #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = humantime::parse_duration)]
+    checkpoint: Duration,
 }
 
 #[derive(Serialize)]
@@ -42,7 +46,9 @@ pub(super) fn run(session: &Session, arguments: Arguments) -> Result<Exit> {
     let plan = session.plan(&arguments.file)?;
     let store = session.store(&plan)?;
     tracing::info!("planned {}", plural(plan.task_count(), "task"));
-    let options = Options { nodes: arguments.nodes, memory: shared.memory, progress: shared.verbose == 0 };
+    let checkpoints = Checkpoints { interval: arguments.checkpoint, ..Checkpoints::default() };
+    super::signals::listen(checkpoints.clone()).context("cannot listen for Ctrl-C")?;
+    let options = Options { nodes: arguments.nodes, memory: shared.memory, progress: shared.verbose == 0, checkpoints };
     let (run, report) = Run::complete(&plan, &store, &options, Report::write)?;
 
     let nodes: BTreeMap<_, _> = run.counts().collect();

@@ -3,6 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 use candle_core::{Device, Tensor};
 use fearless_simd::{Level, dispatch, f32x16, prelude::*};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// The number of columns in a panel.
 pub const LANES: usize = 16;
@@ -59,7 +60,7 @@ impl Matrix {
     /// From values in row-major order.
     pub fn from_values(rows: usize, columns: usize, values: &[f32]) -> Self {
         let mut matrix = Self::zeros(rows, columns);
-        for (row, values) in values.chunks_exact(columns).enumerate() {
+        for (row, values) in values.chunks_exact(columns.max(1)).enumerate() {
             for panel in 0..matrix.panels() {
                 matrix.panel_mut(panel)[row] = Line::of(values, panel, |value| value);
             }
@@ -194,6 +195,19 @@ fn shuffle<S: Simd>(square: [f32x16<S>; LANES]) -> [f32x16<S>; LANES] {
         (shuffled[2 * row], shuffled[2 * row + 1]) = square[row].interleave(square[row + LANES / 2]);
     }
     shuffled
+}
+
+impl Serialize for Matrix {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        (self.rows, self.columns, self.values()).serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Matrix {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let (rows, columns, values): (_, _, Vec<f32>) = Deserialize::deserialize(deserializer)?;
+        Ok(Self::from_values(rows, columns, &values))
+    }
 }
 
 impl std::ops::Index<(usize, usize)> for Matrix {

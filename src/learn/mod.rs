@@ -80,6 +80,9 @@ pub enum Error {
     /// A weights file is not one of ours.
     #[error("cannot use the weights: {0}")]
     Weights(String),
+    /// Training was interrupted, or could not save its state.
+    #[error(transparent)]
+    Halted(#[from] crate::checkpoint::Halt),
     /// The plain form failed.
     #[error(transparent)]
     Candle(#[from] candle_core::Error),

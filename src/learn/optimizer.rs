@@ -63,6 +63,15 @@ impl Weights {
         Self::new(name, role, Matrix::from_values(1, columns, &vec![value; columns]))
     }
 
+    /// All that training changes.
+    pub fn state(&self) -> [&Matrix; 3] {
+        [&self.value, &self.momentum, &self.square]
+    }
+
+    pub fn set_state(&mut self, state: [Matrix; 3]) {
+        [self.value, self.momentum, self.square] = state;
+    }
+
     /// Where to send the gradient, so that the weights move without its ever being stored.
     pub fn descent(&mut self, step: &Step) -> Descent<'_> {
         let (rows, columns) = (self.value.rows(), self.value.columns());

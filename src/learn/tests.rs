@@ -11,6 +11,7 @@ use super::plain::Plain;
 use super::samples::Batch;
 use super::testing::{assert_close, noise, real};
 use super::*;
+use crate::checkpoint::Interrupter;
 
 const TWO_CLASSES: Head = Head::Classifier { classes: 2 };
 const VAE: Head = Head::Vae { latent: 1, conditions: 0 };
@@ -279,6 +280,23 @@ fn early_stopping_keeps_the_best_epoch() {
     let best = losses[losses.len() - 9];
     assert!(losses.iter().all(|&loss| loss >= best) && losses[losses.len() - 1] > best + 0.05);
     assert!((network.score(&labelled(&test)).unwrap().loss - best).abs() < 1e-4);
+}
+
+#[test]
+fn training_that_is_stopped_after_any_step_gives_the_same_bytes() {
+    let (train, test) = (noise(64 * 20, 1), noise(40 * 20, 2));
+    for (optimizer, steps) in [(Optimizer::Adam, 1), (Optimizer::Rmsprop, 3)] {
+        let training = Training { optimizer, patience: Some(3), ..training(100) };
+        let (mut saved, mut stops) = (None, 0);
+        let attempt = |saved: &mut _, steps| {
+            let mut network = network(20, &[24, 8], TWO_CLASSES);
+            let curve = network.train(&labelled(&train), &labelled(&test), &training, Interrupter { saved, steps });
+            Some((curve.ok()?, Model::Network(network).to_bytes(&()).unwrap()))
+        };
+        let resumed = std::iter::repeat_with(|| attempt(&mut saved, steps)).take(300).inspect(|_| stops += 1);
+        let resumed = resumed.flatten().next().unwrap();
+        assert!(stops > 2 && resumed.0.len() < 100 && Some(resumed) == attempt(&mut None, usize::MAX));
+    }
 }
 
 #[test]

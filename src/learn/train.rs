@@ -4,6 +4,7 @@ use candle_core::{DType, Device};
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
+use serde::{Deserialize, Serialize};
 
 use super::Error;
 use super::layers::Mode;
@@ -12,6 +13,7 @@ use super::network::{Head, Network};
 use super::optimizer::{Optimizer, Step};
 use super::plain::Plain;
 use super::samples::{Batch, Samples, Transform};
+use crate::checkpoint::Watch;
 
 /// How many batches measure the normalisation before each epoch's held-out score.
 const QUICK_MEASURE: usize = 16;
@@ -44,7 +46,7 @@ pub struct Training {
 }
 
 /// How well a network does on some rows.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Score {
     /// The mean loss, without the penalties.
     pub loss: f64,
@@ -53,7 +55,7 @@ pub struct Score {
 }
 
 /// One point of a learning curve.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Epoch {
     /// The learning rate at its end.
     pub rate: f64,
@@ -63,13 +65,30 @@ pub struct Epoch {
     pub held_out: Option<Score>,
 }
 
+/// How far training has come.
+#[derive(Default, Serialize, Deserialize)]
+struct Position {
+    curve: Vec<Epoch>,
+    /// The batches done of the epoch after those, and the sum of their losses.
+    batches: usize,
+    loss: f64,
+    /// The epoch with the least held-out loss, that loss, and the weights.
+    best: Option<(usize, f64, Vec<Matrix>)>,
+}
+
+/// All that dealing changes.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Deck {
+    order: Vec<usize>,
+    rng: Xoshiro256PlusPlus,
+}
+
 /// Deals out the rows in a new order for each pass.
 struct Dealer<'a> {
     samples: &'a Samples<'a>,
     transforms: &'a [Transform],
     batches: usize,
-    order: Vec<usize>,
-    rng: Xoshiro256PlusPlus,
+    pub deck: Deck,
     batch: Batch,
 }
 
@@ -81,55 +100,61 @@ impl<'a> Dealer<'a> {
             transforms: if training.transforms.is_empty() { &[Transform::IDENTITY] } else { &training.transforms },
             // Batch normalisation needs two rows.
             batches: rows.div_ceil(training.batch.max(1)).min(rows / 2),
-            order: (0..rows).collect(),
-            rng: Xoshiro256PlusPlus::seed_from_u64(seed),
+            deck: Deck { order: (0..rows).collect(), rng: Xoshiro256PlusPlus::seed_from_u64(seed) },
             batch: Batch::default(),
         }
     }
 
     /// The batch at `index` of a pass, and the key of its noise.
     fn deal(&mut self, index: usize) -> (&Batch, u64) {
+        let Deck { order, rng } = &mut self.deck;
         if index == 0 {
-            self.order.shuffle(&mut self.rng);
+            order.shuffle(rng);
         }
-        let [from, to] = [index, index + 1].map(|index| index * self.order.len() / self.batches);
-        let mut draw = || &self.transforms[self.rng.random_range(0..self.transforms.len())];
-        self.samples.gather(self.order[from..to].iter().map(|&row| (row, draw())), &mut self.batch);
-        (&self.batch, self.rng.random())
+        let [from, to] = [index, index + 1].map(|index| index * order.len() / self.batches);
+        let mut draw = || &self.transforms[rng.random_range(0..self.transforms.len())];
+        self.samples.gather(order[from..to].iter().map(|&row| (row, draw())), &mut self.batch);
+        (&self.batch, rng.random())
     }
 }
 
 impl Network {
-    /// Trains on `samples` and returns the learning curve. `progress` hears the share done after each step.
+    /// Trains on `samples` and returns the learning curve. `watch` follows each step.
     pub fn train(
         &mut self,
         samples: &Samples,
         held_out: &Samples,
         training: &Training,
-        mut progress: impl FnMut(f64),
+        mut watch: impl Watch,
     ) -> Result<Vec<Epoch>, Error> {
         self.check_training(samples, held_out, training)?;
         // Measuring has a stream of its own, so that holding rows out changes no step.
         let [mut dealer, mut measurer] = [1, 2].map(|n| Dealer::new(samples, training, training.seed.wrapping_add(n)));
         let mut plain = training.device.as_ref().map(|device| Plain::new(self, device, DType::F32)).transpose()?;
         let (steps, [first, last]) = (training.epochs * dealer.batches, training.rates);
-        let mut curve = Vec::new();
-        let mut best: Option<(usize, f64, Vec<Matrix>)> = None;
-        for epoch in 0..training.epochs {
-            let (mut loss, mut rate) = (0.0, first);
-            for index in 0..dealer.batches {
+        let rate = |taken: usize| first * libm::pow(last / first, taken as f64 / (steps - 1).max(1) as f64);
+        let mut at = Position::default();
+        if let Some((position, decks, weights)) = watch.resume::<Option<(_, _, Vec<_>)>>().flatten() {
+            (at, [dealer.deck, measurer.deck]) = (position, decks);
+            self.weights_mut().zip(weights).for_each(|(weights, state)| weights.set_state(state));
+        }
+        for epoch in at.curve.len()..training.epochs {
+            for index in at.batches..dealer.batches {
                 let taken = epoch * dealer.batches + index;
-                rate = first * libm::pow(last / first, taken as f64 / (steps - 1).max(1) as f64);
-                let step = Step::new(training.optimizer, taken, rate, training.l1, training.l2);
+                let step = Step::new(training.optimizer, taken, rate(taken), training.l1, training.l2);
                 let (batch, key) = dealer.deal(index);
-                loss += match &mut plain {
+                at.batches += 1;
+                at.loss += match &mut plain {
                     Some(plain) => plain.learn(self, batch, key, &step)?,
                     None => self.learn(batch, key, &step),
                 };
-                if !loss.is_finite() {
+                if !at.loss.is_finite() {
                     return Err(Error::Diverged { epoch: epoch + 1 });
                 }
-                progress((taken + 1) as f64 / steps as f64);
+                // The plain form's weights are on its device, so it saves nothing and starts afresh.
+                let weights = || self.weights().map(|weights| weights.state()).collect::<Vec<_>>();
+                let state = || plain.is_none().then(|| (&at, [&dealer.deck, &measurer.deck], weights()));
+                watch.step((taken + 1) as f64 / steps as f64, state)?;
             }
             if let Some(plain) = &plain {
                 plain.copy_to(self)?;
@@ -139,23 +164,24 @@ impl Network {
                 self.measure(&mut measurer, samples.frame.map_or(QUICK_MEASURE, |_| QUICK_MEASURE_OF_SEQUENCES));
                 score = Some(self.score(held_out)?);
             }
-            curve.push(Epoch { rate, loss: loss / dealer.batches as f64, held_out: score });
+            let loss = std::mem::take(&mut at.loss) / std::mem::take(&mut at.batches) as f64;
+            at.curve.push(Epoch { rate: rate((epoch + 1) * dealer.batches - 1), loss, held_out: score });
             if let (Some(patience), Some(Score { loss, .. })) = (training.patience, score) {
-                match &best {
+                match &at.best {
                     Some((when, least, _)) if loss >= *least && epoch - when >= patience => break,
                     Some((_, least, _)) if loss >= *least => {}
-                    _ => best = Some((epoch, loss, self.weights().map(|weights| weights.value.clone()).collect())),
+                    _ => at.best = Some((epoch, loss, self.weights().map(|weights| weights.value.clone()).collect())),
                 }
             }
         }
-        for (weights, value) in self.weights_mut().zip(best.into_iter().flat_map(|(_, _, values)| values)) {
+        for (weights, value) in self.weights_mut().zip(at.best.into_iter().flat_map(|(_, _, values)| values)) {
             weights.value = value;
         }
         let loss = self.measure(&mut dealer, usize::MAX);
         if loss.is_finite() && self.weights().all(|weights| weights.value.values().iter().all(|w| w.is_finite())) {
-            Ok(curve)
+            Ok(at.curve)
         } else {
-            Err(Error::Diverged { epoch: curve.len() })
+            Err(Error::Diverged { epoch: at.curve.len() })
         }
     }
 

@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Cost, Files, Interface, Load, Outputs, Reference, Task};
+use crate::store::Relative;
 use crate::table::{Coordinates, Scalar, error_of};
 
 /// The name of the table that `from: NODE` reads. Any other is read as `from: NODE.NAME`.
@@ -77,6 +78,16 @@ pub trait Method: DeserializeOwned + Serialize + JsonSchema + Send + Sync + Size
     /// How the task fills vector lanes, if it can share a call to [`Method::run_together`].
     fn lanes(&self) -> Option<Lanes> {
         None
+    }
+
+    /// The settings that only say how far the work goes. Tasks that differ in no others are [`Task::relatives`].
+    fn extents(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// The share of its time that a task still takes where the cache has these relatives.
+    fn share_left(&self, _relatives: &[Relative]) -> f64 {
+        1.0
     }
 
     /// What `encode` must know of the model that it trains.

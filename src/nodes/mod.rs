@@ -9,6 +9,7 @@ mod input;
 mod method;
 mod reference;
 mod registry;
+mod saving;
 mod task;
 
 pub mod fit;
@@ -26,6 +27,7 @@ pub use method::{Invalid, Kind, Lanes, MAIN, Method, Output, Shape, scalar_setti
 pub use reference::Reference;
 pub use registry::Registry;
 pub(crate) use registry::{AnyMethod, Entry};
+pub(crate) use saving::Saving;
 pub use task::{Outputs, Task};
 
 pub mod encode;

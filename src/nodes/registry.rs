@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::simulate::{Bchs, Ising, MajorityVote, Potts, Simulate};
 use super::{Cost, Files, Interface, Invalid, Kind, Lanes, Load, Method, Output, Outputs, Reference, Shape, Task};
+use crate::store::Relative;
 use crate::table::Coordinates;
 
 /// The methods that experiments can name.
@@ -131,6 +132,8 @@ pub(crate) trait AnyMethod: Any + Send + Sync {
     fn cost(&self, input: &Load) -> Cost;
     fn stream(&self) -> Option<Value>;
     fn lanes(&self) -> Option<Lanes>;
+    fn extents(&self) -> &'static [&'static str];
+    fn share_left(&self, relatives: &[Relative]) -> f64;
     fn interface(&self) -> Option<Interface>;
     /// Runs tasks whose methods are all of this one's type.
     fn run(&self, tasks: &[(&dyn AnyMethod, &Task)]) -> Result<Vec<Outputs>>;
@@ -171,6 +174,14 @@ impl<M: Method> AnyMethod for M {
 
     fn lanes(&self) -> Option<Lanes> {
         Method::lanes(self)
+    }
+
+    fn extents(&self) -> &'static [&'static str] {
+        Method::extents(self)
+    }
+
+    fn share_left(&self, relatives: &[Relative]) -> f64 {
+        Method::share_left(self, relatives)
     }
 
     fn interface(&self) -> Option<Interface> {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use arrow_array::Array;
 use bytes::Bytes;
 
-use super::{Input, MAIN, Part, Reference, Source};
+use super::{Input, MAIN, Part, Reference, Saving, Source};
 use crate::store::{Digest, Store};
 use crate::table::{Derived, Table, error_of};
 
@@ -21,6 +21,7 @@ pub struct Task<'a> {
     pub(crate) seeds: Option<[u64; 2]>,
     pub(crate) stream: Option<Digest>,
     pub(crate) progress: &'a (dyn Fn(f64) + Sync),
+    pub(crate) saving: Saving<'a>,
     pub(crate) warnings: Mutex<Vec<String>>,
 }
 

@@ -1,9 +1,10 @@
 //! Chains that advance together, one a vector lane.
 
 use fearless_simd::Level;
+use serde::{Deserialize, Serialize};
 
 use super::dynamics::{self, Dynamics, State};
-use super::kernel::{LINE, Layout, Noise, Order, Rows, Visits};
+use super::kernel::{LINE, Layout, Noise, Order, Rows, Seed, Visits};
 use super::{Graph, Model, Outline, Start, Stream};
 
 /// The most chains of one point that may share a site order. Sharing correlates their |m| by up to 0.004.
@@ -13,12 +14,12 @@ pub const CHAINS_PER_ORDER: usize = 64;
 const MAX_BUNDLE_BYTES: usize = 1 << 30;
 
 /// Configurations, one after another.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Snapshots {
     /// Opinions in [−1, 1].
     Continuous(Vec<f32>),
     /// States numbered from 0. Those of a two-sided model rise with the order parameter.
-    Discrete(Vec<u8>),
+    Discrete(#[serde(with = "serde_bytes")] Vec<u8>),
 }
 
 impl Snapshots {
@@ -39,6 +40,31 @@ impl Snapshots {
         }
         self
     }
+
+    /// A copy without so many sites at the beginning.
+    pub fn after(&self, sites: usize) -> Self {
+        match self {
+            Self::Continuous(list) => Self::Continuous(list[sites..].to_vec()),
+            Self::Discrete(list) => Self::Discrete(list[sites..].to_vec()),
+        }
+    }
+
+    /// Keeps so many sites.
+    pub fn truncate(&mut self, sites: usize) {
+        match self {
+            Self::Continuous(list) => list.truncate(sites),
+            Self::Discrete(list) => list.truncate(sites),
+        }
+    }
+}
+
+/// All that decides a chain's future, in a form that is the same for any lane of any bundle.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ChainState {
+    order: Vec<Seed>,
+    noise: Vec<Seed>,
+    #[serde(with = "serde_bytes")]
+    cells: Vec<u8>,
 }
 
 /// Chains of one model on one graph. They visit sites in the same order, and each has its own noise and its own value
@@ -104,6 +130,34 @@ impl<'a> Bundle<'a> {
     pub fn sweep(&mut self) {
         let Self { dynamics, state, .. } = self;
         self.order.sweep(state.layout.level, state.graph, &mut self.visits, |visits| dynamics.update(state, visits));
+    }
+
+    /// The state of one chain between two sweeps.
+    pub fn freeze(&self, chain: usize) -> ChainState {
+        let State { layout, cells, noise, .. } = &self.state;
+        let cells = match layout.cell_bytes {
+            1 => cells.column(*layout, chain).collect(),
+            _ => cells.column::<[u8; 4]>(*layout, chain).collect::<Vec<_>>().into_flattened(),
+        };
+        ChainState { order: self.order.seeds(), noise: noise.seeds(*layout, chain), cells }
+    }
+
+    /// Puts chains back into the states that they had. All that go on together must have done equally many sweeps.
+    pub fn thaw(&mut self, chains: impl IntoIterator<Item = (usize, ChainState)>) {
+        let mut chains = chains.into_iter().peekable();
+        if chains.peek().is_none() {
+            return;
+        }
+        let State { layout, cells, noise, .. } = &mut self.state;
+        for (chain, state) in chains {
+            self.order.set_seeds(&state.order);
+            noise.set_seeds(*layout, chain, &state.noise);
+            match layout.cell_bytes {
+                1 => cells.set_column(*layout, chain, &state.cells),
+                _ => cells.set_column(*layout, chain, state.cells.as_chunks::<4>().0),
+            }
+        }
+        self.dynamics.recount(&self.state);
     }
 
     /// Each chain's order parameter, with its sign if the model is two-sided.

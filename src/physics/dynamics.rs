@@ -68,6 +68,8 @@ impl State<'_> {
 /// A model at work in a bundle.
 pub trait Dynamics: Send {
     fn start(&mut self, state: &mut State, start: Start, chains: &[Stream]);
+    /// Brings what it keeps beside the configurations into line with them.
+    fn recount(&mut self, _state: &State) {}
     fn set_control(&mut self, layout: Layout, lane: usize, control: f64);
     fn update(&mut self, state: &mut State, visits: &Visits);
     fn measure(&self, state: &State, model: Model, values: &mut [f64]);
@@ -160,6 +162,10 @@ impl<R: Rule + Send, C: Cell> Dynamics for Counting<R, C> {
     fn start(&mut self, state: &mut State, start: Start, chains: &[Stream]) {
         let any = |draws: &mut Draws| C::from(draws.below(self.rule.states()) as i8);
         state.fill(start, chains, any, any);
+        self.recount(state);
+    }
+
+    fn recount(&mut self, state: &State) {
         if state.graph.is_complete() {
             self.totals.cells_mut().copy_from_slice(&state.census::<C>(self.rule.states()));
         }

@@ -17,7 +17,7 @@ mod stream;
 #[cfg(test)]
 mod tests;
 
-pub use bundle::{Bundle, CHAINS_PER_ORDER, Snapshots};
+pub use bundle::{Bundle, CHAINS_PER_ORDER, ChainState, Snapshots};
 pub use graph::{Graph, MAX_EDGES, MAX_SITES};
 pub use lattice::Lattice;
 pub use model::{Dissent, MAX_POTTS_STATES, Model, Opinions, Start, Update};

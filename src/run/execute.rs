@@ -6,10 +6,10 @@ use anyhow::{Context, Result, anyhow, ensure};
 use itertools::Itertools;
 
 use super::Run;
-use crate::nodes::{self, Kind, MAIN, Outputs, Part, Source};
+use crate::nodes::{self, Kind, MAIN, Outputs, Part, Saving, Source};
 use crate::plan::{Recipe, Task, TaskId};
-use crate::store::Record;
-use crate::table::Table;
+use crate::store::{Digest, Lineage, Record};
+use crate::table::{Table, describe};
 
 impl Run<'_> {
     /// The records of tasks that share a call. They fail together.
@@ -37,9 +37,8 @@ impl Run<'_> {
             sources.map(|(output, parts)| self.source(output, parts.iter().copied())).collect::<Result<Vec<_>>>()
         });
         let sources: Vec<_> = sources.try_collect()?;
-        let contexts: Vec<_> = std::iter::zip(&tasks, &sources)
-            .map(|(task, sources)| self.context(task, sources, progress))
-            .try_collect()?;
+        let contexts: Vec<_> =
+            std::iter::zip(ids, &sources).map(|(&id, sources)| self.context(id, sources, progress)).try_collect()?;
 
         let calls =
             std::iter::zip(&tasks, &contexts).map(|(task, context)| (&*task.recipe.method, context)).collect_vec();
@@ -52,10 +51,11 @@ impl Run<'_> {
 
     fn context<'a>(
         &'a self,
-        task: &'a Task,
+        id: TaskId,
         sources: &'a [Source<'a>],
         progress: &'a (dyn Fn(f64) + Sync),
     ) -> Result<nodes::Task<'a>> {
+        let task = self.plan.task(id);
         let (wiring, method) = (&task.wiring, &task.recipe.method);
         let (from, referenced) = sources.split_at(wiring.joined);
         let reads = method.reads();
@@ -83,6 +83,7 @@ impl Run<'_> {
             seeds: task.recipe.seeds,
             stream: task.recipe.stream,
             progress,
+            saving: self.saving(id),
             warnings: Default::default(),
         })
     }
@@ -110,6 +111,18 @@ impl Run<'_> {
         for (extension, bytes) in &outputs.files {
             record.files.insert((*extension).to_owned(), self.store.put_file(bytes)?);
         }
-        self.store.put_record(&self.manifest(id), record)
+        let record = self.store.put_record(&self.manifest(id), record)?;
+        self.store.drop_checkpoints(context.saving.key);
+        Ok(record)
+    }
+
+    pub(super) fn saving(&self, id: TaskId) -> Saving<'_> {
+        let (task, manifest) = (self.plan.task(id), self.manifest(id));
+        Saving {
+            key: Digest::of(manifest.as_bytes()),
+            lineage: Lineage::of(&manifest, task.recipe.method.extents()),
+            label: format!("{} [{}]", self.plan.nodes[task.node].name, describe(&task.coordinates)),
+            checkpoints: &self.checkpoints,
+        }
     }
 }

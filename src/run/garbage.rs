@@ -29,7 +29,7 @@ pub struct Sweep {
 pub struct Garbage {
     /// Records of tasks that no experiment has.
     pub records: Vec<Entry>,
-    /// What only those tasks gave.
+    /// What only those tasks gave or saved.
     pub data: Vec<Entry>,
     /// Raw samples and encoded rows whose records stay.
     pub bulk: Vec<Entry>,
@@ -76,13 +76,30 @@ impl Garbage {
                 garbage.data.push(entry);
             }
         }
+        garbage.add_states(store, &used, sweep.bulk);
         Ok(garbage)
+    }
+
+    /// Checkpoints and end states go with their tasks. A run in progress may have some that no plan names yet.
+    fn add_states(&mut self, store: &Store, used: &Used, bulk: bool) {
+        let gone: HashSet<_> = self.records.iter().map(|entry| entry.name).collect();
+        for entry in [store.all_checkpoints(), store.all_ends()].concat() {
+            match used.get(&entry.name) {
+                None if self.running == 0 || gone.contains(&entry.name) => self.data.push(entry),
+                Some(true) if bulk && self.running == 0 => self.bulk.push(entry),
+                _ => {}
+            }
+        }
     }
 
     /// Removes it, the records first, so that none is left to name data that is gone.
     pub fn remove(&self, store: &Store) -> Result<()> {
         let entries = itertools::chain!(&self.records, &self.data, &self.bulk).map(|entry| &entry.path);
-        Ok(self.forgotten.iter().chain(entries).try_for_each(|path| store.remove(path))?)
+        self.forgotten.iter().chain(entries).try_for_each(|path| store.remove(path))?;
+        if self.running == 0 {
+            store.remove_empty_state_folders();
+        }
+        Ok(())
     }
 
     /// The keys of each experiment as it last ran and as it is now, under every profile.

@@ -15,6 +15,7 @@ use anyhow::Result;
 use itertools::Itertools;
 use rayon::prelude::*;
 
+use crate::checkpoint::Checkpoints;
 use crate::plan::{Plan, TaskId};
 use crate::store::{self, Digest, Record, RunRecord, Store};
 pub use garbage::{Garbage, Sweep};
@@ -30,6 +31,8 @@ pub struct Options {
     pub memory: Option<u64>,
     /// Whether to draw progress bars, if standard error is a terminal.
     pub progress: bool,
+    /// When tasks save their work, and what interrupts them.
+    pub checkpoints: Checkpoints,
 }
 
 /// What became of a task.
@@ -53,6 +56,7 @@ pub struct Run<'a> {
     dropped: Vec<bool>,
     /// The keys of the nodes' gathered tables that the results are made from.
     gathered: Mutex<Vec<Digest>>,
+    checkpoints: Checkpoints,
 }
 
 /// How many tasks ended in each way.
@@ -80,8 +84,9 @@ impl<'a> Run<'a> {
     fn look(plan: &'a Plan, store: &'a Store, nodes: &[String]) -> Result<Self> {
         let (needed, no) = (plan.needed_for(nodes)?, vec![false; plan.task_count()]);
         let named = nodes.iter().flat_map(|name| plan.node(name)).flat_map(|node| node.tasks.clone()).collect();
-        let (ends, gathered) = Default::default();
-        let mut run = Self { plan, store, needed, ends, computed: no.clone(), named, dropped: no, gathered };
+        let (ends, gathered, checkpoints) = Default::default();
+        let mut run =
+            Self { plan, store, needed, ends, computed: no.clone(), named, dropped: no, gathered, checkpoints };
         run.look_up_all()?;
         Ok(run)
     }
@@ -101,10 +106,13 @@ impl<'a> Run<'a> {
         let presence = store.create().and_then(|()| store.announce(&plan.call(), &recipes));
         // A cache that cannot be written still serves a run that has nothing to add.
         let presence = if run.missing().next().is_some() { Some(presence?) } else { presence.ok() };
+        store.sweep_checkpoints();
+        run.checkpoints = options.checkpoints.clone();
         // Each pass can uncover damage one node further up.
         let mut passes_left = plan.nodes.len() + 1;
         loop {
             schedule::run(&mut run, options, budget);
+            run.stop_if_interrupted()?;
             let damaged = run.ends.iter().any(|end| matches!(end.get(), Some(End::Failed(error)) if is_damage(error)));
             if !damaged || passes_left == 0 {
                 let finished = finish(&run);
@@ -220,6 +228,15 @@ impl<'a> Run<'a> {
         debug_assert!(first, "a task ends once");
     }
 
+    /// Ends an interrupted run before it writes any results.
+    fn stop_if_interrupted(&self) -> Result<()> {
+        let Err(interrupted) = self.checkpoints.check_interrupt() else { return Ok(()) };
+        let refusals = (0..self.ends.len()).filter_map(|id| self.failure(id)).filter(|error| is_refusal(error));
+        refusals.for_each(|error| tracing::error!("work was lost: {error:#}"));
+        self.remember().unwrap_or_else(|error| tracing::warn!("{error:#}"));
+        Err(interrupted.into())
+    }
+
     /// Stores the keys of this run for `status` and `gc`. A task that is not done keeps the key that it last had.
     fn remember(&self) -> Result<()> {
         let call = self.plan.call();
@@ -238,6 +255,11 @@ impl<'a> Run<'a> {
         let gathered = (String::new(), gathered.iter().map(|&key| (Default::default(), key)).collect());
         self.store.put_run(&call, &nodes.chain([gathered]).collect())
     }
+}
+
+/// Whether the cache's file system refused a result or a checkpoint.
+fn is_refusal(error: &anyhow::Error) -> bool {
+    error.chain().any(|cause| matches!(cause.downcast_ref(), Some(store::Error::Io { .. })))
 }
 
 fn is_damage(error: &anyhow::Error) -> bool {

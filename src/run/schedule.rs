@@ -14,9 +14,9 @@ use itertools::Itertools;
 use super::pack::pack;
 use super::progress::Progress;
 use super::room::{AT_LEAST, AT_MOST};
-use super::{Budget, End, Options, Run};
+use super::{Budget, End, Options, Run, is_refusal};
 use crate::plan::TaskId;
-use crate::store::{self, Digest, Hold, Record};
+use crate::store::{Digest, Hold, Record};
 use crate::table::describe;
 
 /// How often to ask after tasks that another process computes.
@@ -82,7 +82,7 @@ struct State {
     twins: HashMap<Digest, Vec<TaskId>>,
     /// Tasks that another process was computing when their turn came.
     elsewhere: Vec<TaskId>,
-    /// Whether the cache has refused a result. Further work would be lost too.
+    /// Whether the run is interrupted, or the cache has refused a result, so that further work would be lost too.
     stopped: bool,
     running: usize,
     bytes: f64,
@@ -149,6 +149,7 @@ impl Scheduler<'_> {
     }
 
     fn start_calls<'s>(&'s self, state: &mut State, scope: &rayon::Scope<'s>) {
+        state.stopped |= self.run.checkpoints.check_interrupt().is_err();
         while !state.stopped && state.running < self.threads {
             let Some((_, Reverse(call))) = state.queue.peek() else { break };
             let bytes: f64 = call.iter().map(|&id| self.run.cost(id, AT_MOST, |_| 0.0).memory).sum();
@@ -188,7 +189,11 @@ impl Scheduler<'_> {
         let share = self.progress.start(call);
         let records = self.run.execute(call, &|done| share.set(done));
         share.finish();
-        let verb = if records.is_ok() { "computed" } else { "failed" };
+        let verb = match &records {
+            Ok(_) => "computed",
+            Err(_) if self.run.checkpoints.check_interrupt().is_err() => "stopped",
+            Err(_) => "failed",
+        };
         tracing::info!("{node} [{}] {verb} in {:.3?}", places(), start.elapsed());
         records
     }
@@ -197,8 +202,7 @@ impl Scheduler<'_> {
         let mut state = self.state();
         state.running -= 1;
         state.bytes -= bytes;
-        state.stopped |=
-            records.as_ref().is_err_and(|error| matches!(error.downcast_ref(), Some(store::Error::Io { .. })));
+        state.stopped |= records.as_ref().is_err_and(is_refusal);
         let message = records.as_ref().err().map(|error| format!("{error:#}")).unwrap_or_default();
         let (records, mut error) = match records {
             Ok(records) => (records, None),

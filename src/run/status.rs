@@ -64,7 +64,7 @@ impl Run<'_> {
                 causes.insert(id, cause);
                 reasons.push(reason);
                 status.to_run += 1;
-                status.seconds += costs[&id].seconds;
+                status.seconds += costs[&id].seconds * self.share_left(id);
                 status.bytes += costs[&id].bytes;
                 status.memory = status.memory.max(costs[&id].memory);
             }
@@ -79,6 +79,13 @@ impl Run<'_> {
             }
         }
         Ok(nodes)
+    }
+
+    /// The share of a task's work that it cannot take from its relatives.
+    fn share_left(&self, id: TaskId) -> f64 {
+        let method = &self.plan.task(id).recipe.method;
+        let lineage = (!method.extents().is_empty()).then(|| self.saving(id).lineage).flatten();
+        lineage.map_or(1.0, |lineage| method.share_left(&self.store.relatives(lineage)))
     }
 
     /// Why a task must run, and the first cause of that.

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
+use super::sealed::is_sound;
 use super::{Digest, Error, Record, Store, discard, list};
 
 /// A file of the cache.
@@ -61,7 +62,8 @@ impl Store {
     /// number of entries, and the damaged ones.
     pub fn verify(&self) -> Result<(usize, Vec<Entry>), Error> {
         let (data, records) = (self.all_data()?, self.all_records()?);
-        let count = data.len() + records.len();
+        let states = [self.all_checkpoints(), self.all_ends()].concat();
+        let count = data.len() + records.len() + states.len();
         let check = |entry: Entry| {
             let read = match entry.path.extension() {
                 Some(_) => self.table(entry.name, |_| true).map(drop),
@@ -83,6 +85,9 @@ impl Store {
             Ok(record.is_none().then_some(entry))
         };
         damaged.extend(records.into_par_iter().map(check).collect::<Result<Vec<_>, Error>>()?.into_iter().flatten());
+        for entry in states {
+            damaged.extend((!is_sound(&entry)?).then_some(entry));
+        }
         Ok((count, damaged))
     }
 

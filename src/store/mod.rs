@@ -2,13 +2,16 @@
 //!
 //! Every entry appears by an atomic rename and is checked when it is read, so nothing rests on locks or clocks.
 
+mod checkpoints;
 mod digest;
 mod inventory;
+mod lineage;
 mod locks;
 mod parquet;
 mod record;
 mod runs;
 mod scratch;
+mod sealed;
 
 use std::fs;
 use std::io::{self, ErrorKind, Write};
@@ -20,6 +23,7 @@ use bytes::Bytes;
 use crate::table::Table;
 pub use digest::Digest;
 pub use inventory::Entry;
+pub use lineage::{Lineage, Relative};
 pub use locks::Hold;
 pub use parquet::write_parquet;
 pub use record::{Record, StoredTable};

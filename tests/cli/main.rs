@@ -1,11 +1,14 @@
 //! End-to-end tests, which drive the built command as a user would.
 
 mod cache;
+mod checkpoints;
 mod compare;
+mod continuing;
 mod data;
 mod experiments;
 mod failures;
 mod fit;
+mod kills;
 mod labels;
 mod learning;
 mod mistakes;
@@ -15,5 +18,6 @@ mod public_data;
 mod reduce;
 mod reruns;
 mod room;
+mod running;
 mod sequences;
 mod simulate;

@@ -9,7 +9,7 @@ use serde_json::Value;
 /// The name of a project's experiment.
 pub const FILE: &str = "study.yaml";
 
-const SPINODAL: &str = env!("CARGO_BIN_EXE_spinodal");
+pub const SPINODAL: &str = env!("CARGO_BIN_EXE_spinodal");
 
 pub struct Project(tempfile::TempDir);
 
@@ -69,9 +69,13 @@ impl Project {
         glob::glob(&format!("{folder}/{pattern}")).expect(pattern).flatten().filter(|path| path.is_file()).collect()
     }
 
+    /// Makes a command run in the project's folder.
+    pub fn inside<'a>(&self, call: &'a mut Command) -> &'a mut Command {
+        call.current_dir(self.0.path()).env_remove("SPINODAL_CACHE")
+    }
+
     fn outcome(&self, call: &mut Command) -> Outcome {
-        call.current_dir(self.0.path()).env_remove("SPINODAL_CACHE");
-        let output = call.output().expect("the command starts");
+        let output = self.inside(call).output().expect("the command starts");
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         Outcome {
             status: output.status.code().unwrap_or(-1),

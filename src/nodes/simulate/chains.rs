@@ -1,15 +1,25 @@
 //! Runs the chains of several points, in bundles that fill the processor's vectors.
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 use rayon::prelude::*;
 
+use super::history::Chain;
 use super::sampling::{Sampling, SiteOrder};
-use crate::physics::{Bundle, CHAINS_PER_ORDER, Course, Graph, Model, Schedule, Snapshots, Stream};
+use super::shards;
+use crate::checkpoint::Halt;
+use crate::nodes::Task;
+use crate::nodes::saving::Event;
+use crate::physics::{Bundle, CHAINS_PER_ORDER, Graph, Model, Stream};
 
-/// Progress is told after about this many updates of a bundle.
+/// Progress is told, and a checkpoint considered, after about this many updates of a bundle.
 const STRIDE: u64 = 1 << 21;
+
+/// Finished bundles are saved together once they hold this share of an interval's work. A running one has the rest.
+const PILE: f64 = 0.1;
 
 /// What the points of a call have in common.
 pub struct Ensemble<'a> {
@@ -18,89 +28,106 @@ pub struct Ensemble<'a> {
     pub sampling: &'a Sampling,
     /// The source of the site orders that chains share.
     pub orders: Stream,
+    /// The task of each point.
+    pub tasks: &'a [&'a Task<'a>],
 }
-
-/// What a point has of its own.
-pub struct Point {
-    pub stream: Stream,
-    pub schedule: Schedule,
-    pub chains: usize,
-    pub snapshots: bool,
-}
-
-/// What is kept of one chain.
-pub struct History {
-    pub course: Course,
-    /// The order parameter, with its sign if it has one.
-    pub m: Vec<f64>,
-    pub snapshots: Option<Snapshots>,
-}
-
-/// A chain: the position of its point in the call, and its own in the point.
-type Place = (usize, usize);
 
 impl Ensemble<'_> {
-    /// The history of each chain of each point.
-    pub fn run(&self, points: &[Point], progress: &(dyn Fn(f64) + Sync)) -> Vec<Vec<History>> {
-        let block = |&(_, chain): &Place| chain / CHAINS_PER_ORDER;
-        let places =
-            points.iter().enumerate().flat_map(|(index, point)| (0..point.chains).map(move |chain| (index, chain)));
-        let places = places.sorted_by_key(block).collect_vec();
+    /// Takes the chains of each point from wherever they are to their end.
+    pub fn run(&self, points: &mut [Vec<Chain>]) -> Result<(), Halt> {
+        let (first, sweeps) = (self.tasks[0], self.sampling.sweeps());
+        let total = points.iter().map(Vec::len).sum::<usize>() as f64 * sweeps as f64;
+        let done = AtomicU64::new(points.iter().flatten().map(|chain| chain.sweeps).sum());
+        let tell = |more| first.progress((done.fetch_add(more, Ordering::Relaxed) + more) as f64 / total);
+
+        let block = |chain: &Chain| chain.index / CHAINS_PER_ORDER;
+        let mut open = points.iter_mut().flatten().filter(|chain| chain.sweeps < sweeps).collect_vec();
+        open.sort_by_key(|chain| (block(chain), chain.sweeps));
         let capacity = self.sampling.chains_per_bundle(self.model, self.graph.outline());
-        let bundles =
-            places.chunk_by(|a, b| block(a) == block(b)).flat_map(|block| block.chunks(capacity)).collect_vec();
+        let blocks = open.chunk_by_mut(|a, b| block(a) == block(b));
+        let bundles = blocks.flat_map(|block| block.chunks_mut(capacity)).collect_vec();
 
-        let (done, total) = (AtomicU64::new(0), bundles.len() as f64 * self.sampling.sweeps() as f64);
-        let advance = |sweeps| progress((done.fetch_add(sweeps, Ordering::Relaxed) + sweeps) as f64 / total);
-        let bundles = bundles.par_iter().with_max_len(1).map(|places| self.bundle(points, places, &advance));
-
-        let mut histories = points.iter().map(|_| Vec::new()).collect_vec();
-        for (&(point, _), history) in places.iter().zip(bundles.collect::<Vec<_>>().into_iter().flatten()) {
-            histories[point].push(history);
+        let pile = Mutex::new((Vec::new(), Duration::ZERO));
+        let lock = || pile.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let ran = bundles.into_par_iter().with_max_len(1).try_for_each(|chains| {
+            first.check_interrupt()?;
+            let unsaved = self.bundle(chains, &tell)?;
+            let mut pile = lock();
+            pile.0.extend(chains.iter().map(|chain| &**chain));
+            pile.1 += unsaved;
+            if pile.1 < first.saving.checkpoints.interval.mul_f64(PILE) {
+                return Ok(());
+            }
+            let (finished, _) = std::mem::take(&mut *pile);
+            drop(pile);
+            shards::save(self.tasks, finished)
+        });
+        if ran.is_err() {
+            shards::save(self.tasks, std::mem::take(&mut lock().0))?;
         }
-        histories
+        ran
     }
 
-    fn bundle(&self, points: &[Point], places: &[Place], advance: &(dyn Fn(u64) + Sync)) -> Vec<History> {
-        let &Self { model, graph, sampling, .. } = self;
-        let streams =
-            places.iter().map(|&(point, chain)| points[point].stream.child("chain", chain as u64)).collect_vec();
+    /// Runs chains that are sorted by how far they have come, and returns the time since they were last saved.
+    ///
+    /// The lane of a chain that is ahead of the first idles until the bundle has caught up with it.
+    fn bundle(&self, chains: &mut [&mut Chain], tell: &(dyn Fn(u64) + Sync)) -> Result<Duration, Halt> {
+        let &Self { model, graph, sampling, tasks, .. } = self;
+        let (mut since, interval) = (Instant::now(), tasks[0].saving.checkpoints.interval.mul_f64(1.0 - PILE));
+        let streams = chains.iter().map(|chain| chain.stream).collect_vec();
         let order = match sampling.site_order {
-            SiteOrder::Shared => self.orders.child("block", (places[0].1 / CHAINS_PER_ORDER) as u64),
+            SiteOrder::Shared => self.orders.child("block", (chains[0].index / CHAINS_PER_ORDER) as u64),
             SiteOrder::Own => streams[0].child("order", 0),
         };
-        let begin = |(&(point, _), stream): (&Place, &Stream)| History {
-            course: points[point].schedule.course(stream),
-            m: Vec::with_capacity(sampling.samples),
-            snapshots: points[point].snapshots.then(|| Snapshots::new(model, sampling.samples * graph.sites())),
-        };
-        let mut histories = places.iter().zip(&streams).map(begin).collect_vec();
-        let settled = histories.iter().map(|history| history.course.settles()).max().unwrap_or(0);
-
         let mut bundle = Bundle::new(model, graph, sampling.start, &order, &streams);
-        let (stride, mut untold) = (STRIDE.div_ceil(graph.sites() as u64), 0);
-        let mut sweep = |bundle: &mut Bundle| {
-            bundle.sweep();
-            untold += 1;
-            if untold == stride {
-                advance(std::mem::take(&mut untold));
+        let (stride, end) = (STRIDE.div_ceil(graph.sites() as u64), sampling.sweeps());
+        loop {
+            let now = chains[0].sweeps;
+            let (running, ahead) = chains.split_at_mut(chains.partition_point(|chain| chain.sweeps == now));
+            bundle.thaw(running.iter_mut().enumerate().filter_map(|(lane, chain)| Some((lane, chain.state.take()?))));
+            let until = ahead.first().map_or(end, |chain| chain.sweeps).min(now + stride);
+            self.advance(&mut bundle, running, until);
+            tell((until - now) * running.len() as u64);
+            for point in running.iter().map(|chain| chain.point).dedup() {
+                tasks[point].log(Event::Reached, format_args!("sweep {until}"));
             }
-        };
-        bundle.set_controls(histories.iter().map(|history| history.course.at(0)));
-        (0..sampling.burn_in()).for_each(|_| sweep(&mut bundle));
-        for sample in 0..sampling.samples as u64 {
-            for time in sample * sampling.every + 1..=(sample + 1) * sampling.every {
-                if time <= settled {
-                    bundle.set_controls(histories.iter().map(|history| history.course.at(time)));
+            if until == end {
+                for (lane, chain) in running.iter_mut().enumerate().filter(|(_, chain)| chain.keeps_end) {
+                    chain.state = Some(bundle.freeze(lane));
                 }
-                sweep(&mut bundle);
+                return Ok(since.elapsed());
             }
-            histories.iter_mut().zip(bundle.measure()).for_each(|(history, &m)| history.m.push(m));
-            for (chain, history) in histories.iter_mut().enumerate() {
-                history.snapshots.iter_mut().for_each(|snapshots| bundle.snapshot(chain, snapshots));
+            let go_on = tasks[0].check_interrupt();
+            if go_on.is_err() || since.elapsed() >= interval {
+                running.iter_mut().enumerate().for_each(|(lane, chain)| chain.state = Some(bundle.freeze(lane)));
+                shards::save(tasks, running.iter().map(|chain| &**chain).collect())?;
+                running.iter_mut().for_each(|chain| (chain.state, chain.saved) = (None, chain.m.len()));
+                since = Instant::now();
+            }
+            go_on?;
+        }
+    }
+
+    /// Sweeps and samples the chains in the first lanes of a bundle.
+    fn advance(&self, bundle: &mut Bundle, chains: &mut [&mut Chain], until: u64) {
+        let (sampling, now) = (self.sampling, chains[0].sweeps);
+        let (burn_in, settled) = (sampling.burn_in(), chains.iter().map(|chain| chain.course.settles()).max());
+        let (changing, mut next) = (1..=settled.unwrap_or(0), sampling.sweeps_for(sampling.samples_after(now) + 1));
+        bundle.set_controls(chains.iter().map(|chain| chain.course.at(now.saturating_sub(burn_in))));
+        for sweep in now + 1..until + 1 {
+            let time = sweep.saturating_sub(burn_in);
+            if changing.contains(&time) {
+                bundle.set_controls(chains.iter().map(|chain| chain.course.at(time)));
+            }
+            bundle.sweep();
+            if sweep == next {
+                next += sampling.every;
+                chains.iter_mut().zip(bundle.measure()).for_each(|(chain, &m)| chain.m.push(m));
+                for (lane, chain) in chains.iter_mut().enumerate() {
+                    chain.snapshots.iter_mut().for_each(|snapshots| bundle.snapshot(lane, snapshots));
+                }
             }
         }
-        advance(untold);
-        histories
+        chains.iter_mut().for_each(|chain| chain.sweeps = until);
     }
 }

@@ -3,23 +3,28 @@
 mod chains;
 mod control;
 mod geometry;
+mod history;
+mod inherit;
 mod models;
 mod rows;
 mod sampling;
+mod shards;
 
 use anyhow::Result;
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use self::chains::Point;
 use self::control::Control;
 use self::geometry::Geometry;
+use self::history::Chain;
 use self::models::ModelSettings;
 pub(super) use self::models::{Bchs, Ising, MajorityVote, Potts};
 use self::sampling::Sampling;
 use super::{Cost, Files, Invalid, Kind, Lanes, Load, Method, Output, Outputs, Shape, Task};
-use crate::physics::Stream;
+use crate::physics::{Snapshots, Stream};
+use crate::store::Relative;
 
 // The settings of one point of a sweep. The model's own doc comment describes the method.
 #[derive(Deserialize, Serialize, JsonSchema)]
@@ -53,12 +58,9 @@ impl<M: ModelSettings> Method for Simulate<M> {
     }
 
     fn cost(&self, _: &Load) -> Cost {
-        let (sampling, outline) = (&self.sampling, self.geometry.outline());
-        let (model, rows) = (self.model.model(), sampling.rows());
-        let lanes = sampling.chains_per_bundle(model, outline);
-        let sweeps = sampling.chains as f64 * sampling.sweeps() as f64 / lanes as f64;
-        let bytes = rows * self.row_bytes();
-        let seconds = 1e-3 + sweeps * outline.sweep_seconds(model, lanes) + 3e-9 * bytes;
+        let (sampling, rows) = (&self.sampling, self.sampling.rows());
+        let bytes = rows * self.row_bytes() + sampling.chains as f64 * self.end_bytes(sampling.samples).unwrap_or(0.0);
+        let seconds = 1e-3 + self.sweeping_seconds() + 3e-9 * bytes;
         Cost { seconds, rows, bytes, memory: 2.0 * bytes, cells: self.state_cell().into_iter().collect() }
     }
 
@@ -73,30 +75,60 @@ impl<M: ModelSettings> Method for Simulate<M> {
         Some(Lanes { group, used: sampling.chains, width })
     }
 
+    fn extents(&self) -> &'static [&'static str] {
+        if self.has_lineage() { &["chains", "samples"] } else { &[] }
+    }
+
+    fn share_left(&self, relatives: &[Relative]) -> f64 {
+        self.share_not_in(relatives)
+    }
+
     fn run(&self, task: &Task) -> Result<Outputs> {
         Ok(Self::run_together(&[(self, task)])?.remove(0))
     }
 
     fn run_together(tasks: &[(&Self, &Task)]) -> Result<Vec<Outputs>> {
         let Some(&(first, context)) = tasks.first() else { return Ok(Vec::new()) };
-        let point = |&(this, task): &(&Self, &Task)| Point {
-            stream: Stream(task.seed()),
-            schedule: this.control.schedule(),
-            chains: this.sampling.chains,
-            snapshots: this.sampling.records_state(),
-        };
-        let points: Vec<Point> = tasks.iter().map(point).collect();
+        let begin = |(point, &(this, task)): (usize, &(&Self, &Task))| this.begin(point, task);
+        let mut points: Vec<_> = tasks.iter().enumerate().map(begin).try_collect()?;
         let ensemble = chains::Ensemble {
             model: first.model.model(),
             graph: &first.geometry.graph(),
             sampling: &first.sampling,
             orders: Stream(context.shared_seed()).child(&first.geometry.identity().to_string(), 0),
+            tasks: &tasks.iter().map(|&(_, task)| task).collect_vec(),
         };
-        let histories = ensemble.run(&points, &|share| context.progress(share));
-        let outputs = tasks.iter().zip(histories).map(|(&(this, task), histories)| {
+        ensemble.run(&mut points)?;
+        let outputs = tasks.iter().zip(points).map(|(&(this, task), mut chains)| {
             this.geometry.notes().for_each(|note| task.warn(note));
-            Ok(Outputs::new(this.table(histories)?))
+            task.keep_end(&chains.iter_mut().map(|chain| chain.state.take()).collect_vec())?;
+            Ok(Outputs::new(this.table(chains)?))
         });
         outputs.collect()
+    }
+}
+
+impl<M: ModelSettings> Simulate<M> {
+    fn sweeping_seconds(&self) -> f64 {
+        let (sampling, outline, model) = (&self.sampling, self.geometry.outline(), self.model.model());
+        let lanes = sampling.chains_per_bundle(model, outline);
+        sampling.chains as f64 * sampling.sweeps() as f64 / lanes as f64 * outline.sweep_seconds(model, lanes)
+    }
+
+    /// The chains of a point, each as far as earlier simulations and checkpoints have taken it.
+    fn begin(&self, point: usize, task: &Task) -> Result<Vec<Chain>> {
+        let (sampling, schedule, sites) = (&self.sampling, self.control.schedule(), self.geometry.outline().sites);
+        let keeps_end = self.end_bytes(sampling.samples).is_some();
+        let chain = |index: usize| {
+            let stream = Stream(task.seed()).child("chain", index as u64);
+            let (course, m) = (schedule.course(&stream), Vec::with_capacity(sampling.samples));
+            let snapshots =
+                sampling.records_state().then(|| Snapshots::new(self.model.model(), sampling.samples * sites));
+            Chain { point, index, stream, course, sites, keeps_end, sweeps: 0, state: None, m, snapshots, saved: 0 }
+        };
+        let mut chains = (0..sampling.chains).map(chain).collect_vec();
+        self.inherit(task, &mut chains)?;
+        shards::resume(task, sampling, &mut chains);
+        Ok(chains)
     }
 }

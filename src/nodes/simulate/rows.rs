@@ -7,8 +7,8 @@ use arrow_array::{ArrayRef, FixedSizeListArray, Float32Array, Float64Array, Int3
 use arrow_schema::Field;
 
 use super::Simulate;
-use super::chains::History;
 use super::control::Parameter;
+use super::history::Chain;
 use super::models::ModelSettings;
 use crate::nodes::{Cell, Shape, scalar_settings};
 use crate::physics::Snapshots;
@@ -57,7 +57,7 @@ impl<M: ModelSettings> Simulate<M> {
         constants
     }
 
-    pub(super) fn table(&self, histories: Vec<History>) -> Result<Table> {
+    pub(super) fn table(&self, histories: Vec<Chain>) -> Result<Table> {
         let (samples, every) = (self.sampling.samples, self.sampling.every);
         let times: Vec<i64> = (1..=samples as i64).map(|sample| sample * every as i64).collect();
         let mut chains = Vec::with_capacity(samples * histories.len());

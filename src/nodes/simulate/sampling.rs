@@ -103,7 +103,17 @@ impl Sampling {
 
     /// The length of a chain.
     pub fn sweeps(&self) -> u64 {
-        self.burn_in() + self.samples as u64 * self.every
+        self.sweeps_for(self.samples)
+    }
+
+    /// The length of a chain of so many samples.
+    pub fn sweeps_for(&self, samples: usize) -> u64 {
+        self.burn_in() + samples as u64 * self.every
+    }
+
+    /// The samples that a chain has after so many sweeps.
+    pub fn samples_after(&self, sweeps: u64) -> usize {
+        (sweeps.saturating_sub(self.burn_in()) / self.every) as usize
     }
 
     pub fn rows(&self) -> f64 {

@@ -134,7 +134,7 @@ impl<const SEQUENCES: bool> Learning<SEQUENCES> {
         };
         let mut network = Network::new(architecture, start);
         let [train, test] = [&split.train, &split.test].map(|rows| split.samples(rows, labels, conditions));
-        let curve = network.train(&train, &test, &training, |share| task.progress(share))?;
+        let curve = network.train(&train, &test, &training, task.watch())?;
 
         let epochs: ArrayRef = Arc::new(Int64Array::from_iter_values(1..=curve.len() as i64));
         let column =

@@ -22,7 +22,7 @@ pub use coins::Coins;
 pub use exchange::{Couplings, Exchange, ExchangeDiscrete};
 pub use lanes::{Cell, LINE, Layout};
 pub use measure::{Census, Total};
-pub use noise::Noise;
+pub use noise::{Noise, Seed};
 pub use order::{Order, Visits};
 pub use outcomes::Outcomes;
 pub use rows::Rows;

@@ -7,6 +7,9 @@ use rand_xoshiro::Xoshiro128PlusPlus;
 use super::lanes::{Cell, LINE, Layout, Width};
 use crate::physics::Stream;
 
+/// The state of one generator.
+pub type Seed = [u8; 16];
+
 /// The generators' states between batches.
 #[derive(Clone, Debug)]
 pub struct Generators([[u32; LINE]; 4]);
@@ -22,8 +25,14 @@ impl Generators {
         Self(state)
     }
 
-    fn seed(&self, slot: usize) -> [u8; 16] {
-        bytemuck::cast(self.0.map(|words| words[slot].to_le()))
+    pub(super) fn seed(&self, slot: usize) -> Seed {
+        bytemuck::cast(self.0.each_ref().map(|words| words[slot].to_le()))
+    }
+
+    pub(super) fn set_seed(&mut self, slot: usize, seed: Seed) {
+        for (words, &bytes) in self.0.iter_mut().zip(seed.as_chunks().0) {
+            words[slot] = u32::from_le_bytes(bytes);
+        }
     }
 
     /// The generators of the `index`th vector of lanes.
@@ -90,14 +99,22 @@ pub struct Noise {
 
 impl Noise {
     pub fn new(layout: Layout, chains: &[Stream]) -> Box<Self> {
-        let stride = if layout.lanes == 1 { 1 } else { LINE / 4 };
-        let slots = |lane: usize| match layout.cell_bytes {
-            1 => vec![lane % 4 * stride + lane / 4],
-            _ => (0..4).map(|turn| turn * stride + lane).collect(),
-        };
-        let generators = Generators::new(chains.iter().enumerate().map(|(lane, &chain)| (chain, slots(lane))));
+        let generators = Generators::new(chains.iter().enumerate().map(|(lane, &chain)| (chain, slots(layout, lane))));
         let alone = Xoshiro128PlusPlus::from_seed(generators.seed(0));
         Box::new(Self { round: [0; _], generators, alone })
+    }
+
+    /// The states of a lane's generators.
+    pub fn seeds(&self, layout: Layout, lane: usize) -> Vec<Seed> {
+        if layout.lanes == 1 && layout.cell_bytes == 1 {
+            return vec![self.alone.state()];
+        }
+        slots(layout, lane).into_iter().map(|slot| self.generators.seed(slot)).collect()
+    }
+
+    pub fn set_seeds(&mut self, layout: Layout, lane: usize, seeds: &[Seed]) {
+        slots(layout, lane).into_iter().zip(seeds).for_each(|(slot, &seed)| self.generators.set_seed(slot, seed));
+        self.alone = Xoshiro128PlusPlus::from_seed(self.generators.seed(0));
     }
 
     /// A row of random cells for each update of a round.
@@ -146,6 +163,15 @@ impl Noise {
             self.generators.store(vector, generator);
         }
         words
+    }
+}
+
+/// Where a lane's generators lie.
+fn slots(layout: Layout, lane: usize) -> Vec<usize> {
+    let stride = if layout.lanes == 1 { 1 } else { LINE / 4 };
+    match layout.cell_bytes {
+        1 => vec![lane % 4 * stride + lane / 4],
+        _ => (0..4).map(|turn| turn * stride + lane).collect(),
     }
 }
 

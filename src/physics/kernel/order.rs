@@ -5,7 +5,7 @@ use std::ops::Range;
 use fearless_simd::{Level, dispatch, prelude::*, u32x16};
 use itertools::izip;
 
-use super::noise::{Generators, ROUND};
+use super::noise::{Generators, ROUND, Seed};
 use crate::physics::{Graph, Stream};
 
 /// The most updates that are drawn together. Like the generators' number, it is part of what a stream means.
@@ -77,6 +77,14 @@ impl Order {
     /// An order that also draws `partners` and `dice` where they are asked for.
     pub fn new(stream: &Stream, partners: bool, dice: bool) -> Self {
         Self { generators: Generators::new([(stream.child("sites", 0), 0..GENERATORS)]), partners, dice }
+    }
+
+    pub fn seeds(&self) -> Vec<Seed> {
+        (0..GENERATORS).map(|slot| self.generators.seed(slot)).collect()
+    }
+
+    pub fn set_seeds(&mut self, seeds: &[Seed]) {
+        seeds.iter().enumerate().for_each(|(slot, &seed)| self.generators.set_seed(slot, seed));
     }
 
     /// Hands one sweep to `update`, batch by batch.

@@ -62,4 +62,8 @@ impl Rows {
     pub fn column<T: Pod>(&self, layout: Layout, lane: usize) -> impl Iterator<Item = T> {
         self.cells().chunks_exact(layout.lanes).map(move |row| row[lane])
     }
+
+    pub fn set_column<T: Pod>(&mut self, layout: Layout, lane: usize, cells: &[T]) {
+        self.cells_mut::<T>().chunks_exact_mut(layout.lanes).zip(cells).for_each(|(row, &cell)| row[lane] = cell);
+    }
 }

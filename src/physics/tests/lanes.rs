@@ -13,19 +13,24 @@ fn levels() -> Vec<Level> {
     [best].into_iter().chain(lesser.into_iter().flatten()).unique_by(std::mem::discriminant).collect()
 }
 
-/// Each chain's order parameter and configuration after a few sweeps, with a control parameter of its own.
-fn ends(level: Level, model: Model, graph: &Graph, chains: &[u64]) -> Vec<(u64, Snapshots)> {
+/// A chain's order parameter, configuration and whole state.
+type End = (u64, Snapshots, ChainState);
+
+/// How each chain ends after a few sweeps, with a control parameter of its own. It goes on from `before`, if it is there.
+fn ends(level: Level, model: Model, graph: &Graph, chains: &[u64], sweeps: usize, before: &[End]) -> Vec<End> {
     let streams = chains.iter().map(|&chain| SEED.child("chain", chain)).collect_vec();
     let is_thermal = matches!(model, Model::Ising | Model::Potts { .. });
     let scale = if is_thermal && !graph.is_complete() { graph.outline().mean_degree } else { 1.0 };
     let (mut controls, mut ends) = (chains.iter().map(|&chain| scale * (0.1 + chain as f64 / 100.0)), Vec::new());
     for mut bundle in bundles(level, model, graph, Start::Random, SEED, &streams) {
         bundle.set_controls(&mut controls);
-        (0..3).for_each(|_| bundle.sweep());
+        let states = before.iter().skip(ends.len()).take(bundle.measure().len());
+        bundle.thaw(states.map(|end| end.2.clone()).enumerate());
+        (0..sweeps).for_each(|_| bundle.sweep());
         for (chain, m) in bundle.measure().to_vec().into_iter().enumerate() {
             let mut snapshot = Snapshots::new(model, 0);
             bundle.snapshot(chain, &mut snapshot);
-            ends.push((m.to_bits(), snapshot));
+            ends.push((m.to_bits(), snapshot, bundle.freeze(chain)));
         }
     }
     ends
@@ -60,15 +65,22 @@ fn a_chain_is_the_same_in_any_lane_of_any_vector_and_alone() {
     ];
     let chains = (0..67).collect_vec();
     for (graph, model) in graphs.iter().cartesian_product(models) {
-        let alone = |level| chains.iter().flat_map(|&chain| ends(level, model, graph, &[chain])).collect_vec();
+        let alone = |level| chains.iter().flat_map(|&chain| ends(level, model, graph, &[chain], 3, &[])).collect_vec();
         let expected = alone(Level::new());
-        assert!(expected.iter().tuple_windows().filter(|(a, b)| a != b).count() > 40, "{model:?} repeats its chains");
+        assert!(
+            expected.iter().tuple_windows().filter(|(a, b)| a.1 != b.1).count() > 40,
+            "{model:?} repeats its chains"
+        );
         for level in levels() {
             let case = format!("{model:?} on {:?} with {level:?}", graph.outline());
             assert!(alone(level) == expected, "{case}, alone");
-            assert!(ends(level, model, graph, &chains) == expected, "{case}");
-            assert!(ends(level, model, graph, &chains[5..]) == expected[5..], "{case}, in other lanes");
+            assert!(ends(level, model, graph, &chains, 3, &[]) == expected, "{case}");
+            assert!(ends(level, model, graph, &chains[5..], 3, &[]) == expected[5..], "{case}, in other lanes");
         }
+        let (level, case) = (Level::new(), format!("{model:?} on {:?}, resumed", graph.outline()));
+        let halfway = ends(level, model, graph, &chains, 1, &[]);
+        assert!(ends(level, model, graph, &chains[5..], 2, &halfway[5..]) == expected[5..], "{case} in other lanes");
+        assert!(ends(level, model, graph, &[7], 2, &halfway[7..]) == expected[7..8], "{case} alone");
     }
 }
 

@@ -1,0 +1,86 @@
+//! How long work is saved, stopped and taken up again.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+/// Follows a loop. A closure that takes the share done is a watch that saves nothing.
+///
+/// A task has one state, which must hold all that its loop changes. A tuple of references resumes as a tuple of values.
+pub trait Watch {
+    /// The state that was last saved, if there is one.
+    fn resume<S: DeserializeOwned>(&mut self) -> Option<S>;
+
+    /// Hears the share done, from 0 to 1, and saves the state if that is due. After an error the loop must end.
+    fn step<S: Serialize>(&mut self, share: f64, state: impl FnOnce() -> S) -> Result<(), Halt>;
+}
+
+impl<F: FnMut(f64)> Watch for F {
+    fn resume<S>(&mut self) -> Option<S> {
+        None
+    }
+
+    fn step<S>(&mut self, share: f64, _state: impl FnOnce() -> S) -> Result<(), Halt> {
+        self(share);
+        Ok(())
+    }
+}
+
+/// Why work ends early.
+#[derive(Debug, thiserror::Error)]
+pub enum Halt {
+    /// The signal of this number came.
+    #[error("interrupted; run the same command to resume")]
+    Interrupted(usize),
+    /// To go on would put all further work at risk.
+    #[error("cannot write a checkpoint")]
+    Unsaved(#[source] Box<dyn std::error::Error + Send + Sync>),
+}
+
+/// When running tasks save their state. It changes no result.
+#[derive(Clone, Debug)]
+pub struct Checkpoints {
+    /// The time from one checkpoint of a task to the next.
+    pub interval: Duration,
+    /// The number of a signal that asks them to save and stop, or 0.
+    pub signal: Arc<AtomicUsize>,
+}
+
+impl Default for Checkpoints {
+    fn default() -> Self {
+        Self { interval: Duration::from_secs(60), signal: Arc::default() }
+    }
+}
+
+impl Checkpoints {
+    /// Fails once a signal has come.
+    pub fn check_interrupt(&self) -> Result<(), Halt> {
+        match self.signal.load(Ordering::Relaxed) {
+            0 => Ok(()),
+            signal => Err(Halt::Interrupted(signal)),
+        }
+    }
+}
+
+/// A watch for tests, which saves after each step and interrupts after some.
+#[cfg(test)]
+pub(crate) struct Interrupter<'a> {
+    pub saved: &'a mut Option<Vec<u8>>,
+    pub steps: usize,
+}
+
+#[cfg(test)]
+impl Watch for Interrupter<'_> {
+    fn resume<S: DeserializeOwned>(&mut self) -> Option<S> {
+        self.saved.as_ref().map(|bytes| postcard::from_bytes(bytes).unwrap())
+    }
+
+    fn step<S: Serialize>(&mut self, _share: f64, state: impl FnOnce() -> S) -> Result<(), Halt> {
+        *self.saved = Some(postcard::to_stdvec(&state()).unwrap());
+        self.steps -= 1;
+        if self.steps == 0 { Err(Halt::Interrupted(2)) } else { Ok(()) }
+    }
+}

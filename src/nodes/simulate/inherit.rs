@@ -1,0 +1,99 @@
+//! Continuing: a point takes what it can from simulations that differ from it only in `chains` and `samples`.
+
+use anyhow::{Context, Result};
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Float32Type, UInt8Type};
+use itertools::Itertools;
+
+use super::Simulate;
+use super::history::{Chain, Stretch};
+use super::models::ModelSettings;
+use crate::nodes::{MAIN, Task};
+use crate::physics::{ChainState, Snapshots};
+use crate::store::Relative;
+use crate::table::Table;
+
+/// A point that takes less time is simulated anew, and leaves no file for others to find.
+const LEAST_SECONDS: f64 = 2e-3;
+/// Storing a configuration takes about as long as a tenth of this many sweeps.
+const LEAST_SWEEPS: u64 = 2000;
+
+/// The last state of each chain, where it is kept.
+type Ends = Vec<Option<ChainState>>;
+
+impl<M: ModelSettings> Simulate<M> {
+    pub(super) fn has_lineage(&self) -> bool {
+        self.sweeping_seconds() >= LEAST_SECONDS
+    }
+
+    /// The size of a chain's last state, if it is worth keeping after so many samples.
+    pub(super) fn end_bytes(&self, samples: usize) -> Option<f64> {
+        let bits = self.model.model().states().map_or(32.0, |states| 1.0 + f64::from(states).log2());
+        let bytes = 64.0 + self.geometry.outline().sites as f64 * bits / 8.0;
+        let is_cheap =
+            self.sampling.sweeps_for(samples) >= LEAST_SWEEPS || bytes < samples as f64 * self.row_bytes() / 4.0;
+        (self.has_lineage() && is_cheap).then_some(bytes)
+    }
+
+    /// The share of the sweeps that no relative has done.
+    pub(super) fn share_not_in(&self, relatives: &[Relative]) -> f64 {
+        let (mut served, mut sweeps) = (0, 0.0);
+        for (_, chains, samples) in self.useful(relatives) {
+            let more = chains.min(self.sampling.chains).saturating_sub(served);
+            sweeps += more as f64 * self.sampling.sweeps_for(samples.min(self.sampling.samples)) as f64;
+            served += more;
+        }
+        1.0 - sweeps / self.sampling.chains as f64 / self.sampling.sweeps() as f64
+    }
+
+    /// Takes each chain as far as any relative has.
+    pub(super) fn inherit(&self, task: &Task, chains: &mut [Chain]) -> Result<()> {
+        let (relatives, wanted) = (task.relatives(), self.sampling.samples);
+        for (relative, count, samples) in self.useful(&relatives) {
+            let sweeps = self.sampling.sweeps_for(samples.min(wanted));
+            let mut behind = chains.iter_mut().take(count).filter(|chain| chain.sweeps < sweeps).peekable();
+            if behind.peek().is_none() {
+                continue;
+            }
+            let Ok(table) = task.store.table(relative.record.tables[MAIN].digest, |_| true) else { continue };
+            let mut ends = if samples <= wanted { relative.end::<Ends>().unwrap_or_default() } else { Ends::new() };
+            for chain in behind {
+                let state = ends.get_mut(chain.index).and_then(Option::take);
+                if state.is_some() || samples >= wanted {
+                    chain.extend(self.stretch(&table, chain.index, chain.index * samples, samples.min(wanted))?);
+                    (chain.sweeps, chain.state) = (sweeps, state);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The relatives that have something to give, with their chains and samples, those with the most first.
+    fn useful<'a>(&self, relatives: &'a [Relative]) -> impl Iterator<Item = (&'a Relative, usize, usize)> {
+        let wanted = self.sampling.samples;
+        let sized = relatives.iter().filter_map(|relative| {
+            let [chains, samples] = ["chains", "samples"].map(|name| relative.settings[name].as_u64());
+            let (chains, samples) = (chains? as usize, samples? as usize);
+            // A `where` may have left out rows.
+            let is_whole = relative.record.tables.get(MAIN)?.rows == chains * samples;
+            (is_whole && (samples >= wanted || self.end_bytes(samples).is_some()))
+                .then_some((relative, chains, samples))
+        });
+        sized.sorted_by_key(|&(_, chains, samples)| (samples < wanted, samples.abs_diff(wanted), !chains))
+    }
+
+    /// The first samples of a chain, from the rows of a table.
+    fn stretch(&self, table: &Table, chain: usize, first_row: usize, rows: usize) -> Result<Stretch> {
+        let m = table.numbers(if self.model.model().is_two_sided() { "m_signed" } else { "m" })?;
+        let snapshots = || -> Result<Snapshots> {
+            let states = table.column("state")?.slice(first_row, rows);
+            let sites = states.as_fixed_size_list_opt().context("`state` is no list")?.values();
+            Ok(match sites.as_primitive_opt::<Float32Type>() {
+                Some(opinions) => Snapshots::Continuous(opinions.values().to_vec()),
+                None => Snapshots::Discrete(sites.as_primitive::<UInt8Type>().values().to_vec()),
+            })
+        };
+        let snapshots = self.sampling.records_state().then(snapshots).transpose()?;
+        Ok(Stretch { chain, first: 0, m: m[first_row..][..rows].to_vec(), snapshots })
+    }
+}
