@@ -265,3 +265,6 @@ fn is_refusal(error: &anyhow::Error) -> bool {
 fn is_damage(error: &anyhow::Error) -> bool {
     matches!(error.downcast_ref(), Some(store::Error::Damaged(_)))
 }
+
+#[cfg(test)]
+mod tests;
