@@ -10,9 +10,6 @@ use super::Task;
 use crate::checkpoint::{Checkpoints, Halt, Watch};
 use crate::store::{self, Digest, Lineage, Relative};
 
-/// The name of the one checkpoint of a task with a [`Watch`].
-const WATCHED: &str = "loop";
-
 /// Where and when a task saves its work.
 pub(crate) struct Saving<'a> {
     pub key: Digest,
@@ -25,7 +22,12 @@ pub(crate) struct Saving<'a> {
 impl Task<'_> {
     /// Tells a loop's progress, and saves its state from time to time and when the run is interrupted.
     pub fn watch(&self) -> impl Watch {
-        Watching { task: self, since: Instant::now() }
+        self.watch_part(String::new())
+    }
+
+    /// Like [`Task::watch`], for one of several loops. Its last state is saved too, since the task goes on without it.
+    pub fn watch_part(&self, part: String) -> impl Watch {
+        Watching { task: self, name: format!("loop-{}", Digest::of(part.as_bytes())), part, since: Instant::now() }
     }
 
     /// Fails once the run is interrupted. Long work that has no state to save should ask from time to time.
@@ -71,18 +73,23 @@ pub(super) enum Event {
 
 struct Watching<'a> {
     task: &'a Task<'a>,
+    /// What tells it from the task's other loops, if there are any.
+    part: String,
+    /// The name of its checkpoint.
+    name: String,
     since: Instant,
 }
 
 impl Watching<'_> {
     fn log(&self, event: Event, share: f64) {
-        self.task.log(event, format_args!("{:.4}%", 100.0 * share));
+        let of = if self.part.is_empty() { "" } else { " of " };
+        self.task.log(event, format_args!("{:.4}%{of}{}", 100.0 * share, self.part));
     }
 }
 
 impl Watch for Watching<'_> {
     fn resume<S: DeserializeOwned>(&mut self) -> Option<S> {
-        let (share, state) = self.task.saved(WATCHED).next()?;
+        let (share, state) = self.task.saved(&self.name).next()?;
         self.log(Event::Resumed, share);
         Some(state)
     }
@@ -91,8 +98,9 @@ impl Watch for Watching<'_> {
         self.task.progress(share);
         self.log(Event::Reached, share);
         let go_on = self.task.check_interrupt();
-        if go_on.is_err() || self.since.elapsed() >= self.task.saving.checkpoints.interval {
-            self.task.save(WATCHED, &(share, state()))?;
+        let ends_part = share >= 1.0 && !self.part.is_empty();
+        if go_on.is_err() || ends_part || self.since.elapsed() >= self.task.saving.checkpoints.interval {
+            self.task.save(&self.name, &(share, state()))?;
             self.log(Event::Saved, share);
             self.since = Instant::now();
         }

@@ -69,12 +69,45 @@ fn a_signal_saves_the_work_and_a_plain_run_resumes_it() {
 }
 
 #[test]
-fn training_resumes_in_the_middle_of_an_epoch() {
-    let project = Project::new(TRAINING);
+fn each_kind_of_learning_resumes_from_its_last_step() {
+    for method in [
+        "train: classifier, label: T, layers: [8], epochs: 50, batch: 4",
+        "train: vae, over: T, layers: [8], epochs: 50, batch: 4",
+        "train: gru, label: T, features: m, layers: [4], dense: [4], epochs: 1000, batch: 2",
+        "reduce: tsne, over: T, features: state, sample: 40, perplexity: 5, iterations: 4000",
+    ] {
+        let experiment = TRAINING.replace("train: classifier, label: T, layers: [8], epochs: 50, batch: 4", method);
+        let project = Project::new(&experiment);
+        project.run(&["runs"]);
+        let stopped = Running::start(&project, &[]).until("model [] is at", 130).stop("INT");
+        assert_eq!(stopped.status, 130);
+        assert_eq!(lost_nothing(&stopped.stderr, &resume(&project, &finished(&experiment))), 1, "{method}");
+    }
+}
+
+#[test]
+fn a_finished_map_of_several_is_not_made_again() {
+    let maps = "  maps: {reduce: tsne, from: runs, over: T, by: T, features: state, perplexity: 5, iterations: 3000}";
+    let experiment = format!("{}{maps}", &TRAINING[..TRAINING.find("  model").unwrap()]).replace("[1, 5]", "[4, 5]");
+    let project = Project::new(&experiment);
     project.run(&["runs"]);
-    let stopped = Running::start(&project, &[]).until("model [] is at", 130).stop("INT");
-    assert_eq!(stopped.status, 130);
-    assert_eq!(lost_nothing(&stopped.stderr, &resume(&project, &finished(TRAINING))), 1);
+    let stopped = Running::start(&project, &["--jobs", "1"]).until("maps [] is at", 3010).stop("INT");
+    let resumed = resume(&project, &finished(&experiment));
+    assert_eq!((stopped.stderr + &resumed).matches("maps [] is at").count(), 6000);
+}
+
+#[test]
+fn runs_without_locks_may_share_their_checkpoints() {
+    let project = Project::new(RUNS);
+    fs::create_dir_all(project.path("cache/locks")).unwrap();
+    let ahead = Running::start(&project, &["--checkpoint", "1ms"]).until("saved a checkpoint", 32);
+    let behind = Running::start(&project, &["--checkpoint", "20ms"]).until("resumes", 32);
+    let outcomes = std::thread::scope(|scope| {
+        [ahead, behind].map(|run| scope.spawn(|| run.finish())).map(|thread| thread.join().unwrap())
+    });
+    assert!(outcomes.iter().all(|outcome| outcome.status == 0), "{outcomes:?}");
+    same_files(&project, &CLEAN, &["results", "cache/data", "cache/records", "cache/ends"]);
+    assert!(files(&project.path("cache/checkpoints")).is_empty());
 }
 
 #[test]
@@ -93,7 +126,8 @@ fn chains_resume_in_other_company() {
     // Half of the lanes now start at 0, and the others join them later.
     interrupt(&project, 1, &["--jobs", "1"]);
     project.run(&["--set", "temperatures=[2.02]", "runs"]);
-    assert_eq!(places(&resume(&project, &CLEAN), "resumes").len(), 31);
+    assert_eq!(places(&project.call("run", &["-v"]).stderr, "resumes").len(), 31);
+    same_files(&project, &CLEAN, &["results", "cache/data", "cache/ends"]);
 }
 
 #[test]

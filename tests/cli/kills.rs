@@ -15,7 +15,7 @@ const INTERVAL: f64 = 0.02;
 /// Every kind of node. All simulations but `many` are one bundle a call, so that their logs tell of one course.
 const STUDY: &str = "
 nodes:
-  runs: {simulate: bchs, lattice: square, sweep: {L: [24, 32], q: [0.15, 0.2, 0.25, 0.3]}, chains: 4, burn_in: 12000, samples: 2000}
+  runs: {simulate: bchs, lattice: square, sweep: {L: [24, 32], q: [0.2, 0.22, 0.24, 0.26]}, chains: 4, burn_in: 12000, samples: 2000}
   many: {simulate: potts, lattice: square, L: 12, T: 1, chains: 70, site_order: own, burn_in: 2000, samples: 20}
   ramps:
     simulate: majority_vote
@@ -32,10 +32,13 @@ nodes:
   law: {fit: power_law, from: measured, x: x, y: y}
   binder: {plot: lines, from: moments, x: q, y: U, color: L}
   pca: {train: pca, from: ramps, over: [mode], components: 4}
-  classifier: {train: classifier, from: ramps, label: mode, layers: [64, 16], epochs: 100, batch: 32, patience: 90}
+  classifier: {train: classifier, from: ramps, label: mode, classes: [slow, fast], layers: [64, 16], epochs: 100, batch: 32, patience: 90}
   vae: {train: vae, from: ramps, over: [mode], layers: [32], epochs: 40, batch: 32}
+  gru: {train: gru, from: ramps, features: m, label: mode, layers: [16], dense: [8], epochs: 150, batch: 8}
+  latent: {encode: pca, from: ramps}
+  map: {reduce: tsne, from: latent, over: [mode]}
   classified: {encode: classifier, from: ramps}
-  verdict: {reduce: mean, from: classified, of: rho}
+  verdict: {reduce: mean, from: classified, of: rho_1}
 ";
 
 fn study() -> Project {

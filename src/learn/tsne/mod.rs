@@ -10,8 +10,10 @@ mod tests;
 use itertools::izip;
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
+use serde::{Deserialize, Serialize};
 
 use super::{Error, Pca, Samples, Transform, finite};
+use crate::checkpoint::Watch;
 use attraction::Affinities;
 
 /// The attraction is this much stronger in the first third of the steps, which gathers the clusters.
@@ -45,24 +47,28 @@ pub struct Map {
 }
 
 impl Tsne {
-    /// Maps the rows, which must be more than the perplexity. `progress` is told the share that is done.
-    pub fn map(&self, samples: &Samples, progress: impl Fn(f64)) -> Result<Map, Error> {
-        let mut points = self.start(samples)?;
+    /// Maps the rows, which must be more than the perplexity. `watch` follows each step.
+    pub fn map(&self, samples: &Samples, mut watch: impl Watch) -> Result<Map, Error> {
+        let (done, mut points, mut motions) = match watch.resume() {
+            Some(saved) => saved,
+            None => (0, self.start(samples)?, Vec::new()),
+        };
         let affinities = Affinities::new(samples, self.perplexity);
         let early = self.iterations / 3;
-        for (steps, exaggeration) in [(0..early, EXAGGERATION), (early..self.iterations, 1.0)] {
-            let mut motions = vec![Motion { velocity: [0.0; 2], gains: [1.0; 2] }; points.len()];
+        for step in done..self.iterations {
+            if step == 0 || step == early {
+                motions = vec![Motion { velocity: [0.0; 2], gains: [1.0; 2] }; points.len()];
+            }
+            let exaggeration = if step < early { EXAGGERATION } else { 1.0 };
             // The largest rate at which the attraction does not overshoot.
             let rate = points.len() as f32 / exaggeration;
-            for step in steps {
-                let (pulls, (pushes, total)) = rayon::join(|| affinities.pulls(&points), || repulsion::pushes(&points));
-                for (point, motion, pull, push) in izip!(&mut points, &mut motions, pulls, pushes) {
-                    let force = [0, 1].map(|axis| exaggeration * pull[axis] + push[axis] / total as f32);
-                    motion.advance(point, force, rate);
-                }
-                centre(&mut points);
-                progress((step + 1) as f64 / self.iterations as f64);
+            let (pulls, (pushes, total)) = rayon::join(|| affinities.pulls(&points), || repulsion::pushes(&points));
+            for (point, motion, pull, push) in izip!(&mut points, &mut motions, pulls, pushes) {
+                let force = [0, 1].map(|axis| exaggeration * pull[axis] + push[axis] / total as f32);
+                motion.advance(point, force, rate);
             }
+            centre(&mut points);
+            watch.step((step + 1) as f64 / self.iterations as f64, || (step + 1, &points, &motions))?;
         }
         finite(points.as_flattened().to_vec())?;
         Ok(Map { divergence: affinities.divergence(&points, repulsion::pushes(&points).1), points })
@@ -90,7 +96,7 @@ fn centre(points: &mut [Point]) {
 }
 
 /// A point's velocity, and a gain for each direction that grows while the force keeps to it.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Motion {
     velocity: Point,
     gains: [f32; 2],

@@ -14,7 +14,7 @@ use crate::learn::{self, Samples};
 use crate::nodes::groups::{By, Group};
 use crate::nodes::train::Features;
 use crate::nodes::{Cost, Files, Invalid, Kind, Load, MAIN, Method, Output, Outputs, Shape, Task};
-use crate::table::{Table, count_column, is_wide, number_column};
+use crate::table::{Table, count_column, describe, is_wide, number_column};
 
 /// The columns of a map.
 pub(super) const PLANE: [&str; 2] = ["tsne_1", "tsne_2"];
@@ -113,7 +113,7 @@ impl Tsne {
         let features = Features::read(&rows, &self.features)?;
         let samples = Samples { rows: (0..count).map(|row| features.row(row)).collect(), ..Samples::default() };
         let tsne = learn::Tsne { perplexity, iterations: self.iterations, seed };
-        let map = tsne.map(&samples, |share| group.task.progress(share))?;
+        let map = tsne.map(&samples, group.task.watch_part(describe(&group.place)))?;
 
         let is_key = |name: &str| group.task.keys().iter().any(|key| key == name);
         let kept = rows.columns().filter(|(name, data)| is_key(name) || (is_kept(name) && !is_wide(data.data_type())));
