@@ -7,6 +7,8 @@ use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
 /// More than this are counted and not shown.
 const MAX_SHOWN: usize = 30;
+/// More than this are not even counted: the file is then no experiment.
+const MAX_FOUND: usize = 200;
 
 /// A stretch of characters in the file (source 0) or in an argument of the command.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -36,7 +38,7 @@ impl Mistakes {
     /// Notes a cause and its fix. Returns `None`, for the caller to give up with.
     pub(crate) fn add<T>(&mut self, span: Span, message: impl Into<String>, help: impl Into<String>) -> Option<T> {
         self.reports += 1;
-        if !self.settled.contains(&span) {
+        if !self.settled.contains(&span) && !self.is_full() {
             self.found.insert((span, message.into(), help.into()));
         }
         None
@@ -61,6 +63,11 @@ impl Mistakes {
     /// Rises with every mistake noted, repeats included.
     pub(crate) fn reports(&self) -> usize {
         self.reports
+    }
+
+    /// Whether further mistakes are dropped, so that the search for a fix can be saved.
+    pub(crate) fn is_full(&self) -> bool {
+        self.found.len() >= MAX_FOUND
     }
 
     /// Whether there are none.
@@ -97,7 +104,8 @@ impl Mistakes {
         }
         let count = self.found.len();
         let shown = if count > MAX_SHOWN { format!(", the first {MAX_SHOWN} shown") } else { String::new() };
-        out + &format!("{count} mistake{}{shown}; nothing was computed", if count == 1 { "" } else { "s" })
+        let least = if self.is_full() { "at least " } else { "" };
+        out + &format!("{least}{count} mistake{}{shown}; nothing was computed", if count == 1 { "" } else { "s" })
     }
 }
 

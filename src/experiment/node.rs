@@ -4,19 +4,24 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
+use super::limits::{MAX_AXES_OF_VARIANTS, MAX_VARIANTS, Room};
+use super::sweep::Sweep;
 use super::value::{Entry, Name, Value, find};
-use super::{Claim, Mistakes, Span, Where, conform, sweep};
+use super::{Claim, Mistakes, Span, Where, conform};
 use crate::table::{Coordinates, Derived, Expression, Scalar};
 
 /// The keys of a node that are not its method's.
 pub(crate) const RUNNER_KEYS: [&str; 9] =
     ["from", "over", "where", "on", "derive", "sweep", "variants", "expect", "seed"];
 
-const MAX_VARIANTS: usize = 10_000;
-
 #[derive(Debug)]
 pub(crate) struct Node {
+    /// Its name in the experiment, which for a node of another file is not the one that it has there.
     pub name: Name,
+    /// Where it is written.
+    pub origin: Span,
+    /// The position of its [`Scope`](super::Scope).
+    pub scope: usize,
     /// A node without `variants` has one.
     pub variants: Vec<Variant>,
     pub claims: Vec<Claim>,
@@ -44,20 +49,22 @@ pub(crate) struct Variant {
 
 /// The keys gathered on the way from a node to one of its variants.
 #[derive(Clone, Default)]
-struct Draft {
+struct Draft<'a> {
     bundles: Vec<(Name, Scalar)>,
-    entries: Vec<Entry>,
-    sweeps: Vec<Entry>,
+    entries: Vec<&'a Entry>,
+    sweeps: Vec<&'a Entry>,
     /// Axes of variants still to choose from.
-    pending: Vec<Entry>,
+    pending: Vec<&'a Entry>,
 }
 
 impl Node {
-    pub(super) fn read(entry: &Entry, mistakes: &mut Mistakes) -> Self {
-        super::check_name(entry, "a node", mistakes);
+    pub(super) fn read(entry: &Entry, scope: usize, room: &mut Room, mistakes: &mut Mistakes) -> Self {
         let before = mistakes.reports();
-        let mut node = Self { name: entry.name(), variants: Vec::new(), claims: Vec::new(), sound: true };
-        node.expand(Draft::default(), &entry.value, mistakes);
+        let (name, origin) = (entry.name(), entry.span);
+        let mut node = Self { name, origin, scope, variants: Vec::new(), claims: Vec::new(), sound: false };
+        if node.expand(Draft::default(), &entry.value, room, mistakes).is_none() {
+            node.variants.clear();
+        }
         node.sound = mistakes.reports() == before;
         // A mistake in a claim leaves the node's tasks as they are.
         node.read_claims(&entry.value, &Coordinates::new(), mistakes);
@@ -65,7 +72,13 @@ impl Node {
     }
 
     /// Lays a bundle over a draft, and then each bundle of the next axis over that.
-    fn expand(&mut self, mut draft: Draft, bundle: &Value, mistakes: &mut Mistakes) {
+    fn expand<'a>(
+        &mut self,
+        mut draft: Draft<'a>,
+        bundle: &'a Value,
+        room: &mut Room,
+        mistakes: &mut Mistakes,
+    ) -> Option<()> {
         let entries = bundle.entries("simulate: bchs", mistakes);
         let swept = find(entries, "sweep").map_or(&[][..], |sweep| sweep.entries("L: [16, 32]", mistakes));
         for twice in swept.iter().filter(|sweep| find(entries, &sweep.key).is_some()) {
@@ -74,19 +87,22 @@ impl Node {
         let is_replaced = |old: &Entry| find(entries, &old.key).or(find(swept, &old.key)).is_some();
         draft.entries.retain(|old| !is_replaced(old));
         draft.sweeps.retain(|old| !is_replaced(old));
-        draft
-            .entries
-            .extend(entries.iter().filter(|entry| !["sweep", "variants", "expect"].contains(&&*entry.key)).cloned());
-        draft.sweeps.extend_from_slice(swept);
-        draft.pending.extend_from_slice(axes_of_variants(entries, mistakes));
+        draft.entries.extend(entries.iter().filter(|entry| !["sweep", "variants", "expect"].contains(&&*entry.key)));
+        draft.sweeps.extend(swept);
+        draft.pending.extend(axes_of_variants(entries, mistakes));
 
         if draft.pending.is_empty() {
-            return self.variants.push(Variant::read(draft, mistakes));
+            self.variants.push(Variant::read(draft, self.origin, room, mistakes)?);
+            return Some(());
+        }
+        if draft.bundles.len() + draft.pending.len() > MAX_AXES_OF_VARIANTS {
+            let message = format!("this node has over {MAX_AXES_OF_VARIANTS} axes of variants");
+            return mistakes.add(self.origin, message, "use `sweep`");
         }
         let axis = draft.pending.remove(0);
         let bundles = axis.value.entries("square: {lattice: square}", mistakes);
         if bundles.is_empty() {
-            mistakes.note(
+            return mistakes.add(
                 axis.span,
                 format!("`{}` has no variants", axis.key),
                 "add one, as in `square: {lattice: square}`",
@@ -94,16 +110,13 @@ impl Node {
         }
         for bundle in bundles {
             if self.variants.len() >= MAX_VARIANTS {
-                return mistakes.note(
-                    self.name.span,
-                    format!("this node has over {MAX_VARIANTS} variants"),
-                    "use `sweep`",
-                );
+                return mistakes.add(self.origin, format!("this node has over {MAX_VARIANTS} variants"), "use `sweep`");
             }
             let mut draft = draft.clone();
             draft.bundles.push((axis.name(), bundle_name(bundle)));
-            self.expand(draft, &bundle.value, mistakes);
+            self.expand(draft, &bundle.value, room, mistakes)?;
         }
+        Some(())
     }
 
     fn read_claims(&mut self, bundle: &Value, variant: &Coordinates, mistakes: &mut Mistakes) {
@@ -131,9 +144,13 @@ fn bundle_name(bundle: &Entry) -> Scalar {
 }
 
 impl Variant {
-    fn read(draft: Draft, mistakes: &mut Mistakes) -> Self {
+    fn read(draft: Draft, node: Span, room: &mut Room, mistakes: &mut Mistakes) -> Option<Self> {
         let Draft { bundles, entries, sweeps, .. } = draft;
-        let axes = bundles.iter().map(|(axis, _)| axis.clone()).chain(sweeps.iter().map(Entry::name));
+        room.copy(entries.iter().chain(&sweeps).map(|entry| entry.bytes()).sum(), node, mistakes)?;
+        let entries = entries.into_iter().cloned().collect_vec();
+        let swept = sweeps.iter().map(|sweep| Sweep::read(&sweep.value, mistakes)).collect_vec();
+        room.points(swept.iter().map(|sweep| sweep.count().max(1.0)).product(), node, mistakes)?;
+        let axes = bundles.iter().map(|(axis, _)| axis.clone()).chain(sweeps.iter().map(|sweep| sweep.name()));
         for twice in axes.collect_vec().iter().duplicates_by(|axis| &axis.text) {
             mistakes.note(
                 twice.span,
@@ -148,9 +165,9 @@ impl Variant {
         let definition =
             |entry: &Entry| Some((entry.key.clone(), (entry.value.span, conform::expression(&entry.value, mistakes)?)));
         let definitions: BTreeMap<_, _> = derive.iter().filter_map(definition).collect();
-        Self {
+        Some(Self {
             bundles,
-            sweeps: sweeps.into_iter().map(|sweep| (sweep.clone(), sweep::values(&sweep.value, mistakes))).collect(),
+            sweeps: sweeps.into_iter().cloned().zip(swept.iter().map(Sweep::values)).collect(),
             rows: Where::read(find(&entries, "where"), mistakes),
             derived: inline(&definitions, mistakes),
             settings: entries
@@ -161,7 +178,7 @@ impl Variant {
             over,
             on,
             definitions,
-        }
+        })
     }
 
     /// The derived columns but for some that a table already has, which stay as names in the others.

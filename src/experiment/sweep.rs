@@ -7,34 +7,55 @@ use super::{MAX_TASKS, Mistakes};
 
 const EXAMPLE: &str = "{from: 0.2, to: 0.3, count: 11}";
 
-/// The distinct values of a list, a range, or a list that holds ranges.
-pub(super) fn values(sweep: &Value, mistakes: &mut Mistakes) -> Vec<Value> {
-    let mut values = Vec::new();
-    for item in sweep.items() {
-        let is_range = match (&sweep.data, &item.data) {
-            (Data::Map(_), _) => true,
-            // A setting's own maps may have a `from` too.
-            (_, Data::Map(entries)) => {
-                find(entries, "count").or(find(entries, "step")).and(find(entries, "from")).is_some()
-            }
-            _ => false,
-        };
-        if values.len() > MAX_TASKS {
-            break;
-        } else if is_range {
-            let numbers = range(item, mistakes).unwrap_or_default();
-            values.extend(numbers.into_iter().map(|number| Value { span: item.span, data: Data::Number(number) }));
-        } else {
-            values.push(item.clone());
-        }
-    }
-    if sweep.items().is_empty() {
-        mistakes.note(sweep.span, "a sweep needs at least one value", "add one, or remove the sweep");
-    }
-    values.into_iter().unique_by(Value::label).collect()
+/// A list, a range, or a list that holds ranges. Its size is known before its values are written out.
+pub(super) struct Sweep<'a>(Vec<(&'a Value, Option<Range>)>);
+
+struct Range {
+    from: f64,
+    step: f64,
+    count: usize,
+    /// The magnitude of the larger end.
+    scale: f64,
 }
 
-fn range(range: &Value, mistakes: &mut Mistakes) -> Option<Vec<f64>> {
+impl<'a> Sweep<'a> {
+    pub fn read(sweep: &'a Value, mistakes: &mut Mistakes) -> Self {
+        if sweep.items().is_empty() {
+            mistakes.note(sweep.span, "a sweep needs at least one value", "add one, or remove the sweep");
+        }
+        let read = |item: &'a Value| {
+            let is_range = match (&sweep.data, &item.data) {
+                (Data::Map(_), _) => true,
+                // A setting's own maps may have a `from` too.
+                (_, Data::Map(entries)) => {
+                    find(entries, "count").or(find(entries, "step")).and(find(entries, "from")).is_some()
+                }
+                _ => false,
+            };
+            Some((item, if is_range { Some(range(item, mistakes)?) } else { None }))
+        };
+        Self(sweep.items().iter().filter_map(read).collect())
+    }
+
+    /// The number of values, repeats included.
+    pub fn count(&self) -> f64 {
+        self.0.iter().map(|(_, range)| range.as_ref().map_or(1, |range| range.count) as f64).sum()
+    }
+
+    /// The distinct values.
+    pub fn values(&self) -> Vec<Value> {
+        let values = self.0.iter().flat_map(|(item, range)| {
+            let numbers = range.iter().flat_map(|range| {
+                (0..range.count).map(|index| as_typed(range.from + index as f64 * range.step, range.scale))
+            });
+            let numbers = numbers.map(|number| Value { span: item.span, data: Data::Number(number) });
+            numbers.chain(range.is_none().then(|| (*item).clone()))
+        });
+        values.unique_by(Value::label).collect()
+    }
+}
+
+fn range(range: &Value, mistakes: &mut Mistakes) -> Option<Range> {
     let help = format!("write it as in `{EXAMPLE}`, or with `step: 0.01`");
     let before = mistakes.reports();
     let fields = range.fields(&["from", "to", "count", "step"], EXAMPLE, mistakes);
@@ -62,8 +83,7 @@ fn range(range: &Value, mistakes: &mut Mistakes) -> Option<Vec<f64>> {
     if count > MAX_TASKS as f64 || !step.is_finite() {
         return mistakes.add(span, format!("this range has over {MAX_TASKS} values"), "take fewer points");
     }
-    let scale = from.abs().max(to.abs());
-    Some((0..count as usize).map(|index| as_typed(from + index as f64 * step, scale)).collect())
+    Some(Range { from, step, count: count as usize, scale: from.abs().max(to.abs()) })
 }
 
 /// Rounds to 14 digits of the range's scale, which removes the error of binary arithmetic and nothing that was typed.
@@ -82,7 +102,7 @@ mod tests {
     fn swept(text: &str) -> Vec<f64> {
         let mut mistakes = Mistakes::default();
         let origin = mistakes.source("test", text);
-        let values = values(&yaml::parse(text, origin, &mut mistakes).unwrap(), &mut mistakes);
+        let values = Sweep::read(&yaml::parse(text, origin, &mut mistakes).unwrap(), &mut mistakes).values();
         assert!(mistakes.is_empty(), "{mistakes}");
         values.iter().map(|value| value.label().number().unwrap()).collect()
     }

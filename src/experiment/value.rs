@@ -134,10 +134,13 @@ impl Value {
         }
     }
 
+    pub fn name(&self, mistakes: &mut Mistakes) -> Option<Name> {
+        Some(Name { text: self.scalar(mistakes)?.to_string(), span: self.span })
+    }
+
     /// A name or a list of names.
     pub fn names(&self, mistakes: &mut Mistakes) -> Vec<Name> {
-        let name = |item: &Self| Some(Name { text: item.scalar(mistakes)?.to_string(), span: item.span });
-        self.items().iter().filter_map(name).collect()
+        self.items().iter().filter_map(|item| item.name(mistakes)).collect()
     }
 }
 

@@ -6,14 +6,17 @@ use itertools::Itertools;
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_saphyr::{DuplicateKeyPolicy, Location, NonFiniteFloatPolicy, Spanned, UserMessageFormatter};
 
+use super::limits::{MAX_DEPTH, MAX_EVENTS, MAX_FILE_BYTES, MAX_KEYS};
 use super::value::{Data, Entry, Value};
 use super::{Mistakes, Span};
 
-/// With aliases expanded. A real experiment has a few thousand.
-const MAX_EVENTS: usize = 500_000;
+const LIMITS: &str = "with its aliases in place, a file may nest 32 deep and hold 500,000 values and 8 MB of text; use \
+                      ranges and params in place of long lists";
 
 /// What to do about a message of the parser that holds some phrase.
 const FIXES: [(&str, &str); 9] = [
+    ("limit", LIMITS),
+    ("budget", LIMITS),
     ("tab", "indent with spaces, not tabs"),
     ("simple key", "write `key: value`, with a space after the colon"),
     ("flow", "close each bracket, and within brackets quote text that holds a comma or a brace"),
@@ -21,8 +24,6 @@ const FIXES: [(&str, &str); 9] = [
     ("block", "indent the keys of one map equally"),
     ("mapping values", "put a space after each key's colon, indent keys equally, and quote text that holds `: `"),
     ("document", "keep one experiment in a file, with no `---` after its start"),
-    ("limit", "an experiment may nest 32 deep and hold 500,000 values; use ranges and params in place of long lists"),
-    ("budget", "an experiment may nest 32 deep and hold 500,000 values; use ranges and params in place of long lists"),
 ];
 
 /// Parses the text that lies at `origin`.
@@ -35,7 +36,12 @@ pub(super) fn parse(text: &str, origin: Span, mistakes: &mut Mistakes) -> Option
         // Duplicates are reported below, with every other mistake.
         duplicate_keys: DuplicateKeyPolicy::PassThrough,
         with_snippet: false,
-        budget: serde_saphyr::budget! { max_events: MAX_EVENTS, max_depth: 32, enforce_alias_anchor_ratio: false },
+        budget: serde_saphyr::budget! {
+            max_events: MAX_EVENTS,
+            max_depth: MAX_DEPTH,
+            max_total_scalar_bytes: 2 * MAX_FILE_BYTES,
+            enforce_alias_anchor_ratio: false,
+        },
         alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_EVENTS },
     };
     match serde_saphyr::from_str_with_options(text, options) {
@@ -70,6 +76,15 @@ fn locate(tree: Spanned<Tree>, origin: Span, mistakes: &mut Mistakes) -> Value {
         }
         Tree::Leaf(data) => data,
         Tree::List(items) => Data::List(items.into_iter().map(|item| locate(item, origin, mistakes)).collect()),
+        Tree::Map(pairs) if pairs.len() > MAX_KEYS => {
+            let at = span(pairs[MAX_KEYS].0.defined, origin);
+            mistakes.settle(
+                at,
+                format!("this map has over {MAX_KEYS} keys"),
+                "use `sweep` in place of many nodes or variants",
+            );
+            Data::Null
+        }
         Tree::Map(pairs) => {
             let entries = pairs.into_iter().map(|(key, value)| {
                 let (key, value) = (locate(key, origin, mistakes), locate(value, origin, mistakes));

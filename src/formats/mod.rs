@@ -9,6 +9,7 @@ mod sheet;
 mod table;
 
 pub use edges::{EdgeList, edges};
+pub(crate) use parquet::{parquet, plain};
 pub use table::{Extent, table};
 
 /// Why a file cannot be read. The caller adds the file's name.

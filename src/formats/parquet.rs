@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Float64Type;
-use arrow_array::{ArrayRef, RecordBatchReader};
+use arrow_array::{ArrayRef, RecordBatch, RecordBatchReader};
 use arrow_cast::cast;
 use arrow_schema::{ArrowError, DataType};
 use bytes::Bytes;
@@ -13,8 +13,8 @@ use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use super::sheet::HEAD;
 use super::{Error, Extent, header, shown};
 
-/// The file's columns as Float64 or Utf8, under their own names or those given.
-pub fn read(bytes: &Bytes, given: Option<&[String]>, extent: Extent) -> Result<Vec<(String, ArrayRef)>, Error> {
+/// The file's columns as it types them.
+pub fn parquet(bytes: &Bytes, extent: Extent) -> Result<RecordBatch, Error> {
     let rows = || {
         let builder = ParquetRecordBatchReaderBuilder::try_new(bytes.clone())?.with_batch_size(1 << 16);
         let reader = if extent == Extent::Head { builder.with_limit(HEAD) } else { builder }.build()?;
@@ -24,7 +24,12 @@ pub fn read(bytes: &Bytes, given: Option<&[String]>, extent: Extent) -> Result<V
     // The Parquet reader may panic on a damaged file.
     let batch =
         catch_unwind(AssertUnwindSafe(rows)).unwrap_or_else(|_| Err(ArrowError::ParseError("it is damaged".into())));
-    let batch = batch.map_err(|error| Error::File(format!("this Parquet file cannot be read: {error}")))?;
+    batch.map_err(|error| Error::File(format!("this Parquet file cannot be read: {error}")))
+}
+
+/// The file's columns as Float64 or Utf8, under their own names or those given.
+pub fn read(bytes: &Bytes, given: Option<&[String]>, extent: Extent) -> Result<Vec<(String, ArrayRef)>, Error> {
+    let batch = parquet(bytes, extent)?;
     if batch.num_rows() == 0 {
         return Err(Error::File("the file holds no rows".into()));
     }
@@ -45,7 +50,8 @@ fn column(name: String, array: &ArrayRef) -> Result<(String, ArrayRef), Error> {
     }
 }
 
-fn plain(array: &ArrayRef) -> Result<ArrayRef, ArrowError> {
+/// A column as Float64 or Utf8.
+pub fn plain(array: &ArrayRef) -> Result<ArrayRef, ArrowError> {
     match array.data_type() {
         DataType::Dictionary(_, values) => plain(&cast(array, values)?),
         // By way of its shortest decimal, so that a q of 0.21 stays 0.21.
@@ -59,7 +65,7 @@ fn plain(array: &ArrayRef) -> Result<ArrayRef, ArrowError> {
 mod tests {
     use std::sync::Arc;
 
-    use arrow_array::{Float32Array, Int32Array, LargeStringArray, RecordBatch};
+    use arrow_array::{Float32Array, Int32Array, LargeStringArray};
     use parquet::arrow::ArrowWriter;
     use parquet::basic::Compression;
     use parquet::file::properties::WriterProperties;

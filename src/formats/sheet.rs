@@ -26,7 +26,10 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
 
 impl<'a> Sheet<'a> {
     pub fn new(text: &'a str) -> Result<Self, Error> {
-        let separator = separator(text);
+        Self::cut(text, separator(text))
+    }
+
+    pub fn cut(text: &'a str, separator: u8) -> Result<Self, Error> {
         Ok(Self { text, separator, head: Rows::new(text, 0, separator).take(HEAD).try_collect()? })
     }
 

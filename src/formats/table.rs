@@ -38,13 +38,19 @@ pub fn table(bytes: &Bytes, columns: Option<&[String]>, extent: Extent) -> Resul
 
 fn read(bytes: &[u8], given: Option<&[String]>, extent: Extent) -> Result<Vec<(String, ArrayRef)>, Error> {
     let text = sheet::decode(bytes);
-    let sheet = Sheet::new(&text)?;
+    let sheet = with_decimal_commas(Sheet::new(&text)?, given)?;
     let width = sheet.width();
     let Some(start) = sheet.head.iter().position(|row| header::is_data(row, width)) else {
         return Err(Error::File("the file holds no rows of numbers".into()));
     };
     let (above, body) = sheet.head.split_at(start);
     let names = header::names(&sheet, above, &body[0], given)?;
+    // pandas writes a missing value in a lone column like this, so that it will not pass for an empty row.
+    if let [name] = &names[..]
+        && let Some(line) = text.lines().position(|line| line == "\"\"")
+    {
+        return Err(Error::at(line + 1, not_a_number(name, "")));
+    }
     let kind = |column| if holds_numbers(body, column) { Value::Number(0.0) } else { Value::Word("".into()) };
     let kinds = (0..names.len()).map(kind).collect_vec();
 
@@ -63,6 +69,22 @@ fn read(bytes: &[u8], given: Option<&[String]>, extent: Extent) -> Result<Vec<(S
         Ok((name, arrow_select::concat::concat(&pieces).map_err(|error| Error::File(error.to_string()))?))
     };
     names.into_par_iter().enumerate().map(whole).collect()
+}
+
+/// Rows such as `0,25` are one column or two, and the number of names says which.
+fn with_decimal_commas<'a>(sheet: Sheet<'a>, given: Option<&[String]>) -> Result<Sheet<'a>, Error> {
+    let is_number = |row: &Row| number::is_numeric(sheet.text[row.span()].trim());
+    let (above, body) = sheet.head.split_at(sheet.head.iter().position(is_number).unwrap_or(0));
+    if sheet.separator != b',' || !body.iter().all(is_number) {
+        return Ok(sheet);
+    }
+    match given.map(<[String]>::len).or(above.last().map(|header| header.filled().len())) {
+        Some(1) => Sheet::cut(sheet.text, b';'),
+        None if sheet.commented_header().is_none() => Err(body[0].fault(
+            "there is no header; name the 2 columns with `columns:`, or the one column if these commas are decimal",
+        )),
+        _ => Ok(sheet),
+    }
 }
 
 /// A column holds numbers if at least half of its first cells do.
@@ -103,7 +125,7 @@ impl Stretch {
                         Value::Number(value) => {
                             *value = number::parse(cell)
                                 .filter(|value| value.is_finite())
-                                .ok_or_else(|| not_a_number(&row, name, cell))?;
+                                .ok_or_else(|| row.fault(not_a_number(name, cell)))?;
                             has_comma |= cell.contains(',');
                         }
                         Value::Word(word) => word.clone_from(cell),
@@ -130,9 +152,9 @@ fn ragged(row: &Row, width: usize) -> Error {
     row.fault(format!("this row has {cells}, but the table has {width} columns; mend or remove it"))
 }
 
-fn not_a_number(row: &Row, column: &str, cell: &str) -> Error {
+fn not_a_number(column: &str, cell: &str) -> String {
     let found = if cell.is_empty() { "is empty".to_owned() } else { format!("holds {}", shown(cell)) };
-    row.fault(format!("column {} {found} where a finite number belongs; mend or remove the row", shown(column)))
+    format!("column {} {found} where a finite number belongs; mend or remove the row", shown(column))
 }
 
 #[cfg(test)]
@@ -186,10 +208,23 @@ mod tests {
     }
 
     #[test]
+    fn the_names_tell_a_lone_column_with_decimal_commas_from_two() {
+        let clean = table(b"m\n0.25\n1\n-0.5\n", None).unwrap();
+        assert_eq!(table(b"Run 7\n\nm\r\n0,25\r\n1\r\n-0,5\r\n", None).unwrap(), clean);
+        assert_eq!(table(b"0,25\n1\n-0,5\n", Some(&names("m"))).unwrap(), clean);
+        let two = table(b"a b\n0 25\n1 5\n", None).unwrap();
+        assert_eq!(table(b"a,b\n0,25\n1,5\n", None).unwrap(), two);
+        assert_eq!(table(b"# a,b\n0,25\n1,5\n", None).unwrap(), two);
+        assert_eq!(table(b"Title\n0,25\n1,5\n", Some(&names("a b"))).unwrap(), two);
+        assert!(table(b"0,25\n1,5\n", None).unwrap_err().to_string().contains("if these commas are decimal"));
+    }
+
+    #[test]
     fn faults_are_refused_with_their_line() {
         for (text, expected) in [
             ("a,b\n\n# note\n1,2\n\n3,NaN\n", "line 6: column `b` holds `NaN`"),
             ("a,b\r\n1,2\r\n3,\r\n4,5\r\n", "line 3: column `b` is empty"),
+            ("m\r\n\"\"\r\n0.5\r\n", "line 2: column `m` is empty"),
             ("a,b\n#N/A,2\n3,4\n", "line 2: column `a` holds `#N/A`"),
             ("a,b\nabout 1,2\n3,4\n", "line 2: column `a` holds `about 1`"),
             ("a b c\n1 2\n3 4 5\n6 7 8\n", "line 2: this row has 2 cells"),

@@ -6,11 +6,16 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
+use glob::{MatchOptions, Pattern};
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::Invalid;
 use crate::store::Digest;
+
+/// A file is read whole.
+const MAX_BYTES: u64 = 16 << 30;
 
 /// Finds files from the experiment's folder, and reads each once for a whole plan.
 #[derive(Debug)]
@@ -28,6 +33,22 @@ impl Files {
     /// The folder that relative paths start from.
     pub fn folder(&self) -> &Path {
         &self.folder
+    }
+
+    /// The files that a glob matches, with their paths from the folder.
+    pub(super) fn matching(&self, setting: &str, glob: &str) -> Result<Vec<String>, Invalid> {
+        let list = || {
+            let is_absolute = Path::new(glob).is_absolute();
+            let folder = if is_absolute { PathBuf::new() } else { std::path::absolute(self.folder.join("."))? };
+            let whole = Path::new(&Pattern::escape(&folder.to_string_lossy())).join(glob);
+            let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
+            let paths = glob::glob_with(&whole.to_string_lossy(), options)?.filter_ok(|path| !path.is_dir());
+            let paths = paths.map_ok(|path| {
+                path.strip_prefix(&folder).unwrap_or(&path).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+            });
+            anyhow::Ok(paths.try_collect()?)
+        };
+        list().map_err(|cause| Invalid::new(setting, format!("cannot list the files: {cause}"), ""))
     }
 }
 
@@ -57,7 +78,7 @@ impl DataFile {
         let path = files.folder.join(&self.written);
         let mut opened = files.opened.borrow_mut();
         if !opened.contains_key(&path) {
-            let bytes = std::fs::read(&path).map_err(|cause| {
+            let bytes = read(&path).map_err(|cause| {
                 let help = format!("a relative path starts from {}", files.folder.display());
                 Invalid::new(setting, format!("cannot read `{}`: {cause}", self.written), help)
             })?;
@@ -71,10 +92,18 @@ impl DataFile {
     /// The content that is in the key. It is an error if the file has changed since.
     pub fn read(&self) -> Result<Bytes> {
         let (path, digest) = self.opened.as_ref().context("the method did not open its file as it prepared")?;
-        let bytes = std::fs::read(path).with_context(|| format!("cannot read `{}`", self.written))?;
+        let bytes = read(path).with_context(|| format!("cannot read `{}`", self.written))?;
         ensure!(Digest::of(&bytes) == *digest, "`{}` changed during the run; run again", self.written);
         Ok(bytes.into())
     }
+}
+
+/// A pipe or a device would give other bytes each time, or never end.
+fn read(path: &Path) -> Result<Vec<u8>> {
+    let about = path.metadata()?;
+    ensure!(about.is_file(), "it is {}, not a file", if about.is_dir() { "a folder" } else { "a pipe or a device" });
+    ensure!(about.len() <= MAX_BYTES, "it is larger than the limit of {} GB; split it", MAX_BYTES >> 30);
+    Ok(std::fs::read(path)?)
 }
 
 impl Serialize for DataFile {

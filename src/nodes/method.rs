@@ -121,6 +121,8 @@ pub enum Kind {
     Fit,
     /// Draws a figure.
     Plot,
+    /// Runs the user's own program. Its key names a file, not a method.
+    Script,
 }
 
 impl Kind {
@@ -134,7 +136,13 @@ impl Kind {
             Self::Reduce => "reduce",
             Self::Fit => "fit",
             Self::Plot => "plot",
+            Self::Script => "script",
         }
+    }
+
+    /// Whether the value of its key is the name of a method. If not, it is a setting of the kind's one method.
+    pub fn names_method(self) -> bool {
+        !matches!(self, Self::Encode | Self::Script)
     }
 
     /// Whether its tables are raw data, which stay in the cache and out of the results folder.

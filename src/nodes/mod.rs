@@ -16,6 +16,7 @@ pub mod fit;
 pub mod load;
 pub mod plot;
 pub mod reduce;
+mod script;
 mod simulate;
 
 pub use comparison::{Comparison, Question};
@@ -28,6 +29,8 @@ pub use reference::Reference;
 pub use registry::Registry;
 pub(crate) use registry::{AnyMethod, Entry};
 pub(crate) use saving::Saving;
+pub(crate) use script::SAMPLE_KEYS;
+pub use script::Script;
 pub use task::{Outputs, Task};
 
 pub mod encode;

@@ -57,6 +57,8 @@ impl Default for Registry {
             Entry::of::<super::plot::Compare>(),
             Entry::of::<super::plot::Lattice>(),
             Entry::of::<super::plot::Panels>(),
+            // Script
+            Entry::of::<super::Script>(),
         ];
         Self { entries }
     }

@@ -11,6 +11,7 @@ mod recipe;
 mod tasks;
 mod wiring;
 
+use std::collections::HashMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -21,7 +22,7 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{Dfs, Reversed};
 
 use crate::experiment::{Claim, Experiment, Mistakes, Overrides};
-use crate::nodes::{Cost, Files, Kind, Output, Registry};
+use crate::nodes::{Cost, Files, Kind, Output, Registry, SAMPLE_KEYS};
 use crate::store::Call;
 use crate::table::{Coordinates, suggest};
 pub(crate) use explain::differences;
@@ -70,20 +71,22 @@ pub(crate) struct Task {
 impl Plan {
     /// Plans an experiment, or reports every mistake in it.
     pub fn new(experiment: Experiment, registry: &Registry) -> Result<Self, Box<Mistakes>> {
-        let Experiment { path, overrides, profiles, title, seed, nodes, mut mistakes } = experiment;
+        let Experiment { path, overrides, profiles, title, nodes, named, scopes, mut mistakes } = experiment;
         let mut plan = Self { path, overrides, profiles, title, nodes: Vec::new(), graph: DiGraph::new() };
-        let recipes = recipe::Recipes { registry, files: Files::new(plan.folder()), seed };
-        let mut points = nodes
-            .iter()
-            .map(|node| {
-                let points = node.variants.iter().map(|variant| recipes.points(node.name.span, variant, &mut mistakes));
-                let points: Option<Vec<_>> = points.collect_vec().into_iter().collect();
-                points.filter(|_| node.sound).into_iter().flatten().flatten().collect_vec()
-            })
-            .collect_vec();
+        let folders = scopes.iter().map(|scope| &scope.folder).unique();
+        let files: HashMap<_, _> = folders.map(|folder| (folder, Files::new(folder))).collect();
+        let ordered = order::order(&nodes, &named, &scopes, &mut mistakes, |node, mistakes| {
+            let scope = &scopes[node.scope];
+            let recipes = recipe::Recipes { registry, files: &files[&scope.folder], seed: scope.seed };
+            let points = node.variants.iter().map(|variant| recipes.points(node.origin, variant, mistakes));
+            let points: Option<Vec<_>> = points.collect_vec().into_iter().collect();
+            points.filter(|_| node.sound).into_iter().flatten().flatten().collect()
+        });
         let mut planner = tasks::Planner::default();
-        for position in order::order(&nodes, &points, &mut mistakes) {
-            planner.add(&mut plan, &nodes[position], std::mem::take(&mut points[position]), &mut mistakes);
+        for (position, points) in ordered {
+            let node = &nodes[position];
+            let known_as = |name: &str| Some(&*nodes[(*scopes[node.scope].nodes.get(name)?)?].name.text);
+            planner.add(&mut plan, node, points, &known_as, &mut mistakes);
         }
         if mistakes.is_empty() { Ok(plan) } else { Err(mistakes.into()) }
     }
@@ -141,6 +144,14 @@ impl Node {
         let names = self.outputs.iter().map(|output| output.0);
         let found = self.outputs.iter().find(|output| output.0 == name).map(|output| &output.1);
         found.ok_or_else(|| anyhow!("`{}` has no table `{name}`; {}", self.name, suggest(name, names)))
+    }
+
+    /// Whether its tables are raw data, which stay in the cache and out of the results folder. A script's are if
+    /// they are samples of chains.
+    pub fn is_bulk(&self) -> bool {
+        let has_samples =
+            || self.outputs.iter().flat_map(|(_, shape)| &shape.keys).any(|key| SAMPLE_KEYS.contains(&&**key));
+        self.kinds.iter().any(|&kind| kind.is_bulk() || kind == Kind::Script && has_samples())
     }
 }
 

@@ -125,8 +125,10 @@ impl Models {
         }
         let task = plan.task(id);
         let (recipe, (from, named)) = (&task.recipe, task.sources.split_at(task.wiring.joined));
+        // A script may pass on the rows of any of its inputs.
+        let from = if recipe.kind == Kind::Script { &task.sources } else { from };
         let mut lineage = self.merge(plan, from, (recipe.kind == Kind::Encode).then(|| named[0][0]));
-        if recipe.kind.is_source() {
+        if task.sources.is_empty() {
             // A file holds the same chains however it is read.
             let file = || Some(Digest::of_json(recipe.method.settings().ok()?.get("file")?));
             lineage

@@ -1,6 +1,7 @@
 //! The order of the nodes, and the mistakes that leave them without one.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 
 use itertools::Itertools;
 use petgraph::algo::kosaraju_scc;
@@ -8,7 +9,7 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{DfsPostOrder, EdgeRef};
 
 use super::recipe::Point;
-use crate::experiment::{Mistakes, Node, Span};
+use crate::experiment::{Mistakes, Node, Scope, Span};
 use crate::nodes::MAIN;
 use crate::table::suggest;
 
@@ -17,26 +18,41 @@ pub(crate) fn node_and_output(text: &str) -> (&str, &str) {
     text.split_once('.').unwrap_or((text, MAIN))
 }
 
-/// The positions of the nodes, each after those that it reads.
-pub(super) fn order(nodes: &[Node], points: &[Vec<Point>], mistakes: &mut Mistakes) -> Vec<usize> {
+/// The positions of the named nodes and of all that they read, each after those that it reads and with its points.
+/// No other node of a shared file is built.
+pub(super) fn order<'a>(
+    nodes: &'a [Node],
+    named: &[usize],
+    scopes: &[Scope],
+    mistakes: &mut Mistakes,
+    build: impl Fn(&'a Node, &mut Mistakes) -> Vec<Point<'a>>,
+) -> Vec<(usize, Vec<Point<'a>>)> {
     // An edge runs from a node to one that it reads.
     let mut graph = DiGraph::<&str, Span>::new();
-    let index: HashMap<&str, NodeIndex> =
-        nodes.iter().map(|node| (&*node.name.text, graph.add_node(&node.name.text))).collect();
-    for (node, points) in nodes.iter().zip(points) {
+    nodes.iter().for_each(|node| _ = graph.add_node(&node.name.text));
+    let (mut built, mut wanted) = (HashMap::new(), named.iter().rev().copied().collect_vec());
+    while let Some(position) = wanted.pop() {
+        let Entry::Vacant(slot) = built.entry(position) else { continue };
+        let (node, names) = (&nodes[position], &scopes[nodes[position].scope].nodes);
         let from = node
             .variants
             .iter()
             .flat_map(|variant| &variant.from)
             .map(|name| (node_and_output(&name.text).0, name.span));
-        let references = points.iter().flat_map(|point| {
+        let references = slot.insert(build(node, mistakes)).iter().flat_map(|point| {
             let references = point.recipe.method.references().into_iter();
             references.map(|(setting, reference)| (reference.node.as_str(), point.variant.span_of(setting, point.span)))
         });
         for (name, span) in from.chain(references).unique() {
-            match index.get(name) {
-                Some(&source) => _ = graph.add_edge(index[&*node.name.text], source, span),
-                None => mistakes.note(span, format!("there is no node `{name}`"), suggest(name, graph.node_weights())),
+            match names.get(name) {
+                Some(&Some(source)) => {
+                    graph.add_edge(NodeIndex::new(position), NodeIndex::new(source), span);
+                    wanted.push(source);
+                }
+                None if !mistakes.is_full() => {
+                    mistakes.note(span, format!("there is no node `{name}`"), suggest(name, names.keys()));
+                }
+                _ => {}
             }
         }
     }
@@ -57,9 +73,9 @@ pub(super) fn order(nodes: &[Node], points: &[Vec<Point>], mistakes: &mut Mistak
 
     let mut order = Vec::new();
     let mut search = DfsPostOrder::empty(&graph);
-    for node in graph.node_indices() {
-        search.move_to(node);
+    for &position in named {
+        search.move_to(NodeIndex::new(position));
         order.extend(std::iter::from_fn(|| search.next(&graph)).map(NodeIndex::index));
     }
-    order
+    order.into_iter().filter_map(|position| built.remove_entry(&position)).collect()
 }

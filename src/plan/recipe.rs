@@ -5,7 +5,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use serde_json::{Value as Json, json};
 
-use crate::experiment::{self, MAX_TASKS, Mistakes, RUNNER_KEYS, Span, Value, Variant, conform, properties};
+use crate::experiment::{self, Data, Mistakes, RUNNER_KEYS, Span, Value, Variant, conform, properties};
 use crate::nodes::{AnyMethod, Entry, Files, Kind, Registry};
 use crate::store::Digest;
 use crate::table::{Coordinates, suggest};
@@ -36,7 +36,7 @@ pub(super) struct Point<'a> {
 /// Builds the recipes of one experiment.
 pub(super) struct Recipes<'a> {
     pub registry: &'a Registry,
-    pub files: Files,
+    pub files: &'a Files,
     pub seed: u64,
 }
 
@@ -52,14 +52,6 @@ impl Recipes<'_> {
         experiment::require(entry.schema(), is_given, span, mistakes);
         let has_mistakes = mistakes.reports() > before;
 
-        let count: f64 = choices.iter().map(|(_, _, values)| values.len() as f64).product();
-        if count > MAX_TASKS as f64 {
-            return mistakes.add(
-                node,
-                format!("this node has {count:e} points, and the limit is {MAX_TASKS}"),
-                "sweep fewer values",
-            );
-        }
         let bundles: Coordinates =
             variant.bundles.iter().map(|(axis, name)| (axis.text.clone(), name.clone())).collect();
         let mut points = Vec::new();
@@ -70,7 +62,7 @@ impl Recipes<'_> {
                 settings.insert((*key).to_owned(), json.clone());
             }
             let seeds = [self.seed, settings.remove("seed").and_then(|seed| seed.as_u64()).unwrap_or(0)];
-            let methods = match (entry.build)(settings.into(), &self.files) {
+            let methods = match (entry.build)(settings.into(), self.files) {
                 Ok(methods) => methods,
                 // The cause is likely a setting that was left out above.
                 Err(_) if has_mistakes => return None,
@@ -137,7 +129,7 @@ impl Recipes<'_> {
         };
         let name = named.value.scalar(mistakes)?.to_string();
         let of_kind = entries.iter().filter(|entry| entry.kind.key() == named.key);
-        if let Some(entry) = of_kind.clone().rfind(|entry| entry.name == name || entry.kind == Kind::Encode) {
+        if let Some(entry) = of_kind.clone().rfind(|entry| entry.name == name || !entry.kind.names_method()) {
             return Some((entry, named.value.span));
         }
         let help = match entries.iter().find(|entry| entry.name == name) {
@@ -161,13 +153,15 @@ type Choice<'a> = (&'a str, bool, Vec<(&'a Value, Json)>);
 
 /// Checks each value once, however many points it is part of.
 fn choices<'a>(entry: &Entry, variant: &'a Variant, mistakes: &mut Mistakes) -> Vec<Choice<'a>> {
-    // The value of `encode` is a setting: the node whose model it applies.
-    let fixed = variant.settings.iter().filter(|setting| setting.key != entry.kind.key() || entry.kind == Kind::Encode);
+    let fixed = variant.settings.iter().filter(|setting| setting.key != entry.kind.key() || !entry.kind.names_method());
     let fixed = fixed.map(|setting| (setting, false, std::slice::from_ref(&setting.value)));
     let swept = variant.sweeps.iter().map(|(sweep, values)| (sweep, true, &values[..]));
     let mut choices = Vec::new();
     for (setting, is_axis, values) in fixed.chain(swept) {
-        let schema = entry.schema()["properties"].get(&setting.key);
+        // A script takes settings of its own. A map is none, so that a misspelt `where` is still found.
+        let is_own = !RUNNER_KEYS.contains(&&*setting.key) && (is_axis || !matches!(setting.value.data, Data::Map(_)));
+        let own = entry.schema().get("additionalProperties").filter(|schema| is_own && schema.is_object());
+        let schema = entry.schema()["properties"].get(&setting.key).or(own);
         if schema.is_none() && setting.key != "seed" {
             if RUNNER_KEYS.contains(&&*setting.key) {
                 not_sweepable::<()>(setting, mistakes);

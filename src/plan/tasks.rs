@@ -13,7 +13,7 @@ use super::recipe::Point;
 use super::wiring::{self, Wirings};
 use super::{Node, Plan, Task, node_and_output};
 use crate::experiment::{self, Mistakes, Span, Variant};
-use crate::nodes::{MAIN, Output, Shape};
+use crate::nodes::{Kind, MAIN, Output, Shape};
 use crate::store::Digest;
 use crate::table::{Coordinates, Scalar, describe, suggest};
 
@@ -22,9 +22,12 @@ use crate::table::{Coordinates, Scalar, describe, suggest};
 pub(super) struct Planner {
     wirings: Wirings,
     models: Models,
-    /// The node that each set of random streams belongs to.
-    streams: HashMap<Digest, usize>,
+    /// The node that each set of random streams belongs to, where it is written, and where it is named.
+    streams: HashMap<Digest, (usize, Span, Span)>,
 }
+
+/// Turns a name in a node's own file into the name in the plan.
+type KnownAs<'a> = dyn Fn(&str) -> Option<&'a str> + 'a;
 
 impl Planner {
     /// Adds a node, unless it or one that it reads has a mistake that leaves its tasks unknown.
@@ -33,6 +36,7 @@ impl Planner {
         plan: &mut Plan,
         node: &experiment::Node,
         points: Vec<Point>,
+        known_as: &KnownAs,
         mistakes: &mut Mistakes,
     ) -> Option<()> {
         // Points that read the same tasks in the same way share their groups.
@@ -45,7 +49,7 @@ impl Planner {
         let (mut tasks, mut axes) = (Vec::new(), Vec::new());
         let mut sound = !points.is_empty();
         for ((_, gathered, _), alike) in demands {
-            let inputs = upstream(plan, alike[0], mistakes)?;
+            let inputs = upstream(plan, alike[0], known_as, mistakes)?;
             axes.extend(
                 inputs.iter().flat_map(|input| &input.node.axes).filter(|axis| !gathered.contains(axis)).cloned(),
             );
@@ -86,10 +90,16 @@ impl Planner {
 
     /// Two nodes with the same chains, such as a training and a test set, would pass for independent data.
     fn check_streams(&mut self, plan: &Plan, node: &experiment::Node, tasks: &[Task], mistakes: &mut Mistakes) {
-        let own = plan.nodes.len();
+        let own = (plan.nodes.len(), node.origin, node.name.span);
+        let sources = tasks.iter().filter(|task| task.sources.is_empty());
         let mut owners =
-            tasks.iter().filter_map(|task| Some((task, *self.streams.entry(task.recipe.stream?).or_insert(own))));
-        if let Some((task, other)) = owners.find(|(_, owner)| *owner != own) {
+            sources.filter_map(|task| Some((task, *self.streams.entry(task.recipe.stream?).or_insert(own))));
+        // A file that is used with two sets of params brings one simulation along twice.
+        let is_brought_along = |name: Span| name == node.origin;
+        let is_other = |(position, origin, name): (usize, Span, Span)| {
+            position != own.0 && !(origin == node.origin && (is_brought_along(name) || is_brought_along(own.2)))
+        };
+        if let Some((task, (other, ..))) = owners.find(|(_, owner)| is_other(*owner)) {
             let at = if task.coordinates.is_empty() {
                 String::new()
             } else {
@@ -116,13 +126,19 @@ fn gathered(point: &Point) -> Vec<String> {
 }
 
 /// What a point reads: its `from`, then its references.
-fn upstream<'a>(plan: &'a Plan, point: &Point, mistakes: &mut Mistakes) -> Option<Vec<Upstream<'a>>> {
+fn upstream<'a>(
+    plan: &'a Plan,
+    point: &Point,
+    known_as: &KnownAs,
+    mistakes: &mut Mistakes,
+) -> Option<Vec<Upstream<'a>>> {
     let (variant, kind) = (point.variant, point.recipe.kind);
     let references = point.recipe.method.references();
     match variant.from.first() {
         Some(from) if kind.is_source() => {
             return mistakes.add(from.span, format!("a `{}` node reads no other node", kind.key()), "remove `from`");
         }
+        None if kind == Kind::Script && point.recipe.method.reads().is_empty() => {}
         None if !kind.is_source() && (references.is_empty() || !point.recipe.method.reads().is_empty()) => {
             return mistakes.add(
                 point.span,
@@ -140,7 +156,7 @@ fn upstream<'a>(plan: &'a Plan, point: &Point, mistakes: &mut Mistakes) -> Optio
         references.iter().map(|(setting, to)| (&to.node, to.column.as_ref(), variant.span_of(setting, point.span)));
     let find = |(text, column, span): (&String, Option<&String>, Span)| {
         let (name, output) = node_and_output(text);
-        let node = plan.nodes.iter().find(|node| node.name == name)?;
+        let node = known_as(name).and_then(|name| plan.nodes.iter().find(|node| node.name == name))?;
         let Some((output, shape)) = node.outputs.iter().find(|(known, _)| *known == output) else {
             let names = node.outputs.iter().map(|(name, _)| name);
             return mistakes.add(span, format!("`{name}` has no table `{output}`"), suggest(output, names));

@@ -13,6 +13,8 @@ use crate::experiment::{Mistakes, Span, Variant, find};
 use crate::nodes::{Input, MAIN, Output, Shape};
 use crate::table::{Coordinates, Derived, Selection, error_of, suggest};
 
+const UNDECLARED: &str = "a script's columns are known only if it lists them under `columns`";
+
 /// What the runner does around a method. Tasks that are wired alike share one.
 #[derive(Debug, Default, Serialize)]
 pub(crate) struct Wiring {
@@ -128,7 +130,9 @@ pub(super) fn require(shape: &Shape, name: &str, span: Span, table: &str, mistak
         return Some(());
     }
     let prefixed = shape.names().filter(|known| known.ends_with(&format!(".{name}"))).join("` or `");
-    let help = if prefixed.is_empty() {
+    let help = if shape.columns.is_empty() {
+        UNDECLARED.to_owned()
+    } else if prefixed.is_empty() {
         suggest(name, shape.names())
     } else {
         format!("several inputs have it; write `{prefixed}`")
@@ -251,6 +255,13 @@ impl Site<'_> {
             return Some(shapes.pop().unwrap_or_default());
         }
 
+        if let Some((_, upstream)) = shapes
+            .iter()
+            .zip(self.inputs)
+            .find(|(shape, _)| shape.columns == shape.keys && shape.keys.iter().all(|key| input.over.contains(key)))
+        {
+            return mistakes.add(upstream.span, format!("`{}` has no columns to join", upstream.text), UNDECLARED);
+        }
         for name in &variant.on {
             for (shape, upstream) in shapes.iter().zip(self.inputs) {
                 require(shape, &name.text, name.span, &format!("`{}`", upstream.text), mistakes)?;

@@ -87,7 +87,7 @@ impl Report {
                 report.claims.extend(node.claims.iter().map(|claim| claims::judge(node, claim, &table)));
             }
 
-            let is_bulk = node.kinds.iter().any(|kind| kind.is_bulk());
+            let is_bulk = node.is_bulk();
             for (output, _) in
                 node.outputs.iter().filter(|(output, _)| !is_bulk && run.rows(node, output) <= Some(MAX_CSV_ROWS))
             {

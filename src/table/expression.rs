@@ -12,6 +12,8 @@ use super::suggest;
 
 /// Bounds the depth of recursion in parsing and evaluating.
 const MAX_TERMS: usize = 500;
+/// Bounds the text that putting definitions in place can make.
+const MAX_BYTES: usize = 20_000;
 
 /// A name, the function and its derivative.
 type Function = (&'static str, fn(f64) -> f64, fn(f64) -> f64);
@@ -237,6 +239,7 @@ impl FromStr for Expression {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
+        ensure!(text.len() <= MAX_BYTES, "an expression may have at most {MAX_BYTES} characters");
         let mut parser = Parser { rest: text, names: Vec::new(), terms: 0 };
         let root = parser.sum()?;
         if !parser.rest.trim().is_empty() {
@@ -318,7 +321,7 @@ mod tests {
         assert_eq!(message("2 M"), "expected one of + - * / ^ before `M`");
         assert_eq!(message("(M"), "expected `)` at the end");
         assert!(message("sqr(M)").contains("did you mean `sqrt`?"));
-        assert!(message(&"(".repeat(100_000)).contains("at most 500 terms"));
+        assert!(message(&"(".repeat(10_000)).contains("at most 500 terms"));
     }
 
     proptest! {

@@ -117,6 +117,20 @@ fn a_misspelt_column_is_found_before_any_work() {
     says(&project.refusal(&[]), &["`data` has no column `m`", "did you mean `M`?"]);
 }
 
+#[test]
+fn a_column_that_only_its_letter_case_would_hide_is_named() {
+    says(&table("q,M,M_ERR\n0.1,0.9,0.1\n").refusal(&[]), &["`M_ERR` would not be taken for `M_err`"]);
+    says(&table("Chain,t,m\n0,1,0.9\n").refusal(&[]), &["`Chain` would not be taken for `chain`"]);
+    table("m,M,m_err,T,t\n1,2,3,4,5\n").run(&[]);
+}
+
+#[test]
+fn a_pattern_that_cuts_a_name_in_countless_ways_is_refused() {
+    let axes: String = ('a'..='t').map(|axis| format!("{{{axis}}}")).collect();
+    let name = format!("x{}.dat", "1".repeat(60));
+    says(&pattern(&format!("{{u}}{axes}{{u}}.dat"), &[&name]).refusal(&[]), &["too many ways"]);
+}
+
 fn network(edges: impl AsRef<[u8]>) -> Project {
     let project = Project::new(
         "nodes:

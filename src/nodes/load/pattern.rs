@@ -1,13 +1,16 @@
 //! Paths such as `data/run_L{L}.dat`, which stand for several files and read axes from their names.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::ops::ControlFlow;
 
-use glob::{MatchOptions, Pattern};
+use glob::Pattern;
 use itertools::Itertools;
 
-use crate::nodes::Invalid;
+use crate::nodes::{Files, Invalid};
 use crate::table::{Coordinates, Scalar, describe};
+
+/// Many axes side by side can cut a name in more ways than could ever be tried.
+const MAX_STEPS: usize = 100_000;
 
 enum Piece<'a> {
     Literal(&'a str),
@@ -18,7 +21,7 @@ enum Piece<'a> {
 }
 
 /// The files that a path stands for, each with the values in its name. A plain path stands for itself.
-pub fn matches(written: &str, folder: &Path) -> Result<BTreeMap<Coordinates, String>, Invalid> {
+pub fn matches(written: &str, files: &Files) -> Result<BTreeMap<Coordinates, String>, Invalid> {
     // The listing drops a leading `./` from the paths that it finds.
     let pieces = pieces(written.trim_start_matches("./"));
     if pieces.iter().all(|piece| matches!(piece, Piece::Literal(_))) {
@@ -26,13 +29,16 @@ pub fn matches(written: &str, folder: &Path) -> Result<BTreeMap<Coordinates, Str
     }
     let invalid = |message: String, help: &str| Invalid::new("file", message, help);
     let mut found = BTreeMap::new();
-    for path in candidates(&pieces, folder)? {
-        let place = match &readings(&pieces, &path).into_iter().unique().collect_vec()[..] {
+    for path in files.matching("file", &glob(&pieces))? {
+        let (mut readings, help) = (Readings::default(), "spell out more of the name around each `{…}`");
+        let is_whole = readings.search(&pieces, &path, &Coordinates::new()).is_continue();
+        let place = match &readings.found[..] {
+            [] | [_] if !is_whole => return Err(invalid(format!("`{path}` can be cut in too many ways"), help)),
             [] => continue,
             [place] => place.clone(),
             [one, other, ..] => {
                 let message = format!("`{path}` can be read as {} and as {}", describe(one), describe(other));
-                return Err(invalid(message, "spell out more of the name around each `{…}`"));
+                return Err(invalid(message, help));
             }
         };
         if let Some(other) = found.insert(place.clone(), path.clone()) {
@@ -46,7 +52,7 @@ pub fn matches(written: &str, folder: &Path) -> Result<BTreeMap<Coordinates, Str
     let Some(first) = found.keys().next() else {
         return Err(invalid(
             format!("no file matches `{written}`"),
-            &format!("a relative path starts from {}", folder.display()),
+            &format!("a relative path starts from {}", files.folder().display()),
         ));
     };
     // A stray copy such as `run_L64_old.dat` must not turn the sizes into words.
@@ -78,47 +84,47 @@ fn pieces(mut rest: &str) -> Vec<Piece<'_>> {
     pieces
 }
 
-/// The files that match if each `{NAME}` is a `*`, with their paths from the folder.
-fn candidates(pieces: &[Piece], folder: &Path) -> Result<Vec<String>, Invalid> {
+/// The glob in which each `{NAME}` is a `*`.
+fn glob(pieces: &[Piece]) -> String {
     let parts = pieces
         .iter()
         .map(|piece| if let Piece::Literal(text) = piece { Pattern::escape(text) } else { "*".to_owned() });
-    let wild = parts.dedup_by(|a, b| a == "*" && b == "*").join("");
-    let unlisted = |cause: String| Invalid::new("file", format!("cannot list the files: {cause}"), "");
-    let folder = if Path::new(&wild).is_absolute() {
-        Default::default()
-    } else {
-        std::path::absolute(folder.join(".")).map_err(|error| unlisted(error.to_string()))?
-    };
-    let whole = Path::new(&Pattern::escape(&folder.to_string_lossy())).join(wild);
-    let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
-    let paths = glob::glob_with(&whole.to_string_lossy(), options).map_err(|error| unlisted(error.to_string()))?;
-    let paths = paths.filter_ok(|path| !path.is_dir()).map_ok(|path| {
-        path.strip_prefix(&folder).unwrap_or(&path).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
-    });
-    paths.try_collect().map_err(|error| unlisted(error.to_string()))
+    parts.dedup_by(|a, b| a == "*" && b == "*").join("")
 }
 
-/// Each way in which a path fits the pieces. An axis that is named twice has one value.
-fn readings(pieces: &[Piece], path: &str) -> Vec<Coordinates> {
-    let ends = || (0..=path.find('/').unwrap_or(path.len())).filter(|&end| path.is_char_boundary(end));
-    match pieces {
-        [] => path.is_empty().then(Coordinates::new).into_iter().collect(),
-        [Piece::Literal(text), rest @ ..] => path.strip_prefix(text).map_or_else(Vec::new, |path| readings(rest, path)),
-        [Piece::Anything, rest @ ..] => ends().flat_map(|end| readings(rest, &path[end..])).collect(),
-        [Piece::Axis(name), rest @ ..] => {
-            let places =
-                ends().skip(1).flat_map(|end| readings(rest, &path[end..]).into_iter().map(move |place| (end, place)));
-            let with_axis = |(end, mut place): (usize, Coordinates)| {
-                let text = &path[..end];
-                let value = text
-                    .parse()
-                    .ok()
-                    .filter(|number: &f64| number.is_finite())
-                    .map_or_else(|| text.into(), Scalar::Number);
-                place.insert((*name).to_owned(), value.clone()).is_none_or(|other| other == value).then_some(place)
-            };
-            places.filter_map(with_axis).collect()
+/// The search for the ways in which a path fits the pieces.
+#[derive(Default)]
+struct Readings {
+    found: Vec<Coordinates>,
+    steps: usize,
+}
+
+impl Readings {
+    /// Goes on from the values so far, and breaks off once there is no one reading. An axis that is named twice has
+    /// one value.
+    fn search(&mut self, pieces: &[Piece], path: &str, place: &Coordinates) -> ControlFlow<()> {
+        self.steps += 1;
+        if self.steps > MAX_STEPS || self.found.len() > 1 {
+            return ControlFlow::Break(());
         }
+        let mut ends = (0..=path.find('/').unwrap_or(path.len())).filter(|&end| path.is_char_boundary(end));
+        match pieces {
+            [] if path.is_empty() && !self.found.contains(place) => self.found.push(place.clone()),
+            [Piece::Literal(text), rest @ ..] if path.starts_with(text) => {
+                self.search(rest, &path[text.len()..], place)?
+            }
+            [Piece::Anything, rest @ ..] => ends.try_for_each(|end| self.search(rest, &path[end..], place))?,
+            [Piece::Axis(name), rest @ ..] => {
+                for (text, after) in ends.skip(1).map(|end| path.split_at(end)) {
+                    let number = text.parse().ok().filter(|number: &f64| number.is_finite());
+                    let (value, mut place) = (number.map_or_else(|| text.into(), Scalar::Number), place.clone());
+                    if place.insert((*name).to_owned(), value.clone()).is_none_or(|other| other == value) {
+                        self.search(rest, after, &place)?;
+                    }
+                }
+            }
+            _ => {}
+        }
+        ControlFlow::Continue(())
     }
 }

@@ -1,5 +1,7 @@
 //! `load: table`.
 
+use std::collections::{HashMap, HashSet};
+
 use anyhow::{Context, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -7,7 +9,9 @@ use serde::{Deserialize, Serialize};
 use super::pattern;
 use crate::formats::{self, Extent};
 use crate::nodes::{Cost, DataFile, Files, Invalid, Kind, Load, Method, Output, Outputs, Shape, Task};
-use crate::table::{Coordinates, Table};
+use crate::table::{Coordinates, Table, error_of};
+
+const MAX_COLUMNS: usize = 20_000;
 
 /// A table of the user's own: text separated by commas, semicolons, tabs or spaces, or Parquet.
 #[derive(Debug, Deserialize, Serialize, JsonSchema)]
@@ -43,7 +47,7 @@ impl Method for LoadTable {
                 Self { file: path.into(), columns: self.columns.clone(), survey: Survey { axes, ..Survey::default() } },
             )
         };
-        Ok(pattern::matches(self.file.written(), files.folder())?.into_iter().map(one).collect())
+        Ok(pattern::matches(self.file.written(), files)?.into_iter().map(one).collect())
     }
 
     fn prepare(&mut self, files: &Files) -> Result<(), Invalid> {
@@ -51,6 +55,11 @@ impl Method for LoadTable {
         let fault = |cause: String| Invalid::new("file", format!("`{}`: {cause}", self.file.written()), "");
         let head =
             formats::table(&bytes, self.columns.as_deref(), Extent::Head).map_err(|error| fault(error.to_string()))?;
+        if head.num_columns() > MAX_COLUMNS {
+            return Err(fault(format!(
+                "a table may have {MAX_COLUMNS} columns; read configurations with `load: array`"
+            )));
+        }
         let head = Table::from_batch(&head).map_err(|error| fault(error.to_string()))?;
         for (axis, named) in &self.survey.axes {
             if let Some(held) = head.scalars(axis).into_iter().flatten().flatten().find(|held| held != named) {
@@ -60,6 +69,12 @@ impl Method for LoadTable {
             }
         }
         self.survey.columns = head.names().map(str::to_owned).collect();
+        if let Some((found, meant)) = miscased(&self.survey.columns).filter(|_| self.columns.is_none()) {
+            return Err(fault(format!(
+                "its column `{found}` would not be taken for `{meant}`, since letter case counts; \
+                 mend the header, or name the columns with `columns:`"
+            )));
+        }
         self.survey.bytes = bytes.len() as f64;
         Ok(())
     }
@@ -82,4 +97,15 @@ impl Method for LoadTable {
         let batch = formats::table(&self.file.read()?, self.columns.as_deref(), Extent::Whole);
         Ok(Outputs::new(Table::from_batch(&batch.with_context(|| format!("`{}`", self.file.written()))?)?))
     }
+}
+
+/// A column that differs only in letter case from one that is used unasked, and that name. Nothing would miss it: a
+/// fit would run without its errors, or chains pass for one.
+fn miscased(columns: &[String]) -> Option<(&String, String)> {
+    let special: Vec<_> = columns.iter().map(|name| error_of(name)).chain(["chain".to_owned()]).collect();
+    let (present, exact): (HashSet<_>, HashSet<_>) = (columns.iter().collect(), special.iter().collect());
+    let absent = special.iter().filter(|name| !present.contains(name));
+    let absent: HashMap<_, _> = absent.map(|name| (name.to_lowercase(), name)).collect();
+    let mut others = columns.iter().filter(|name| !exact.contains(name));
+    others.find_map(|name| Some((name, (*absent.get(&name.to_lowercase())?).clone())))
 }

@@ -1,0 +1,1 @@
+echo x; echo 1

@@ -1,0 +1,120 @@
+//! What must hold of each of the project's parsers, whatever it is given. None may panic.
+
+#[expect(dead_code, reason = "only the typesetting is fuzzed")]
+#[path = "../src/figure/text.rs"]
+mod text;
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use spinodal::experiment::{Experiment, Overrides};
+use spinodal::formats::{self, Extent};
+use spinodal::nodes::Registry;
+use spinodal::plan::Plan;
+use spinodal::table::{Expression, Table};
+
+/// A parser, whose first inputs are in `seeds/NAME/`.
+pub struct Target {
+    pub name: &'static str,
+    pub check: fn(&[u8]),
+}
+
+pub const ALL: [Target; 6] = [
+    Target { name: "experiment", check: experiment },
+    Target { name: "pattern", check: pattern },
+    Target { name: "expression", check: expression },
+    Target { name: "table", check: table },
+    Target { name: "edges", check: edges },
+    Target { name: "label", check: label },
+];
+
+const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fuzz");
+
+/// Plans the first of some YAML files, which uses the others as `1`, `2` and so on. Nothing is run.
+fn plan(files: &[&str], overrides: &Overrides) {
+    static REGISTRY: LazyLock<Registry> = LazyLock::new(Registry::default);
+    let read = |path: &Path| {
+        let position: usize = path.file_name().unwrap_or_default().to_string_lossy().parse()?;
+        Ok(files.get(position).copied().unwrap_or_default().into())
+    };
+    let Ok(experiment) = Experiment::load_with(&Path::new(FOLDER).join("files/0"), overrides, &read) else { return };
+    // A sweep of a million points is valid, and too slow to be worth a fuzzer's time.
+    if format!("{experiment:?}").matches("Number(").count() > 200 {
+        return;
+    }
+    if let Err(mistakes) = Plan::new(experiment, &REGISTRY) {
+        assert!(mistakes.to_string().ends_with("nothing was computed") && mistakes.to_json()[0]["line"].is_u64());
+    }
+}
+
+/// An argument of `--set`, a profile and the files, with `~` between them.
+fn experiment(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    // No path may leave the folder of the sample files, even by way of an escape or a tag.
+    if let [set, profile, files @ ..] =
+        &text.replace(['/', '\\'], "*").replace("!!", "!").split('~').collect::<Vec<_>>()[..]
+    {
+        let given = |text: &str| Some(text.to_owned()).filter(|text| !text.is_empty());
+        plan(files, &Overrides { profile: given(profile), set: given(set).into_iter().collect() });
+    }
+}
+
+/// A path as `load` and `script` take it.
+fn pattern(bytes: &[u8]) {
+    let path = String::from_utf8_lossy(bytes);
+    if !["..", ".*", ".{"].iter().any(|up| path.contains(up))
+        && !path.trim_start_matches("./").starts_with('/')
+        && !path.contains(['$', '\0'])
+    {
+        let path = serde_json::json!(path);
+        let nodes =
+            format!("a: {{load: table, file: {path}}}, b: {{script: own.sh, a: a, files: {path}, arguments: {path}}}");
+        plan(&[&format!("nodes: {{{nodes}}}")], &Overrides::default());
+    }
+}
+
+fn expression(bytes: &[u8]) {
+    let Ok(expression) = String::from_utf8_lossy(bytes).parse::<Expression>() else { return };
+    expression.evaluate(&vec![0.7; expression.names().len()]);
+    // The canonical form is in keys, so it must mean the same. Its brackets count as terms.
+    match expression.to_string().parse::<Expression>() {
+        Ok(again) => assert_eq!(again, expression),
+        Err(error) => assert!(error.to_string().contains("at most"), "{error}"),
+    }
+}
+
+/// Text tables and their numbers. The first byte says how many names `columns` gives.
+fn table(bytes: &[u8]) {
+    let Some((count, text)) = bytes.split_first().filter(|(_, text)| !text.starts_with(b"PAR1")) else { return };
+    let names: Vec<_> = (0..count % 4).map(|column| format!("c{column}")).collect();
+    let read =
+        |extent| formats::table(&text.to_vec().into(), Some(&names[..]).filter(|names| !names.is_empty()), extent);
+    let Ok(whole) = read(Extent::Whole) else { return };
+    assert_eq!(read(Extent::Head).expect("the head of a sound file").schema(), whole.schema());
+    let whole = Table::from_batch(&whole).expect("a table");
+    assert!(
+        whole.rows() > 0
+            && whole.names().flat_map(|name| whole.numbers(name)).all(|all| all.iter().all(|x| x.is_finite()))
+    );
+}
+
+fn edges(bytes: &[u8]) {
+    if let Ok(list) = formats::edges(bytes) {
+        assert!(!list.edges.is_empty() && list.edges.is_sorted_by(|a, b| a < b));
+        assert!(list.edges.iter().all(|&(a, b)| a < b && b < list.nodes));
+    }
+}
+
+fn label(bytes: &[u8]) {
+    let label = String::from_utf8_lossy(bytes);
+    assert!(text::typeset(&label).iter().all(|run| !run.text.contains(char::is_control)));
+    assert!(text::wrap(&label, 10.0, 80.0).iter().all(|line| text::width(line, 10.0).is_finite()));
+}
+
+#[test]
+fn the_seeds_and_earlier_finds_pass() {
+    for Target { name, check } in ALL {
+        let seeds = std::fs::read_dir(format!("{FOLDER}/seeds/{name}")).expect(name);
+        seeds.for_each(|seed| check(&std::fs::read(seed.expect(name).path()).expect(name)));
+    }
+}

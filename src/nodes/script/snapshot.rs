@@ -1,0 +1,97 @@
+//! A script's files, as they were when its key was made.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::{Context, Result};
+use bytes::Bytes;
+use glob::Pattern;
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::process;
+use crate::nodes::{DataFile, Files, Invalid};
+
+/// A file up to this size stays in memory, so that code can be edited while a run goes on.
+const KEPT_BYTES: usize = 4 << 20;
+const MAX_FILES: usize = 10_000;
+
+/// The files by their paths, which are in the key too, since the script can see them.
+#[derive(Debug, Default, Serialize)]
+pub(super) struct Snapshot(BTreeMap<String, Held>);
+
+#[derive(Debug, Serialize)]
+#[serde(transparent)]
+struct Held {
+    file: DataFile,
+    #[serde(skip)]
+    kept: Option<Bytes>,
+}
+
+impl Snapshot {
+    /// Adds a file, and returns its path in one spelling and its content.
+    pub fn add(&mut self, setting: &str, written: &str, files: &Files) -> Result<(String, Bytes), Invalid> {
+        let path = relative(setting, written)?;
+        let mut file = DataFile::from(path.clone());
+        let bytes = file.open(setting, files)?;
+        self.0.insert(path.clone(), Held { file, kept: (bytes.len() <= KEPT_BYTES).then(|| bytes.clone()) });
+        Ok((path, bytes))
+    }
+
+    /// Adds the files that a pattern stands for.
+    pub fn add_matches(&mut self, written: &str, files: &Files) -> Result<(), Invalid> {
+        let invalid = |message: String, help: String| Invalid::new("files", message, help);
+        let pattern = relative("files", written)?;
+        if files.folder().join(&pattern).is_dir() {
+            return Err(invalid(
+                format!("`{written}` is a folder"),
+                format!("name its files, as in `{pattern}/**/*.py`"),
+            ));
+        }
+        if !pattern.contains('*') {
+            return self.add("files", &pattern, files).map(drop);
+        }
+        let paths = files.matching("files", &pattern.split('*').map(Pattern::escape).join("*"))?;
+        if paths.is_empty() {
+            let help = format!("a relative path starts from {}", files.folder().display());
+            return Err(invalid(format!("no file matches `{written}`"), help));
+        }
+        if self.0.len() + paths.len() > MAX_FILES {
+            return Err(invalid(format!("a script may have {MAX_FILES} files"), "pack them into an archive".into()));
+        }
+        // Python rewrites these whenever the script is run by hand.
+        let mut sources = paths.iter().filter(|path| !path.split('/').contains(&"__pycache__"));
+        sources.try_for_each(|path| self.add("files", path, files).map(drop))
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &String> {
+        self.0.keys()
+    }
+
+    /// Copies the files under `root`, and returns the folder that stands for the experiment's. That lies deep enough
+    /// for each `../` to stay inside.
+    pub fn write(&self, root: &Path) -> Result<PathBuf> {
+        let depth = self.paths().map(|path| path.split('/').take_while(|&part| part == "..").count()).max();
+        let folder = root.join(vec!["_"; depth.unwrap_or(0)].join("/"));
+        fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+        for (path, Held { file, kept }) in &self.0 {
+            let (bytes, copy) = (kept.clone().map_or_else(|| file.read(), Ok)?, folder.join(path));
+            let written =
+                copy.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| process::install(&copy, &bytes));
+            written.with_context(|| format!("cannot copy `{path}` to {}", folder.display()))?;
+        }
+        Ok(folder)
+    }
+}
+
+/// A path that means the same in the copy of the experiment's folder.
+fn relative(setting: &str, written: &str) -> Result<String, Invalid> {
+    let parts = Path::new(written).components().filter(|&part| part != Component::CurDir).collect_vec();
+    if parts.iter().skip_while(|&&part| part == Component::ParentDir).all(|part| matches!(part, Component::Normal(_))) {
+        return Ok(parts.iter().map(|part| part.as_os_str().to_string_lossy()).join("/"));
+    }
+    let help =
+        "the script runs among copies of its files; give the path from the experiment's folder, or link to it there";
+    Err(Invalid::new(setting, format!("`{written}` is not a plain relative path"), help))
+}

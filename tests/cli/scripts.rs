@@ -1,0 +1,296 @@
+//! The user's own programs.
+
+use std::fs;
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use serde_json::json;
+use spinodal::nodes::{Method, Script};
+
+use crate::project::{FILE, Project, says};
+
+fn project(nodes: &str, files: &[(&str, &str)]) -> Project {
+    let project = Project::new(&format!("nodes:\n{nodes}\n"));
+    files.iter().for_each(|(name, text)| project.write(name, text));
+    project
+}
+
+/// What a run says of a task that fails.
+#[track_caller]
+fn failure(project: &Project) -> String {
+    project.json(1, "run", &[])["failures"][0]["message"].as_str().expect("a failure").to_owned()
+}
+
+const ECHO: &str = "echo x,y; echo $1,$2";
+const SWEEP: &str =
+    "  own: {script: echo.sh, arguments: ['{a}', '{seed}'], output: stdout, columns: [x, y], sweep: {a: [1, 2.5]}}";
+
+#[test]
+fn script_is_pinned_to_its_version() {
+    let project = project(SWEEP, &[("echo.sh", ECHO)]);
+    project.run(&[]);
+    let rows = json!([{"a": 1.0, "x": 1.0, "y": 892790874.0}, {"a": 2.5, "x": 2.5, "y": 1131207228.0}]);
+    assert_eq!((Script::VERSION, json!(project.rows("own"))), (1, rows));
+}
+
+#[test]
+fn the_key_holds_the_script_its_files_its_settings_and_its_seed() {
+    let nodes =
+        "  own: {script: code/own.sh, files: [code/*.txt, '../shared/{name}'], name: a, columns: x, sweep: {k: [1, 2]}}
+  mean: {reduce: mean, of: x, from: own, over: k}";
+    let script = "echo x > output.csv; cat code/one.txt ../shared/a >> output.csv";
+    let project = project("", &[("study/code/own.sh", script), ("study/code/one.txt", "1\n"), ("shared/a", "3\n")]);
+    let run = |nodes: &str, more: &[&str]| {
+        project.write("study/study.yaml", format!("nodes:\n{nodes}"));
+        let outcome = project.spinodal(&[&["run", "study/study.yaml", "--json"], more].concat());
+        assert_eq!(outcome.status, 0, "{}", outcome.stderr);
+        serde_json::from_str::<serde_json::Value>(&outcome.stdout).unwrap()["computed"].clone()
+    };
+    assert_eq!([run(nodes, &[]), run(nodes, &[])], [3, 0]);
+    assert_eq!(run(&nodes.replace("name: a", "name: a, needs: {seconds: 9}"), &[]), 0);
+    // The table stays as it was, and so the mean stays cached.
+    project.write("study/code/own.sh", format!("# A comment\n{script}"));
+    assert_eq!(run(nodes, &[]), 2);
+    assert_eq!(run(nodes, &["--set", "seed=2"]), 2);
+    assert_eq!(run(&nodes.replace("[1, 2]", "[1, 2, 3]"), &[]), 2);
+    project.write("study/code/new.txt", "");
+    assert_eq!(run(nodes, &[]), 2);
+
+    let modified = project.path("shared/a").metadata().unwrap().modified().unwrap();
+    project.write("shared/a", "5\n");
+    fs::File::options().write(true).open(project.path("shared/a")).unwrap().set_modified(modified).unwrap();
+    says(&project.spinodal(&["status", "study/study.yaml"]).stdout, &["shared/a: the file's content has changed"]);
+    assert_eq!(run(nodes, &[]), 3);
+    says(&project.read("study/results/study/mean.csv"), &["3.0"]);
+}
+
+#[test]
+fn each_point_and_each_input_has_its_own_seed_which_a_comment_does_not_change() {
+    let after = "  after: {script: echo.sh, from: own, arguments: [0, '{seed}'], output: stdout, columns: [x, y]}";
+    let project = project(&format!("{SWEEP}\n{after}"), &[("echo.sh", ECHO)]);
+    let seeds = || {
+        project.run(&[]);
+        [project.column("own", "y"), project.column("after", "y")].concat()
+    };
+    let first = seeds();
+    assert!((0..4).all(|i| !first[..i].contains(&first[i])), "{first:?}");
+    project.write("echo.sh", format!("{ECHO} # a comment"));
+    assert_eq!(seeds(), first);
+    project.edit("nodes:", "seed: 2\nnodes:");
+    assert!(seeds().iter().all(|seed| !first.contains(seed)));
+}
+
+#[test]
+fn a_script_gets_copies_of_its_inputs_and_cannot_damage_the_cache() {
+    let project = project(
+        "  runs: {simulate: ising, L: 4, sweep: {T: [1, 3]}, chains: 5, burn_in: 20, samples: 8, record: state}
+  moments: {reduce: moments, from: runs}
+  own: {script: copy.sh, from: runs, over: T, reads: [state, m], columns: [T, chain, t, state, m], states: 2}
+  again: {reduce: moments, from: own, by: T}
+  axes: {train: pca, from: own, components: 1}
+  other: {script: other.sh, inputs: {order: moments.M}, columns: [M, M_err]}",
+        &[
+            ("copy.sh", "cp input.parquet output.parquet; echo damage > input.parquet; echo damage > copy.sh"),
+            ("other.sh", "mv order.parquet output.parquet"),
+        ],
+    );
+    project.run(&[]);
+    assert_eq!(project.column("again", "M"), project.column("moments", "M"));
+    assert_eq!(project.column("other", "M_err"), project.column("moments", "M_err"));
+    let states = |node| project.rows(node).iter().map(|row| row["state"].clone()).collect::<Vec<_>>();
+    assert_eq!(states("own"), states("runs"));
+    assert_eq!(project.run(&[])["computed"], 0);
+    assert!(!project.path("results/study/own.csv").exists() && project.path("results/study/other.csv").exists());
+}
+
+#[test]
+fn no_shell_reads_a_name_or_an_argument() {
+    let name = "it's a dir é/$(touch harm); -x.sh";
+    let nodes = format!(
+        "  own: {{script: \"{name}\", arguments: ['{{word}}', '*'], output: stdout, word: '`touch harm` $HOME'}}"
+    );
+    let project = project(&nodes, &[(name, "#!/bin/sh\r\necho n,a,b,files; echo \"$#,$1,$2,$(ls | wc -l)\"")]);
+    project.run(&[]);
+    assert_eq!(json!(project.rows("own")), json!([{"n": 2.0, "a": "`touch harm` $HOME", "b": "*", "files": 2.0}]));
+}
+
+#[test]
+fn compiled_programs_run_side_by_side() {
+    let project = project(
+        "  own: {script: printf, arguments: 'x\\n{k}\\n', output: stdout, sweep: {k: {from: 1, to: 40, step: 1}}}",
+        &[],
+    );
+    fs::copy("/usr/bin/printf", project.path("printf")).unwrap();
+    project.run(&["--jobs", "8"]);
+    assert_eq!(project.column("own", "x"), project.column("own", "k"));
+}
+
+#[test]
+fn a_failure_shows_the_error_output_and_its_cause() {
+    for (script, phrases) in [
+        (
+            "seq 100 >&2; echo 'it broke' >&2; exit 3",
+            &["`sh ./own.sh` failed (exit status: 3)", "| 100\n  | it broke"][..],
+        ),
+        ("echo x > output.csv; echo 1 >> output.csv; kill -9 $$", &["SIGKILL"]),
+        ("set -e; cat helper.sh", &["helper.sh", "what `files` lists"]),
+        ("echo x; echo 1", &["wrote no `output.parquet` or `output.csv`", "| 1"]),
+        ("printf 'x\\nnan\\n' > output.csv", &["`output.csv`: line 2"]),
+        ("printf 'X\\n1\\n' > output.csv", &["no column `x`", "did you mean `X`?"]),
+        ("printf 'x,y\\n1,2\\n' > output.csv", &["`y`, which `columns` does not list"]),
+        ("printf 'x,k\\n1,2\\n' > output.csv", &["would hide k = 1"]),
+    ] {
+        let project = project("  own: {script: own.sh, columns: x, k: 1}", &[("own.sh", script), ("helper.sh", "")]);
+        says(&failure(&project), phrases);
+    }
+    let absent = project("  own: {script: own.sh, program: no-such-program}", &[("own.sh", "")]);
+    says(&failure(&absent), &["`no-such-program` is not installed"]);
+}
+
+#[test]
+fn a_script_can_warn() {
+    let script = "echo chatter >&2; echo 'warning: too few sweeps' >&2; printf 'x\\n1\\n' > output.csv";
+    let warnings = project("  own: {script: own.sh}", &[("own.sh", script)]).run(&[])["warnings"].clone();
+    assert_eq!(warnings, json!([{"node": "own", "at": {}, "message": "too few sweeps"}]));
+}
+
+#[test]
+fn mistakes_are_found_before_any_script_runs() {
+    for (node, phrase) in [
+        ("{script: absent.sh}", "cannot read `absent.sh`"),
+        ("{script: notes.txt}", "not known what runs"),
+        ("{script: own.sh, program: sh -e}", "`[sh, -e]`"),
+        ("{script: own.sh, program: build/solver}", "relative path"),
+        ("{script: own.sh, files: /bin/sh}", "not a plain relative path"),
+        ("{script: own.sh, files: '*.py'}", "no file matches"),
+        ("{script: own.sh, files: '*.csv'}", "two files named `output.csv`"),
+        ("{script: own.sh, output: ../x}", "without a `/`"),
+        ("{script: own.sh, arguments: '{sise}', size: 1}", "did you mean `size`?"),
+        ("{script: own.sh, wher: {L: 4}}", "did you mean `where`?"),
+        ("{script: own.sh, columns: [L], sweep: {L: [1]}}", "both a setting and a column"),
+        ("{script: own.sh, from: runs, reads: M}", "no column `M`"),
+        ("{script: own.sh, inputs: {a: run}}", "did you mean `runs`?"),
+        ("{script: own.sh, expect: {x: {min: 0}}}", "lists them under `columns`"),
+        ("{script: own.sh}\n  both: {reduce: table, from: [runs, own]}", "no columns to join"),
+        ("{script: own.sh}\n  twin: {script: own.sh}", "its own `seed`"),
+    ] {
+        let nodes = format!("  runs: {{simulate: ising, L: 4, T: 1}}\n  own: {node}");
+        let project = project(&nodes, &[("own.sh", ""), ("notes.txt", ""), ("output.csv", "")]);
+        says(&project.refusal(&[]), &[phrase, "1 mistake;"]);
+    }
+}
+
+#[test]
+fn an_edit_during_a_run_never_reaches_a_result() {
+    let project = project("", &[]);
+    let (script, data) = (project.path("own.sh"), project.path("data"));
+    // Each task reads `data`, edits both originals, and reads it again.
+    let text = "echo x; head -n 1 data; echo 9 > \"$1\"; echo 'exit 1' > \"$2\"; head -n 1 data";
+    let node = format!(
+        "{{script: own.sh, files: data, arguments: [{data:?}, {script:?}], output: stdout, sweep: {{k: [1, 2]}}}}"
+    );
+    project.write(FILE, format!("nodes: {{own: {node}}}"));
+    let restore = |data: &str| {
+        project.write("own.sh", text);
+        project.write("data", data);
+    };
+    restore("1\n");
+    project.run(&["--jobs", "1"]);
+    restore("1\n");
+    assert_eq!(project.column("own", "x"), [1.0; 4]);
+
+    // A large file is not held in memory, so the later task fails, and is computed once the file is back.
+    let large = "2\n".repeat(3 << 20);
+    restore(&large);
+    says(&project.json(1, "run", &["--jobs", "1"])["failures"].to_string(), &["`data` changed during the run"]);
+    restore(&large);
+    assert_eq!(project.run(&[])["computed"], 1);
+    restore(&large);
+    assert_eq!(project.column("own", "x"), [2.0; 4]);
+}
+
+fn eventually(what: &str, holds: impl Fn() -> bool) {
+    let waited = (0..6000).any(|_| {
+        std::thread::sleep(Duration::from_millis(10));
+        holds()
+    });
+    assert!(waited, "{what}");
+}
+
+/// A run whose script has started a child of its own, and the ids of both.
+fn stalled() -> (Project, Child, String) {
+    let project = project("", &[]);
+    let ids = project.path("ids");
+    let script = "echo x; echo 1; [ -e \"$1\" ] && exit; sleep 90 & echo $$ $! > \"$1\"; wait";
+    project.write("own.sh", script);
+    project.write(FILE, format!("nodes: {{own: {{script: own.sh, arguments: {ids:?}, output: stdout}}}}"));
+    let mut run = Command::new(env!("CARGO_BIN_EXE_spinodal"));
+    run.current_dir(project.path("")).env_remove("SPINODAL_CACHE").args(["run", FILE]);
+    let run = run.stdout(Stdio::null()).stderr(Stdio::null()).spawn().expect("the command starts");
+    eventually("the script starts", || fs::read_to_string(&ids).is_ok_and(|ids| ids.ends_with('\n')));
+    let ids = project.read("ids");
+    (project, run, ids)
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_script_and_its_children_end_with_the_run_and_leave_no_litter() {
+    for signal in ["INT", "TERM", "KILL"] {
+        let (project, mut run, ids) = stalled();
+        assert!(Command::new("sh").args(["-c", &format!("kill -s {signal} {}", run.id())]).status().unwrap().success());
+        assert!(!run.wait().unwrap().success());
+        let is_alive = |id| fs::read_to_string(format!("/proc/{id}/stat")).is_ok_and(|state| !state.contains(") Z "));
+        eventually("the script ends", || !ids.split_whitespace().any(is_alive));
+        assert_eq!(project.run(&[])["computed"], 1);
+        assert_eq!(fs::read_dir(project.path("cache/tmp")).unwrap().count(), 0);
+    }
+}
+
+fn with_python(nodes: &str) -> String {
+    let python = std::path::absolute(std::env::var("PYTHON").expect("PYTHON has NumPy and pyarrow")).expect("a path");
+    nodes.replace(".py", &format!(".py\n    program: {python:?}"))
+}
+
+#[test]
+#[ignore = "needs NumPy"]
+fn the_clock_model_of_the_python_example_has_its_exact_critical_temperature() {
+    let project = Project::new(&with_python(include_str!("../../examples/clock.yaml")));
+    project.write("clock.py", include_str!("../../examples/clock.py"));
+    assert_eq!(project.run(&[])["claims"][0]["holds"], true);
+}
+
+#[test]
+#[ignore = "needs pyarrow"]
+fn pyarrow_reads_the_input_and_its_types_come_back() {
+    let nodes = "  runs: {simulate: ising, L: 4, T: 1, chains: 1, burn_in: 0, samples: 2, record: state}
+  own:
+    from: runs
+    reads: [state, L]
+    flags: [true, a, 2]
+    script: own.py";
+    let script = r#"
+import json, pyarrow as pa, pyarrow.parquet as pq
+from helper import TWO
+rows = pq.read_table("input.parquet")
+assert rows.column_names == ["chain", "t", "state", "L"]
+assert json.load(open("task.json"))["flags"] == [True, "a", 2]
+pq.write_table(pa.table({
+    "sites": [len(state) for state in rows["state"].to_pylist()],
+    "x": pa.array([0.21, float("nan")], pa.float32()),
+    "word": pa.array(["a", None]).dictionary_encode(),
+    "code": [[0.5, 1], TWO],
+    "__index_level_0__": [3, 7],
+}), "output.parquet")
+"#;
+    let project = project(&with_python(nodes), &[("own.py", script), ("helper.py", "TWO = [2, 3]")]);
+    says(&failure(&project), &["No module named 'helper'", "what `files` lists"]);
+    project.edit("from: runs", "from: runs\n    files: helper.py");
+    project.run(&[]);
+    let rows = json!([
+        {"sites": 16, "x": 0.21, "word": "a", "code": [0.5, 1.0]},
+        {"sites": 16, "x": null, "word": null, "code": [2.0, 3.0]},
+    ]);
+    assert_eq!(json!(project.rows("own")), rows);
+    project.write("helper.py", "TWO = [2]");
+    says(&failure(&project), &["column `code`", "equally many"]);
+}
