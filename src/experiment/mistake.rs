@@ -39,7 +39,7 @@ impl Mistakes {
     pub(crate) fn add<T>(&mut self, span: Span, message: impl Into<String>, help: impl Into<String>) -> Option<T> {
         self.reports += 1;
         if !self.settled.contains(&span) && !self.is_full() {
-            self.found.insert((span, message.into(), help.into()));
+            self.found.insert((span, clipped(message.into()), clipped(help.into())));
         }
         None
     }
@@ -107,6 +107,14 @@ impl Mistakes {
         let least = if self.is_full() { "at least " } else { "" };
         out + &format!("{least}{count} mistake{}{shown}; nothing was computed", if count == 1 { "" } else { "s" })
     }
+}
+
+/// A message quotes what was written, which may be the whole file.
+fn clipped(mut text: String) -> String {
+    if let Some((end, _)) = text.char_indices().nth(2000) {
+        text.replace_range(end.., "…");
+    }
+    text
 }
 
 fn byte(text: &str, character: usize) -> usize {

@@ -49,8 +49,8 @@ fn each_limit_has_its_refusal() {
     ];
     for (text, phrase) in cases {
         let refusal = Project::new(&text).refusal(&[]);
-        says(&refusal[..refusal.floor_char_boundary(100_000)], &[phrase]);
         assert!(refusal.len() < 100_000, "the refusal with `{phrase}` has {} bytes", refusal.len());
+        says(&refusal, &[phrase]);
     }
 }
 
