@@ -27,9 +27,10 @@ nodes:
     every: 5000
     record: [state]
   measured: {load: table, file: measured.csv}
+  own: {script: copy.sh, from: measured, columns: [x, y, y_err]}
   moments: {reduce: moments, from: runs}
   critical: {fit: crossing, from: moments, x: q, y: U, size: L}
-  law: {fit: power_law, from: measured, x: x, y: y}
+  law: {fit: power_law, from: own, x: x, y: y}
   binder: {plot: lines, from: moments, x: q, y: U, color: L}
   pca: {train: pca, from: ramps, over: [mode], components: 4}
   classifier: {train: classifier, from: ramps, label: mode, classes: [slow, fast], layers: [64, 16], epochs: 100, batch: 32, patience: 90}
@@ -44,6 +45,7 @@ nodes:
 fn study() -> Project {
     let project = Project::new(STUDY);
     project.write("measured.csv", "x,y,y_err\n1,1.01,0.02\n2,3.98,0.05\n3,9.1,0.1\n4,15.9,0.2\n");
+    project.write("copy.sh", "sleep 0.1; cp input.parquet output.parquet");
     project
 }
 

@@ -9,9 +9,9 @@ mod edits;
 mod experiments;
 mod failures;
 mod fit;
-mod kills;
 #[path = "../../fuzz/targets.rs"]
 mod fuzz;
+mod kills;
 mod labels;
 mod learning;
 mod limits;

@@ -1,13 +1,13 @@
 //! The user's own programs.
 
 use std::fs;
-use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use serde_json::json;
 use spinodal::nodes::{Method, Script};
 
 use crate::project::{FILE, Project, says};
+use crate::running::Running;
 
 fn project(nodes: &str, files: &[(&str, &str)]) -> Project {
     let project = Project::new(&format!("nodes:\n{nodes}\n"));
@@ -218,15 +218,13 @@ fn eventually(what: &str, holds: impl Fn() -> bool) {
 }
 
 /// A run whose script has started a child of its own, and the ids of both.
-fn stalled() -> (Project, Child, String) {
+fn stalled() -> (Project, Running, String) {
     let project = project("", &[]);
     let ids = project.path("ids");
     let script = "echo x; echo 1; [ -e \"$1\" ] && exit; sleep 90 & echo $$ $! > \"$1\"; wait";
     project.write("own.sh", script);
     project.write(FILE, format!("nodes: {{own: {{script: own.sh, arguments: {ids:?}, output: stdout}}}}"));
-    let mut run = Command::new(env!("CARGO_BIN_EXE_spinodal"));
-    run.current_dir(project.path("")).env_remove("SPINODAL_CACHE").args(["run", FILE]);
-    let run = run.stdout(Stdio::null()).stderr(Stdio::null()).spawn().expect("the command starts");
+    let run = Running::start(&project, &[]);
     eventually("the script starts", || fs::read_to_string(&ids).is_ok_and(|ids| ids.ends_with('\n')));
     let ids = project.read("ids");
     (project, run, ids)
@@ -236,9 +234,8 @@ fn stalled() -> (Project, Child, String) {
 #[cfg(target_os = "linux")]
 fn a_script_and_its_children_end_with_the_run_and_leave_no_litter() {
     for signal in ["INT", "TERM", "KILL"] {
-        let (project, mut run, ids) = stalled();
-        assert!(Command::new("sh").args(["-c", &format!("kill -s {signal} {}", run.id())]).status().unwrap().success());
-        assert!(!run.wait().unwrap().success());
+        let (project, run, ids) = stalled();
+        assert_ne!(run.stop(signal).status, 0);
         let is_alive = |id| fs::read_to_string(format!("/proc/{id}/stat")).is_ok_and(|state| !state.contains(") Z "));
         eventually("the script ends", || !ids.split_whitespace().any(is_alive));
         assert_eq!(project.run(&[])["computed"], 1);

@@ -89,6 +89,7 @@ pub(super) fn run(words: &[String], folder: &Path, scratch: &Path, task: &Task) 
     })?;
     let mut pause = Duration::from_micros(200);
     let status = loop {
+        task.check_interrupt()?;
         match group.script.try_wait().context("cannot wait for the script")? {
             Some(status) => break status,
             None => std::thread::sleep(pause),
