@@ -86,6 +86,11 @@ impl<'a> Bundle<'a> {
         if outline.sites > MAX_BUNDLE_BYTES / LINE { 1 } else { LINE / outline.cell_bytes(model) }
     }
 
+    /// About the memory that the state of one chain takes.
+    pub fn chain_bytes(model: Model, outline: Outline) -> f64 {
+        400.0 + outline.sites as f64 * outline.cell_bytes(model) as f64
+    }
+
     /// Starts a chain for each stream: at least one, and at most [`capacity`](Self::capacity).
     pub fn new(model: Model, graph: &'a Graph, start: Start, order: &Stream, chains: &[Stream]) -> Self {
         Self::at_level(Level::new(), model, graph, start, order, chains)

@@ -1,7 +1,7 @@
-//! Saved states: a line with the format's version, a checksum that takes in the task's key, and the value.
+//! Saved states: a line with the format's version, the value, and a checksum that takes in the task's key.
 
 use std::fs;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -16,11 +16,16 @@ const HEADER: &[u8] = b"spinodal state 1\n";
 impl Store {
     pub(super) fn seal(&self, path: &Path, key: Digest, value: &impl Serialize, sync: bool) -> Result<(), Error> {
         let write = |file: &mut fs::File| {
+            file.write_all(HEADER)?;
             // A discrete state fills only a bit or two of its byte.
-            let packer = BufWriter::new(zstd::Encoder::new(Vec::new(), 1)?);
-            let body = postcard::to_io(value, packer).map_err(io::Error::other)?.into_inner()?.finish()?;
-            file.write_all(&[HEADER, blake3::keyed_hash(&key.bytes(), &body).as_bytes()].concat())?;
-            file.write_all(&body)?;
+            let mut packer = BufWriter::new(zstd::Encoder::new(&*file, 1)?);
+            let written = postcard::to_io(value, &mut packer).map(drop);
+            // postcard hides why a write failed. Finishing the file meets the same cause, and tells it.
+            packer.into_inner()?.finish()?;
+            written.map_err(io::Error::other)?;
+            file.rewind()?;
+            let checksum = blake3::Hasher::new_keyed(&key.bytes()).update_reader(&*file)?.finalize();
+            file.write_all(checksum.as_bytes())?;
             if sync { file.sync_data() } else { Ok(()) }
         };
         self.publish(path, true, write).map(drop)
@@ -48,8 +53,8 @@ pub(super) fn unseal<S: DeserializeOwned>(path: &Path, key: Digest) -> Option<S>
 }
 
 fn body(bytes: &[u8], key: Digest) -> Option<&[u8]> {
-    let (checksum, body) = bytes.strip_prefix(HEADER)?.split_first_chunk::<32>()?;
-    (blake3::keyed_hash(&key.bytes(), body) == *checksum).then_some(body)
+    let (sealed, checksum) = bytes.split_last_chunk::<32>()?;
+    sealed.strip_prefix(HEADER).filter(|_| blake3::keyed_hash(&key.bytes(), sealed) == *checksum)
 }
 
 /// Whether a saved state matches its checksum. A damaged one is removed.

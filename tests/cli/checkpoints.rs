@@ -208,6 +208,15 @@ fn a_checkpoint_that_cannot_be_written_fails_its_task() {
 }
 
 #[test]
+fn a_checkpoint_that_finds_no_room_says_so() {
+    let project = Project::new("nodes: {runs: {simulate: bchs, lattice: square, L: 256, q: 0.4, start: random}}");
+    let outcome = project.shell("trap '' XFSZ; ulimit -f 200; exec $0 run study.yaml --checkpoint 0s");
+    assert_eq!(outcome.status, 1);
+    says(&outcome.stderr, &["cannot write a checkpoint", "File too large"]);
+    assert!(files(&project.path("cache/tmp")).is_empty());
+}
+
+#[test]
 fn the_cache_commands_know_checkpoints_and_end_states() {
     let project = Project::new(RUNS);
     let cache = |command: &str, more: &[&str]| {

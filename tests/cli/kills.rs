@@ -28,6 +28,7 @@ nodes:
     record: [state]
   measured: {load: table, file: measured.csv}
   own: {script: copy.sh, from: measured, columns: [x, y, y_err]}
+  own: {script: own.sh, arguments: ['{a}'], sweep: {a: [1, 2]}, columns: [x, y]}
   moments: {reduce: moments, from: runs}
   critical: {fit: crossing, from: moments, x: q, y: U, size: L}
   law: {fit: power_law, from: own, x: x, y: y}
@@ -44,6 +45,7 @@ nodes:
 
 fn study() -> Project {
     let project = Project::new(STUDY);
+    project.write("own.sh", "echo x,y > output.csv; sleep 0.1; echo $1,3 >> output.csv");
     project.write("measured.csv", "x,y,y_err\n1,1.01,0.02\n2,3.98,0.05\n3,9.1,0.1\n4,15.9,0.2\n");
     project.write("copy.sh", "sleep 0.1; cp input.parquet output.parquet");
     project

@@ -97,6 +97,8 @@ pub(super) fn run(words: &[String], folder: &Path, scratch: &Path, task: &Task) 
         pause = (pause * 5 / 4).min(Duration::from_millis(20));
     };
     drop(group);
+    // A script that had the same signal may have ended well with half of its output.
+    task.check_interrupt()?;
     if !status.success() {
         return Err(streams.explain(format!("`{}` failed ({status})", words.join(" "))));
     }

@@ -9,7 +9,7 @@ use super::Simulate;
 use super::history::{Chain, Stretch};
 use super::models::ModelSettings;
 use crate::nodes::{MAIN, Task};
-use crate::physics::{ChainState, Snapshots};
+use crate::physics::{Bundle, ChainState, Snapshots};
 use crate::store::Relative;
 use crate::table::Table;
 
@@ -17,6 +17,8 @@ use crate::table::Table;
 const LEAST_SECONDS: f64 = 2e-3;
 /// Storing a configuration takes about as long as a tenth of this many sweeps.
 const LEAST_SWEEPS: u64 = 2000;
+/// The last states of a point's chains wait in memory for each other.
+const MOST_BYTES: f64 = 2e9;
 
 /// The last state of each chain, where it is kept.
 type Ends = Vec<Option<ChainState>>;
@@ -26,13 +28,18 @@ impl<M: ModelSettings> Simulate<M> {
         self.sweeping_seconds() >= LEAST_SECONDS
     }
 
-    /// The size of a chain's last state, if it is worth keeping after so many samples.
-    pub(super) fn end_bytes(&self, samples: usize) -> Option<f64> {
+    /// About the size of a chain's last state in the cache.
+    pub(super) fn end_bytes(&self) -> f64 {
         let bits = self.model.model().states().map_or(32.0, |states| 1.0 + f64::from(states).log2());
-        let bytes = 64.0 + self.geometry.outline().sites as f64 * bits / 8.0;
-        let is_cheap =
-            self.sampling.sweeps_for(samples) >= LEAST_SWEEPS || bytes < samples as f64 * self.row_bytes() / 4.0;
-        (self.has_lineage() && is_cheap).then_some(bytes)
+        64.0 + self.geometry.outline().sites as f64 * bits / 8.0
+    }
+
+    /// Whether the last states are worth keeping for a point of this size.
+    pub(super) fn keeps_ends(&self, chains: usize, samples: usize) -> bool {
+        let is_small = self.end_bytes() < samples as f64 * self.row_bytes() / 4.0;
+        self.has_lineage()
+            && (is_small || self.sampling.sweeps_for(samples) >= LEAST_SWEEPS)
+            && chains as f64 * Bundle::chain_bytes(self.model.model(), self.geometry.outline()) <= MOST_BYTES
     }
 
     /// The share of the sweeps that no relative has done.
@@ -76,8 +83,7 @@ impl<M: ModelSettings> Simulate<M> {
             let (chains, samples) = (chains? as usize, samples? as usize);
             // A `where` may have left out rows.
             let is_whole = relative.record.tables.get(MAIN)?.rows == chains * samples;
-            (is_whole && (samples >= wanted || self.end_bytes(samples).is_some()))
-                .then_some((relative, chains, samples))
+            (is_whole && (samples >= wanted || self.keeps_ends(chains, samples))).then_some((relative, chains, samples))
         });
         sized.sorted_by_key(|&(_, chains, samples)| (samples < wanted, samples.abs_diff(wanted), !chains))
     }

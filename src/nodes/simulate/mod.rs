@@ -23,7 +23,7 @@ use self::models::ModelSettings;
 pub(super) use self::models::{Bchs, Ising, MajorityVote, Potts};
 use self::sampling::Sampling;
 use super::{Cost, Files, Invalid, Kind, Lanes, Load, Method, Output, Outputs, Shape, Task};
-use crate::physics::{Snapshots, Stream};
+use crate::physics::{Bundle, Snapshots, Stream};
 use crate::store::Relative;
 
 // The settings of one point of a sweep. The model's own doc comment describes the method.
@@ -58,10 +58,15 @@ impl<M: ModelSettings> Method for Simulate<M> {
     }
 
     fn cost(&self, _: &Load) -> Cost {
-        let (sampling, rows) = (&self.sampling, self.sampling.rows());
-        let bytes = rows * self.row_bytes() + sampling.chains as f64 * self.end_bytes(sampling.samples).unwrap_or(0.0);
+        let (sampling, model, outline) = (&self.sampling, self.model.model(), self.geometry.outline());
+        let (rows, chains) = (sampling.rows(), sampling.chains);
+        let kept = if self.keeps_ends(chains, sampling.samples) { chains } else { 0 };
+        let (table, running) = (rows * self.row_bytes(), chains.min(sampling.chains_per_bundle(model, outline)));
+        let bytes = table + kept as f64 * self.end_bytes();
+        // A checkpoint copies the running chains out of their bundle.
+        let memory = 2.0 * table + (running + running.max(kept)) as f64 * Bundle::chain_bytes(model, outline);
         let seconds = 1e-3 + self.sweeping_seconds() + 3e-9 * bytes;
-        Cost { seconds, rows, bytes, memory: 2.0 * bytes, cells: self.state_cell().into_iter().collect() }
+        Cost { seconds, rows, bytes, memory, cells: self.state_cell().into_iter().collect() }
     }
 
     fn stream(&self) -> Option<Value> {
@@ -118,7 +123,7 @@ impl<M: ModelSettings> Simulate<M> {
     /// The chains of a point, each as far as earlier simulations and checkpoints have taken it.
     fn begin(&self, point: usize, task: &Task) -> Result<Vec<Chain>> {
         let (sampling, schedule, sites) = (&self.sampling, self.control.schedule(), self.geometry.outline().sites);
-        let keeps_end = self.end_bytes(sampling.samples).is_some();
+        let keeps_end = self.keeps_ends(sampling.chains, sampling.samples);
         let chain = |index: usize| {
             let stream = Stream(task.seed()).child("chain", index as u64);
             let (course, m) = (schedule.course(&stream), Vec::with_capacity(sampling.samples));
