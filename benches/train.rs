@@ -13,7 +13,8 @@ use fearless_simd::{Level, dispatch, prelude::*};
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use spinodal::learn::{
-    Architecture, Head, Network, Optimizer, Pca, Pooling, Recurrent, Row, Samples, Training, Transform,
+    Architecture, Contrast, Dbn, Greedy, Head, Network, Optimizer, Pca, Pooling, Recurrent, Row, Samples, Storey,
+    Training, Transform, Units,
 };
 
 /// We and the peer take turns this many times, and the best of each counts, since a shared machine's speed wanders.
@@ -46,9 +47,7 @@ fn main() -> Result<()> {
         let (mut fused, mut peer) = (0.0_f64, 0.0_f64);
         for _ in 0..ROUNDS {
             fused = fused.max(speed(&architecture, rows)?);
-            if let Some(reference) = std::env::var_os("SPINODAL_REFERENCE") {
-                peer = peer.max(python(&Path::new(&reference).join("baselines/networks.py"), &[name])?[1].parse()?);
-            }
+            peer = peer.max(peer_speed(name)?);
         }
         let whole = command_speed(&architecture, rows)?;
         print!("{name}: {fused:.0} rows/s, {:.0}% of peak", 100.0 * fused * work / peak);
@@ -57,6 +56,9 @@ fn main() -> Result<()> {
             print!("; Keras on JAX {peer:.0}, ratio {:.2}", fused / peer);
         }
         println!();
+    }
+    if wanted("rbm") {
+        rbm(peak)?;
     }
     if wanted("pca") {
         for (rows, side, count) in [(500, 40, 2), (10_000, 16, 2), (4000, 40, 2), (2000, 30, 10), (5000, 28, 81)] {
@@ -155,6 +157,40 @@ fn command_speed(architecture: &Architecture, rows: usize) -> Result<f64> {
     };
     run("runs")?;
     Ok(5.0 * rows as f64 / run("model")?)
+}
+
+/// CD-1 on 784 × 4096 units: from the default start, where few hidden units are on, and from the peer's, where half are.
+/// The peer takes the same time from either.
+fn rbm(peak: f64) -> Result<()> {
+    const STEPS: usize = 30;
+    let values = noise(STEPS * 128 * 784);
+    let speed = |weight_sd, bias, rate| {
+        let contrast = Contrast { steps: 1, rate, momentum: 0.5, weight_decay: 1e-4 };
+        let storeys = vec![Storey { width: 4096, weight_sd, bias, epochs: 2, contrast }];
+        let greedy = Greedy { storeys, first: Units::Bernoulli, batch: 128, transforms: Vec::new(), seed: 1 };
+        let mut steps = Vec::new();
+        Dbn::train(&Samples::real(&values, 784), &greedy, |_| steps.push(Instant::now()))?;
+        anyhow::Ok((128 * (steps.len() - 1)) as f64 / (steps[steps.len() - 1] - steps[0]).as_secs_f64())
+    };
+    let (mut sparse, mut dense, mut peer) = (0.0_f64, 0.0_f64, 0.0_f64);
+    for _ in 0..ROUNDS {
+        (sparse, dense) = (sparse.max(speed(0.1, -6.0, 3e-3)?), dense.max(speed(0.006, 0.0, 1e-4)?));
+        peer = peer.max(peer_speed("rbm")?);
+    }
+    for (name, ours, products) in [("rbm", sparse, 2.0), ("rbm with half of the units on", dense, 4.5)] {
+        print!("{name}: {ours:.0} rows/s, {:.0}% of peak", 100.0 * ours * products * 2.0 * 784.0 * 4096.0 / peak);
+        if peer > 0.0 {
+            print!("; JAX {peer:.0}, ratio {:.2}", ours / peer);
+        }
+        println!();
+    }
+    Ok(())
+}
+
+/// Rows a second of one of the peer's workloads, or 0 without the peer.
+fn peer_speed(name: &str) -> Result<f64> {
+    let Some(reference) = std::env::var_os("SPINODAL_REFERENCE") else { return Ok(0.0) };
+    Ok(python(&Path::new(&reference).join("baselines/networks.py"), &[name])?[1].parse()?)
 }
 
 /// Lattices with correlations on all scales, as at a critical point: sums of noise on blocks of 1, 2, 4, … sites.

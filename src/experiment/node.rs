@@ -81,7 +81,7 @@ impl Node {
     ) -> Option<()> {
         let entries = bundle.entries("simulate: bchs", mistakes);
         let swept = find(entries, "sweep").map_or(&[][..], |sweep| sweep.entries("L: [16, 32]", mistakes));
-        for twice in swept.iter().filter(|sweep| find(entries, &sweep.key).is_some()) {
+        for twice in swept.iter().filter(|sweep| sweep.key != "seed" && find(entries, &sweep.key).is_some()) {
             mistakes.note(twice.span, format!("`{}` is both set and swept", twice.key), "remove one of the two");
         }
         let is_replaced = |old: &Entry| find(entries, &old.key).or(find(swept, &old.key)).is_some();

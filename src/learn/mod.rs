@@ -4,7 +4,10 @@
 
 mod apply;
 mod calibrate;
+mod contrast;
 mod covariance;
+mod dbn;
+mod greedy;
 mod lanczos;
 mod layers;
 mod matrix;
@@ -15,6 +18,7 @@ mod optimizer;
 mod pca;
 mod plain;
 mod product;
+mod rbm;
 mod samples;
 #[cfg(test)]
 mod testing;
@@ -24,12 +28,16 @@ mod train;
 mod tsne;
 
 pub use apply::Reconstruction;
+pub use contrast::Contrast;
+pub use dbn::Dbn;
+pub use greedy::{Greedy, Storey};
 pub use layers::Pooling;
 pub use model::Model;
 pub use neighbours::{Neighbour, nearest};
 pub use network::{Architecture, Head, Network, Recurrent};
 pub use optimizer::Optimizer;
 pub use pca::Pca;
+pub use rbm::Units;
 pub use samples::{Row, Samples, Transform};
 pub use train::{Epoch, Score, Training, likeliest};
 pub use tsne::{Map, Tsne};
@@ -63,6 +71,15 @@ pub enum Error {
         /// Counted from 1.
         epoch: usize,
     },
+    /// A layer of a deep belief network says nothing of its input.
+    #[error(
+        "the code has collapsed to a constant: layer {layer} is the same for all rows; \
+         lower its `rate`, raise its `weight_sd`, bring its `hidden_bias` nearer 0, and check that the rows differ"
+    )]
+    Collapsed {
+        /// Counted from 1.
+        layer: usize,
+    },
     /// A result is NaN or infinite.
     #[error("the model's output is not finite; check the input for NaN or huge values")]
     NotFinite,
@@ -86,6 +103,12 @@ pub enum Error {
     /// The plain form failed.
     #[error(transparent)]
     Candle(#[from] candle_core::Error),
+}
+
+impl Error {
+    fn missing(array: &str) -> Self {
+        Self::Weights(format!("`{array}` is missing or has another shape"))
+    }
 }
 
 fn finite(values: Vec<f32>) -> Result<Vec<f32>, Error> {

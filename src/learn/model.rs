@@ -8,17 +8,22 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::Error;
+use super::dbn::Dbn;
 use super::matrix::Matrix;
 use super::network::{Architecture, Network};
 use super::pca::Pca;
+use super::rbm::Units;
 
 /// The one entry of the header's metadata; with several, their order would vary.
 const KEY: &str = "spinodal";
 
 #[derive(Deserialize, Serialize)]
 struct Header<N> {
-    /// None for principal components.
+    /// Of a network.
     architecture: Option<Architecture>,
+    /// Of a deep belief network's first hidden layer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    units: Option<Units>,
     notes: N,
 }
 
@@ -28,16 +33,21 @@ pub enum Model {
     Pca(Pca),
     /// A neural network.
     Network(Network),
+    /// A deep belief network.
+    Dbn(Dbn),
 }
 
 impl Model {
     /// The model as a safetensors file. Its header holds a network's architecture and the caller's notes, as JSON.
     pub fn to_bytes(&self, notes: &impl Serialize) -> Result<Vec<u8>, Error> {
-        let (arrays, architecture) = match self {
-            Self::Pca(pca) => (vec![("mean".to_owned(), &pca.mean), ("components".to_owned(), &pca.components)], None),
-            Self::Network(network) => (network.arrays(), Some(network.architecture().clone())),
+        let (arrays, architecture, units) = match self {
+            Self::Pca(pca) => {
+                (vec![("mean".to_owned(), &pca.mean), ("components".to_owned(), &pca.components)], None, None)
+            }
+            Self::Network(network) => (network.arrays(), Some(network.architecture().clone()), None),
+            Self::Dbn(dbn) => (dbn.arrays(), None, Some(dbn.machines[0].hidden)),
         };
-        let header = serde_json::to_string(&Header { architecture, notes }).map_err(unreadable)?;
+        let header = serde_json::to_string(&Header { architecture, units, notes }).map_err(unreadable)?;
         let bytes: Vec<Vec<u8>> =
             arrays.iter().map(|(_, array)| array.values().into_iter().flat_map(f32::to_le_bytes).collect()).collect();
         let views = arrays.iter().zip(&bytes).map(|((name, array), bytes)| {
@@ -54,10 +64,13 @@ impl Model {
         let (_, metadata) = SafeTensors::read_metadata(bytes).map_err(unreadable)?;
         let header = metadata.metadata().as_ref().and_then(|entries| entries.get(KEY));
         let header = header.ok_or_else(|| unreadable("another program wrote them"))?;
-        let Header { architecture, notes } = serde_json::from_str(header).map_err(unreadable)?;
+        let Header { architecture, units, notes } = serde_json::from_str(header).map_err(unreadable)?;
         let tensors = SafeTensors::deserialize(bytes).map_err(unreadable)?;
         let arrays = tensors.iter().map(|(name, tensor)| Ok((name.to_owned(), matrix(&tensor)?)));
         let mut arrays = arrays.collect::<Result<HashMap<_, _>, Error>>()?;
+        if let Some(units) = units {
+            return Ok((Self::Dbn(Dbn::from_arrays(units, arrays)?), notes));
+        }
         let model = match (architecture, arrays.remove("mean"), arrays.remove("components")) {
             (Some(architecture), ..) => Self::Network(Network::from_arrays(architecture, arrays)?),
             (_, Some(mean), Some(components)) if mean.columns() == components.rows() => {

@@ -219,7 +219,7 @@ impl Network {
         for (name, weights) in names.into_iter().zip(network.weights_mut()) {
             let shape = |matrix: &Matrix| (matrix.rows(), matrix.columns());
             let array = arrays.remove(&name).filter(|array| shape(array) == shape(&weights.value));
-            weights.value = array.ok_or_else(|| Error::Weights(format!("`{name}` is missing or has another shape")))?;
+            weights.value = array.ok_or_else(|| Error::missing(&name))?;
         }
         Ok(network)
     }

@@ -126,7 +126,12 @@ impl Batch {
     }
 }
 
-impl Samples<'_> {
+impl<'a> Samples<'a> {
+    /// Rows of real numbers that follow each other in memory.
+    pub fn real(values: &'a [f32], width: usize) -> Self {
+        Self { rows: values.chunks(width).map(Row::Real).collect(), ..Self::default() }
+    }
+
     pub(super) fn check_width(&self, expected: usize) -> Result<(), Error> {
         match self.rows.iter().map(|row| self.frame.unwrap_or(row.width())).find(|&found| found != expected) {
             Some(found) => Err(Error::Width { expected, found }),

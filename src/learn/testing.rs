@@ -3,7 +3,7 @@
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::{Row, Samples};
+use super::Samples;
 
 /// Uniform in [−1, 1).
 pub fn noise(count: usize, seed: u64) -> Vec<f32> {
@@ -12,7 +12,7 @@ pub fn noise(count: usize, seed: u64) -> Vec<f32> {
 }
 
 pub fn real(values: &[f32], width: usize) -> Samples<'_> {
-    Samples { rows: values.chunks(width).map(Row::Real).collect(), ..Samples::default() }
+    Samples::real(values, width)
 }
 
 /// The tolerance is a share of the largest expected value, or of 1 if that is larger.

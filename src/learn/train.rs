@@ -84,29 +84,29 @@ pub(super) struct Deck {
 }
 
 /// Deals out the rows in a new order for each pass.
-struct Dealer<'a> {
+pub(super) struct Dealer<'a> {
     samples: &'a Samples<'a>,
     transforms: &'a [Transform],
-    batches: usize,
+    pub batches: usize,
     pub deck: Deck,
     batch: Batch,
 }
 
 impl<'a> Dealer<'a> {
-    fn new(samples: &'a Samples, training: &'a Training, seed: u64) -> Self {
+    pub fn new(samples: &'a Samples, transforms: &'a [Transform], batch: usize, seed: u64) -> Self {
         let rows = samples.rows.len();
         Self {
             samples,
-            transforms: if training.transforms.is_empty() { &[Transform::IDENTITY] } else { &training.transforms },
+            transforms: if transforms.is_empty() { &[Transform::IDENTITY] } else { transforms },
             // Batch normalisation needs two rows.
-            batches: rows.div_ceil(training.batch.max(1)).min(rows / 2),
+            batches: rows.div_ceil(batch.max(1)).min(rows / 2),
             deck: Deck { order: (0..rows).collect(), rng: Xoshiro256PlusPlus::seed_from_u64(seed) },
             batch: Batch::default(),
         }
     }
 
     /// The batch at `index` of a pass, and the key of its noise.
-    fn deal(&mut self, index: usize) -> (&Batch, u64) {
+    pub fn deal(&mut self, index: usize) -> (&Batch, u64) {
         let Deck { order, rng } = &mut self.deck;
         if index == 0 {
             order.shuffle(rng);
@@ -129,7 +129,8 @@ impl Network {
     ) -> Result<Vec<Epoch>, Error> {
         self.check_training(samples, held_out, training)?;
         // Measuring has a stream of its own, so that holding rows out changes no step.
-        let [mut dealer, mut measurer] = [1, 2].map(|n| Dealer::new(samples, training, training.seed.wrapping_add(n)));
+        let [mut dealer, mut measurer] =
+            [1, 2].map(|n| Dealer::new(samples, &training.transforms, training.batch, training.seed.wrapping_add(n)));
         let mut plain = training.device.as_ref().map(|device| Plain::new(self, device, DType::F32)).transpose()?;
         let (steps, [first, last]) = (training.epochs * dealer.batches, training.rates);
         let rate = |taken: usize| first * libm::pow(last / first, taken as f64 / (steps - 1).max(1) as f64);

@@ -31,6 +31,7 @@ impl Default for Registry {
             Entry::of::<super::train::Pca>(),
             Entry::of::<super::train::Classifier>(),
             Entry::of::<super::train::Vae>(),
+            Entry::of::<super::train::Dbn>(),
             Entry::of::<super::train::Gru>(),
             Entry::of::<super::encode::Encode>(),
             // Reduce

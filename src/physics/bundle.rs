@@ -171,6 +171,12 @@ impl<'a> Bundle<'a> {
         &self.measured
     }
 
+    /// The states of a discrete model as they lie in memory: all lanes of one site, then those of the next.
+    #[cfg(test)]
+    pub(super) fn cells(&mut self) -> &mut [u8] {
+        self.state.cells.cells_mut()
+    }
+
     /// Appends one chain's configuration.
     ///
     /// Chains that share an order skip the same sites in a sweep. To hide that from anything trained on them, each

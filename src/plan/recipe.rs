@@ -61,7 +61,11 @@ impl Recipes<'_> {
                 coordinates.extend(is_axis.then(|| ((*key).to_owned(), value.label())));
                 settings.insert((*key).to_owned(), json.clone());
             }
-            let seeds = [self.seed, settings.remove("seed").and_then(|seed| seed.as_u64()).unwrap_or(0)];
+            settings.remove("seed");
+            // A node that sweeps `seed` may have one of its own too, which sets it apart from others with that sweep.
+            let own = choices.iter().zip(&chosen).filter(|((key, ..), _)| *key == "seed");
+            let own = own.filter_map(|(_, (_, seed))| seed.as_u64());
+            let seeds = [self.seed, own.fold(0, |earlier: u64, seed| earlier.rotate_left(32) ^ seed)];
             let methods = match (entry.build)(settings.into(), self.files) {
                 Ok(methods) => methods,
                 // The cause is likely a setting that was left out above.

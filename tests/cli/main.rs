@@ -5,6 +5,7 @@ mod checkpoints;
 mod compare;
 mod continuing;
 mod data;
+mod dbn;
 mod edits;
 mod experiments;
 mod failures;

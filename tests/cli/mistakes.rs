@@ -128,6 +128,21 @@ fn two_nodes_may_not_hold_the_same_chains() {
 }
 
 #[test]
+fn a_test_set_follows_a_sweep_of_seeds_with_chains_of_its_own() {
+    let project = Project::new(
+        "nodes:
+  training: &runs {simulate: bchs, L: 4, q: 0.3, chains: 1, samples: 1, sweep: {seed: [0, 1, 2]}}
+  test: {<<: *runs, samples: 1}",
+    );
+    says(&project.refusal(&[]), &["the very chains of `training`", "its own `seed`"]);
+    project.edit("*runs, samples: 1", "*runs, seed: 1");
+    project.run(&[]);
+    assert_eq!(project.column("test", "seed"), [0.0, 1.0, 2.0]);
+    let training = project.column("training", "m");
+    assert!(project.column("test", "m").iter().all(|m| !training.contains(m)));
+}
+
+#[test]
 fn the_same_chains_are_never_averaged_as_if_independent() {
     for axis in ["sweep: {samples: [10, 11]}", "variants: {samples: {a: {}, b: {}}}"] {
         let project = Project::new(&format!(

@@ -6,7 +6,7 @@ use rand::{Rng, RngExt};
 
 use super::{Flow, Layer, Pass};
 use crate::learn::matrix::Matrix;
-use crate::learn::optimizer::{Descent, Role, Step, Weights};
+use crate::learn::optimizer::{Role, Step, Weights};
 use crate::learn::product::{Sink, product, transposed_product};
 
 /// `y = x · kernel + bias`.
@@ -63,8 +63,9 @@ impl Layer for Dense {
     }
 }
 
+/// Hands the sum of the rows of `dy` to a bias.
 #[inline(always)]
-fn sum_rows<S: Simd>(simd: S, dy: &Matrix, mut bias: Descent) {
+pub fn sum_rows<S: Simd>(simd: S, dy: &Matrix, mut bias: impl Sink) {
     for panel in 0..dy.panels() {
         let mut sum = f32x16::splat(simd, 0.0);
         for line in dy.panel(panel) {

@@ -12,6 +12,7 @@ use candle_core::Tensor;
 
 pub use self::pool::{Pool, Pooling};
 pub use self::{dense::Dense, gru::Gru, latent::Latent, rectify::Rectify, softmax::Softmax, tanh::Tanh};
+pub use self::{dense::sum_rows, tanh::tanh};
 use super::matrix::Matrix;
 use super::optimizer::{Step, Weights};
 use super::samples::Batch;

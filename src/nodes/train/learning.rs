@@ -105,11 +105,7 @@ impl<const SEQUENCES: bool> Learning<SEQUENCES> {
         conditions: &[f32],
     ) -> Result<(Network, Table)> {
         let architecture = self.architecture(design, split.features.width());
-        let size = architecture.size();
-        ensure!(
-            size <= MOST_WEIGHTS,
-            "{size:.1e} weights are above the limit of {MOST_WEIGHTS:e}; narrow the `layers`"
-        );
+        check_size(architecture.size())?;
         let frames = split.frames.unwrap_or(1);
         let remembered = architecture.remembered(self.batch.min(split.train.len()), frames);
         ensure!(
@@ -142,6 +138,14 @@ impl<const SEQUENCES: bool> Learning<SEQUENCES> {
         let columns = curve_columns(design.head).iter().map(|&(name, value)| (name, column(value)));
         Ok((network, Table::new([("epoch", epochs)].into_iter().chain(columns))?))
     }
+}
+
+pub fn check_size(weights: f64) -> Result<()> {
+    ensure!(
+        weights <= MOST_WEIGHTS,
+        "{weights:.1e} weights are above the limit of {MOST_WEIGHTS:e}; narrow the `layers`"
+    );
+    Ok(())
 }
 
 type CurveColumn = (&'static str, fn(&Epoch) -> Option<f64>);

@@ -1,6 +1,7 @@
 //! `train`: models that learn from rows, for `encode` to apply.
 
 mod classifier;
+mod dbn;
 mod features;
 mod gru;
 mod holdout;
@@ -15,6 +16,7 @@ mod vae;
 use serde::Serialize;
 
 pub use classifier::Classifier;
+pub use dbn::Dbn;
 pub(super) use features::{Augment, Features};
 pub use gru::Gru;
 pub use holdout::Holdout;

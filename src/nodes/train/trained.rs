@@ -90,6 +90,7 @@ impl Trained {
     pub fn apply(&mut self, samples: &Samples, transform: &Transform) -> Result<Table> {
         let network = match &mut self.model {
             Model::Network(network) => network,
+            Model::Dbn(dbn) => return vectors(CODE, dbn.encode(samples, transform)?, dbn.width(), SPELT_OUT),
             Model::Pca(pca) => {
                 let (codes, misses) = pca.project(samples, transform)?;
                 return vectors(CODE, codes, pca.count(), SPELT_OUT)?.with_column(MEASURES[0].0, floats(misses));

@@ -4,6 +4,7 @@ mod exact;
 mod graphs;
 mod lanes;
 mod reference;
+mod trajectory;
 
 use fearless_simd::Level;
 use itertools::Itertools;
