@@ -9,8 +9,8 @@ nodes:
         loosening: {schedule: [{p: 1}, {p: 0.89, sweeps: 20}]}
         melting: {schedule: [{p: 0.89}, {p: 0.5, sweeps: 20}]}
         freezing: {schedule: [{p: 0.89}, {p: 1, sweeps: 20}]}
-    sweep: {seed: &seeds [1, 2, 3]}
-    chains: 100
+    sweep: {seed: [1, 2, 3]}
+    chains: 300
     burn_in: 100
     samples: 20
     every: 1
@@ -22,9 +22,9 @@ nodes:
     holdout: 0.2
     variants:
       method:
-        dbn: {train: dbn, layers: [1024, 32], sweep: {seed: *seeds}}
+        dbn: {train: dbn, layers: [1024, 32]}
         pca: {train: pca, components: 32}
 
   codes: {encode: encoder, from: ramps}
-  classifier: {train: gru, from: codes, features: code, label: mode, sweep: {seed: *seeds}}
+  classifier: {train: gru, from: codes, features: code, label: mode}
   comparison: {plot: compare, from: classifier, of: accuracy, between: method}

@@ -17,6 +17,7 @@ mod labels;
 mod learning;
 mod limits;
 mod mistakes;
+mod mv3_paper;
 mod plots;
 mod project;
 mod public_data;
