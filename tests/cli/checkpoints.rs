@@ -74,6 +74,7 @@ fn each_kind_of_learning_resumes_from_its_last_step() {
         "train: classifier, label: T, layers: [8], epochs: 50, batch: 4",
         "train: vae, over: T, layers: [8], epochs: 50, batch: 4",
         "train: gru, label: T, features: m, layers: [4], dense: [4], epochs: 1000, batch: 2",
+        "train: dbn, over: T, layers: [32, 4], epochs: [1, 50], batch: 4",
         "reduce: tsne, over: T, features: state, sample: 40, perplexity: 5, iterations: 4000",
     ] {
         let experiment = TRAINING.replace("train: classifier, label: T, layers: [8], epochs: 50, batch: 4", method);

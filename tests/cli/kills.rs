@@ -37,6 +37,7 @@ nodes:
   classifier: {train: classifier, from: ramps, label: mode, classes: [slow, fast], layers: [64, 16], epochs: 100, batch: 32, patience: 90}
   vae: {train: vae, from: ramps, over: [mode], layers: [32], epochs: 40, batch: 32}
   gru: {train: gru, from: ramps, features: m, label: mode, layers: [16], dense: [8], epochs: 150, batch: 8}
+  dbn: {train: dbn, from: ramps, over: [mode], layers: [128, 12], batch: 16, epochs: [30, 30]}
   latent: {encode: pca, from: ramps}
   map: {reduce: tsne, from: latent, over: [mode]}
   classified: {encode: classifier, from: ramps}
