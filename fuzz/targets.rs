@@ -19,11 +19,12 @@ pub struct Target {
     pub check: fn(&[u8]),
 }
 
-pub const ALL: [Target; 6] = [
+pub const ALL: [Target; 7] = [
     Target { name: "experiment", check: experiment },
     Target { name: "pattern", check: pattern },
     Target { name: "expression", check: expression },
     Target { name: "table", check: table },
+    Target { name: "array", check: array },
     Target { name: "edges", check: edges },
     Target { name: "label", check: label },
 ];
@@ -96,6 +97,15 @@ fn table(bytes: &[u8]) {
         whole.rows() > 0
             && whole.names().flat_map(|name| whole.numbers(name)).all(|all| all.iter().all(|x| x.is_finite()))
     );
+}
+
+fn array(bytes: &[u8]) {
+    let bytes = bytes.to_vec().into();
+    formats::labels(&bytes, None).ok();
+    formats::array(&bytes, None, None, Extent::Head).ok();
+    if let Ok(array) = formats::array(&bytes, None, None, Extent::Whole) {
+        assert_eq!(array.values.len(), array.shape.iter().product::<usize>());
+    }
 }
 
 fn edges(bytes: &[u8]) {

@@ -9,7 +9,6 @@ use crate::figure::Figure;
 use crate::nodes::{Comparison, Question};
 use crate::report::{self, Unwritten, pretty};
 use crate::run::Run;
-use crate::table::{Table, number_column};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -54,15 +53,9 @@ pub(super) fn compare(session: &Session, arguments: Arguments) -> Result<Exit> {
         let mean = if over.is_empty() { String::new() } else { format!(", mean over {}", over.join(" and ")) };
         let heading =
             format!("{of} of {node}{mean}, and the difference from {baseline}").replace(char::is_control, " ");
-        print_styled(&format!("{BOLD}{heading}{BOLD:#}\n{}\n", pretty(&rounded(table)?, usize::MAX)?))?;
+        print_styled(&format!("{BOLD}{heading}{BOLD:#}\n{}\n", pretty(table, usize::MAX)?))?;
     }
     Ok(Exit::Done)
-}
-
-/// Two digits of a p-value are all that mean anything.
-fn rounded(table: &Table) -> Result<Table> {
-    let round = |p: Option<f64>| p.and_then(|p| format!("{p:.1e}").parse().ok()).unwrap_or(f64::NAN);
-    table.clone().with_column("p_value", number_column(table.nullable_numbers("p_value")?.iter().map(round)))
 }
 
 fn contents(comparison: &Comparison, path: &Path) -> Result<Vec<u8>> {

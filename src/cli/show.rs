@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 
 use super::{Exit, Session, print};
+use crate::formats::write_npz;
 use crate::report::{Unwritten, pretty};
 use crate::run::Run;
 use crate::store::write_parquet;
@@ -39,6 +40,8 @@ enum Format {
     Json,
     /// For pandas, Polars and DuckDB
     Parquet,
+    /// For NumPy: an array for each column
+    Npz,
 }
 
 pub(super) fn show(session: &Session, arguments: &Arguments) -> Result<Exit> {
@@ -47,12 +50,13 @@ pub(super) fn show(session: &Session, arguments: &Arguments) -> Result<Exit> {
         _ if session.shared.json => Format::Json,
         (None, Some(path)) => {
             let format = path.extension().and_then(|ending| Format::from_str(ending.to_str()?, true).ok());
-            format.context("--output ends in none of .csv, .json and .parquet; choose with --format")?
+            format.context("--output ends in none of .csv, .json, .parquet and .npz; choose with --format")?
         }
         (None, None) => Format::Table,
     };
     let to_terminal = arguments.output.is_none() && io::stdout().is_terminal();
-    ensure!(format != Format::Parquet || !to_terminal, "Parquet is not for a terminal; add --output PATH");
+    let is_binary = [Format::Parquet, Format::Npz].contains(&format);
+    ensure!(!is_binary || !to_terminal, "this format is not for a terminal; add --output PATH");
 
     let plan = session.plan(&arguments.file)?;
     let store = session.store(&plan)?;
@@ -73,5 +77,6 @@ fn write(table: &Table, format: Format, limit: usize, out: &mut (dyn Write + Sen
         Format::Csv => table.write_csv(out),
         Format::Json => table.write_json(out),
         Format::Parquet => write_parquet(table, out),
+        Format::Npz => write_npz(table, out),
     }
 }

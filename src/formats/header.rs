@@ -1,5 +1,7 @@
 //! Where a table's data start, and what its columns are called.
 
+use itertools::Itertools;
+
 use super::rows::{Cell, Row};
 use super::sheet::Sheet;
 use super::{Error, number, shown};
@@ -55,6 +57,12 @@ pub fn names<'a>(
         _ => cell.to_string(),
     };
     Ok(header.filled().iter().enumerate().map(name).collect())
+}
+
+/// Refuses a name that stands twice.
+pub fn distinct<'a>(names: impl IntoIterator<Item = &'a String>) -> Result<(), Error> {
+    let refusal = |name: &String| format!("two columns are called {}; name them apart with `columns:`", shown(name));
+    names.into_iter().duplicates().next().map_or(Ok(()), |name| Err(Error::File(refusal(name))))
 }
 
 /// The names given in place of those found, unless they miscount or contradict them.

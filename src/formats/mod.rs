@@ -1,5 +1,6 @@
 //! Readers of the users' own files. Each takes a file's bytes, and reads them rightly or says where and why it cannot.
 
+mod array;
 mod edges;
 mod header;
 mod number;
@@ -8,6 +9,7 @@ mod rows;
 mod sheet;
 mod table;
 
+pub use array::{Array, array, labels, write_npz};
 pub use edges::{EdgeList, edges};
 pub(crate) use parquet::{parquet, plain};
 pub use table::{Extent, table};

@@ -38,7 +38,8 @@ pub fn read(bytes: &Bytes, given: Option<&[String]>, extent: Extent) -> Result<V
     names.into_iter().zip(batch.columns()).map(|(name, array)| column(name, array)).collect()
 }
 
-fn column(name: String, array: &ArrayRef) -> Result<(String, ArrayRef), Error> {
+/// A column of finite numbers or of words.
+pub fn column(name: String, array: &ArrayRef) -> Result<(String, ArrayRef), Error> {
     let refusal = |cause: String| Error::File(format!("column {} {cause}", shown(&name)));
     let array = plain(array)
         .map_err(|_| refusal(format!("holds {}, not numbers or text; save the file without it", array.data_type())))?;

@@ -28,12 +28,19 @@ pub enum Extent {
 ///
 /// `columns` names the columns in order, in place of any header. Every number is finite and no cell is null.
 pub fn table(bytes: &Bytes, columns: Option<&[String]>, extent: Extent) -> Result<RecordBatch, Error> {
+    RecordBatch::try_from_iter(named(bytes, columns, extent)?).map_err(|error| Error::File(error.to_string()))
+}
+
+/// The columns of [`table`].
+pub(super) fn named(
+    bytes: &Bytes,
+    columns: Option<&[String]>,
+    extent: Extent,
+) -> Result<Vec<(String, ArrayRef)>, Error> {
     let named =
         if bytes.starts_with(b"PAR1") { parquet::read(bytes, columns, extent) } else { read(bytes, columns, extent) }?;
-    if let Some(name) = named.iter().map(|(name, _)| name).duplicates().next() {
-        return Err(Error::File(format!("two columns are called {}; name them apart with `columns:`", shown(name))));
-    }
-    RecordBatch::try_from_iter(named).map_err(|error| Error::File(error.to_string()))
+    header::distinct(named.iter().map(|(name, _)| name))?;
+    Ok(named)
 }
 
 fn read(bytes: &[u8], given: Option<&[String]>, extent: Extent) -> Result<Vec<(String, ArrayRef)>, Error> {
@@ -51,11 +58,22 @@ fn read(bytes: &[u8], given: Option<&[String]>, extent: Extent) -> Result<Vec<(S
     {
         return Err(Error::at(line + 1, not_a_number(name, "")));
     }
+    columns(&text, sheet.separator, body, names, extent)
+}
+
+/// Reads the columns from `body` on, which are the first rows of data.
+pub(super) fn columns(
+    text: &str,
+    separator: u8,
+    body: &[Row],
+    names: Vec<String>,
+    extent: Extent,
+) -> Result<Vec<(String, ArrayRef)>, Error> {
     let kind = |column| if holds_numbers(body, column) { Value::Number(0.0) } else { Value::Word("".into()) };
     let kinds = (0..names.len()).map(kind).collect_vec();
 
     let end = if extent == Extent::Whole { text.len() } else { body[body.len() - 1].span().end };
-    let rows = |from: usize, to: usize| Rows::new(&text[..to], from, sheet.separator);
+    let rows = |from: usize, to: usize| Rows::new(&text[..to], from, separator);
     let cuts = cuts(&text[..end], body[0].span().start);
     let stretches: Vec<_> =
         cuts.par_windows(2).map(|ends| Stretch::read(rows(ends[0], ends[1]), &names, &kinds)).collect();

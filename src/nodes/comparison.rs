@@ -110,7 +110,7 @@ impl Question {
             by.iter().chain(&between).enumerate().map(axis),
             estimates(&of, &rows.iter().map(|row| row.mean).collect_vec()),
             estimates(DIFFERENCE, &rows.iter().map(|row| row.difference).collect_vec()),
-            [(P_VALUE.to_owned(), number_column(rows.iter().map(|row| row.p_value)))],
+            [(P_VALUE.to_owned(), number_column(rows.iter().map(|row| three_digits(row.p_value))))],
             [(REPEATS.to_owned(), count_column(rows.iter().map(|row| row.repeats.len())))],
         ])?;
         Ok(Comparison { of, between, over, by, baseline: name(&baseline), table, rows })
@@ -169,6 +169,11 @@ const JOINT: &str = " / ";
 /// A variant's values as one name.
 pub(super) fn name(variant: &[Option<Scalar>]) -> String {
     variant.iter().flatten().join(JOINT)
+}
+
+/// More digits of a probability would mean nothing.
+fn three_digits(value: f64) -> f64 {
+    format!("{value:.2e}").parse().unwrap_or(value)
 }
 
 fn places(table: &Table, names: &[String]) -> Result<Vec<Place>> {

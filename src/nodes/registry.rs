@@ -27,6 +27,7 @@ impl Default for Registry {
             Entry::of::<Simulate<Potts>>(),
             // Load
             Entry::of::<super::load::LoadTable>(),
+            Entry::of::<super::load::LoadArray>(),
             // Train and encode
             Entry::of::<super::train::Pca>(),
             Entry::of::<super::train::Classifier>(),

@@ -129,8 +129,9 @@ impl Models {
         let from = if recipe.kind == Kind::Script { &task.sources } else { from };
         let mut lineage = self.merge(plan, from, (recipe.kind == Kind::Encode).then(|| named[0][0]));
         if task.sources.is_empty() {
-            // A file holds the same chains however it is read.
-            let file = || Some(Digest::of_json(recipe.method.settings().ok()?.get("file")?));
+            // A file holds the same chains however it is read, but each array of an archive has its own.
+            let settings = || recipe.method.settings().ok();
+            let file = || settings().and_then(|all| Some(Digest::of_json(&(all.get("file")?, all.get("array")))));
             lineage
                 .origins
                 .insert(recipe.stream.or_else(file).unwrap_or_else(|| Digest::of(recipe.manifest.as_bytes())));

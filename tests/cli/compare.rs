@@ -29,9 +29,8 @@ fn the_command_needs_no_options_and_pairs_the_seeds() {
     );
     let root = 3f64.sqrt();
     near(&all["rows"][0], &[("accuracy", 0.7), ("accuracy_err", 0.2 / root), ("difference", 0.0), ("repeats", 3.0)]);
-    // With two degrees of freedom, p = 1 − t / √(2 + t²).
-    let p = 1.0 - (300.0f64 / 302.0).sqrt();
-    near(&all["rows"][1], &[("difference", -0.1), ("difference_err", 0.01 / root), ("p_value", p)]);
+    // With two degrees of freedom, p = 1 − t / √(2 + t²), and t² is 300.
+    near(&all["rows"][1], &[("difference", -0.1), ("difference_err", 0.01 / root), ("p_value", 0.00332)]);
     says(
         &project.call("compare", &["scores"]).stdout,
         &["mean over seed", "0.70 ± 0.12", "-0.1000 ± 0.0058", "0.0033"],

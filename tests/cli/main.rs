@@ -1,5 +1,6 @@
 //! End-to-end tests, which drive the built command as a user would.
 
+mod arrays;
 mod cache;
 mod checkpoints;
 mod compare;

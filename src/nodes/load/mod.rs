@@ -1,6 +1,9 @@
 //! `load`: the user's own data.
 
+mod array;
 mod pattern;
+mod samples;
 mod table;
 
+pub use array::LoadArray;
 pub use table::LoadTable;

@@ -61,20 +61,8 @@ impl Method for LoadTable {
             )));
         }
         let head = Table::from_batch(&head).map_err(|error| fault(error.to_string()))?;
-        for (axis, named) in &self.survey.axes {
-            if let Some(held) = head.scalars(axis).into_iter().flatten().flatten().find(|held| held != named) {
-                return Err(fault(format!(
-                    "its name says {axis} = {named}, but its column `{axis}` holds {held}; rename one of them"
-                )));
-            }
-        }
+        check_columns(&head, &self.survey.axes, self.columns.is_none()).map_err(fault)?;
         self.survey.columns = head.names().map(str::to_owned).collect();
-        if let Some((found, meant)) = miscased(&self.survey.columns).filter(|_| self.columns.is_none()) {
-            return Err(fault(format!(
-                "its column `{found}` would not be taken for `{meant}`, since letter case counts; \
-                 mend the header, or name the columns with `columns:`"
-            )));
-        }
         self.survey.bytes = bytes.len() as f64;
         Ok(())
     }
@@ -108,4 +96,23 @@ fn miscased(columns: &[String]) -> Option<(&String, String)> {
     let absent: HashMap<_, _> = absent.map(|name| (name.to_lowercase(), name)).collect();
     let mut others = columns.iter().filter(|name| !exact.contains(name));
     others.find_map(|name| Some((name, (*absent.get(&name.to_lowercase())?).clone())))
+}
+
+/// Refuses columns that contradict the file's name, or a header that would be misunderstood.
+pub(super) fn check_columns(head: &Table, axes: &Coordinates, is_header: bool) -> Result<(), String> {
+    for (axis, named) in axes {
+        if let Some(held) = head.scalars(axis).into_iter().flatten().flatten().find(|held| held != named) {
+            return Err(format!(
+                "its name says {axis} = {named}, but its column `{axis}` holds {held}; rename one of them"
+            ));
+        }
+    }
+    let names: Vec<String> = head.names().map(str::to_owned).collect();
+    if let Some((found, meant)) = miscased(&names).filter(|_| is_header) {
+        return Err(format!(
+            "its column `{found}` would not be taken for `{meant}`, since letter case counts; \
+             mend the header, or name the columns with `columns:`"
+        ));
+    }
+    Ok(())
 }

@@ -72,6 +72,7 @@ fn snapshot(rows: &Table, keys: &[String]) -> Result<(Snapshot, Table)> {
         Some("honeycomb") => (2 * side, side, 1),
         // Of a cube, one layer.
         Some("square" | "triangular" | "cubic") => (side, side, 1),
+        None if !chain.has("model") => loaded(chain)?,
         _ => bail!(
             "the sites of a network or a complete graph have no places to draw them at; \
              simulate on a lattice, or plot `m` against `t` with `plot: lines`"
@@ -92,6 +93,17 @@ fn snapshot(rows: &Table, keys: &[String]) -> Result<(Snapshot, Table)> {
         (states, _) => (0..states.unwrap_or(0)).map(|state| state.to_string()).collect(),
     };
     Ok((Snapshot { width, sites: sites.as_primitive::<Float32Type>().values().to_vec(), states }, shown))
+}
+
+/// The width and height of one configuration of the user's own.
+fn loaded(chain: &Table) -> Result<(usize, usize, usize)> {
+    let count = |name| Some(setting(chain, name)?.whole()? as usize);
+    let sites = count("N").context("the number of sites `N` is missing")?;
+    let width = count("width").or(Some(sites.isqrt()).filter(|side| side * side == sites));
+    let width = width.filter(|&width| width > 0);
+    let width =
+        width.with_context(|| format!("{sites} sites make no square; save the array as [samples, height, width]"))?;
+    Ok((width, sites / width, 1))
 }
 
 /// One of a chain's settings.

@@ -1,0 +1,135 @@
+//! NumPy's `.npz` format: a zip archive of `.npy` files.
+
+use std::io::{self, Cursor, Write};
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::Float64Type;
+use arrow_array::{Array as _, ArrayRef};
+use arrow_schema::DataType;
+use itertools::Itertools;
+use npyz::{DType, Endianness, WriteOptions, WriterBuilder};
+use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, ZipArchive, ZipWriter};
+
+use super::{Array, Named, npy, split};
+use crate::formats::{Error, Extent, header, shown};
+use crate::table::{Scalar, Table, suggest};
+
+const ENDING: &str = ".npy";
+/// Deflate packs nothing tighter.
+const MOST_PACKING: u64 = 1040;
+
+pub struct Archive<'a> {
+    zip: ZipArchive<Cursor<&'a [u8]>>,
+    names: Vec<String>,
+}
+
+fn unreadable(cause: impl std::fmt::Display) -> Error {
+    Error::File(format!("this .npz file cannot be read: {cause}"))
+}
+
+impl<'a> Archive<'a> {
+    /// The archive, if the bytes start as one.
+    pub fn open(bytes: &'a [u8]) -> Result<Option<Self>, Error> {
+        if !bytes.starts_with(b"PK\x03\x04") && !bytes.starts_with(b"PK\x05\x06") {
+            return Ok(None);
+        }
+        let zip = ZipArchive::new(Cursor::new(bytes)).map_err(unreadable)?;
+        let names = zip.file_names().flatten().filter_map(|name| Some(name.strip_suffix(ENDING)?.to_owned()));
+        let names = names.sorted().collect_vec();
+        if names.is_empty() {
+            return Err(Error::File(
+                "this archive holds no .npy array; save the data with `np.savez`, or as CSV".into(),
+            ));
+        }
+        Ok(Some(Self { zip, names }))
+    }
+
+    pub fn read(&mut self, name: &str, extent: Extent) -> Result<Array, Error> {
+        if self.names.binary_search_by(|known| known.as_str().cmp(name)).is_err() {
+            return Err(Error::File(format!("there is no array {}; {}", shown(name), suggest(name, &self.names))));
+        }
+        let whole = self.zip.central_directory_start();
+        let file = self.zip.by_name(&format!("{name}{ENDING}")).map_err(unreadable)?;
+        let length = file.size();
+        if length / MOST_PACKING > file.compressed_size().min(whole) {
+            return Err(unreadable("it says that it holds more than it can"));
+        }
+        npy::read(file, length, extent).map_err(|error| Error::File(format!("array {}: {error}", shown(name))))
+    }
+
+    /// The array that is asked for, or else the only one, or the only one of several axes.
+    pub fn choose(&mut self, asked: Option<&str>) -> Result<String, Error> {
+        if let Some(name) = asked.or(self.names.iter().map(String::as_str).exactly_one().ok()) {
+            return Ok(name.to_owned());
+        }
+        self.fitting(|shape| shape.len() > 1).into_iter().exactly_one().map_err(|_| {
+            let names = self.names.iter().take(40).map(|name| shown(name)).join(", ");
+            Error::File(format!("it holds the arrays {names}; say which has the samples with `array:`"))
+        })
+    }
+
+    /// The arrays that are asked for, or else all of one axis. `beside` is the array that they label, with its length.
+    pub fn labels(&mut self, asked: Option<&[String]>, beside: Option<(&str, usize)>) -> Result<Named, Error> {
+        let fits = |shape: &[usize]| shape.len() == 1 && beside.is_none_or(|(_, rows)| shape[0] == rows);
+        let mut names = asked.map_or_else(|| self.fitting(fits), <[String]>::to_vec);
+        names.retain(|name| beside.is_none_or(|(own, _)| name != own));
+        header::distinct(&names)?;
+        let column = |name: &String| split(&self.read(name, Extent::Whole)?, std::slice::from_ref(name));
+        names.iter().map(column).flatten_ok().collect()
+    }
+
+    /// The readable arrays of some shape. A pickled note beside them is no fault.
+    fn fitting(&mut self, fits: impl Fn(&[usize]) -> bool) -> Vec<String> {
+        let names = self.names.clone().into_iter();
+        names.filter(|name| self.read(name, Extent::Head).is_ok_and(|array| fits(&array.shape))).collect()
+    }
+}
+
+/// Writes an array for each column, and one without axes for each constant. A null is NaN, or an empty word.
+pub fn write_npz(table: &Table, out: impl Write) -> io::Result<()> {
+    let columns = table.columns().map(|(name, column)| match column.as_fixed_size_list_opt() {
+        Some(cells) => (name, cells.values().clone(), vec![table.rows() as u64, cells.value_length() as u64]),
+        None => (name, column.clone(), vec![table.rows() as u64]),
+    });
+    let constants = table.constants().iter();
+    let constants =
+        constants.map(|(name, value)| (name.as_str(), Scalar::column([Some(value)].into_iter()), Vec::new()));
+    let mut zip = ZipWriter::new_stream(out);
+    for (name, values, shape) in columns.chain(constants) {
+        let (kind, bytes) = encode(&values).map_err(io::Error::other)?;
+        let options = SimpleFileOptions::default().compression_method(CompressionMethod::Stored).large_file(true);
+        // Unpacked, a name must not lead out of its folder.
+        zip.start_file(name.replace(['/', '\\', '\0'], "_") + ENDING, options)?;
+        let order = Endianness::of_machine().to_str();
+        let kind = DType::Plain(format!("{order}{kind}").parse().map_err(io::Error::other)?);
+        WriteOptions::new_header_only().dtype(kind).shape(&shape).writer(&mut zip).write_header_only()?;
+        zip.write_all(&bytes)?;
+    }
+    zip.finish()?.flush()
+}
+
+/// NumPy's name of the type, and the bytes.
+fn encode(values: &ArrayRef) -> anyhow::Result<(String, arrow_buffer::Buffer)> {
+    let kind = values.data_type();
+    let Some(size) = kind.primitive_width().filter(|_| kind.is_integer() || kind.is_floating()) else {
+        let words = arrow_cast::cast(values, &DataType::Utf8)?;
+        let words = words.as_string::<i32>().iter().map(|word| word.unwrap_or_default().chars().map(u32::from));
+        let longest = words.clone().map(Iterator::count).fold(1, usize::max);
+        return Ok((format!("U{longest}"), words.flat_map(|word| word.pad_using(longest, |_| 0)).collect_vec().into()));
+    };
+    if values.null_count() > 0 {
+        let numbers = arrow_cast::cast(values, &DataType::Float64)?;
+        let numbers = numbers.as_primitive::<Float64Type>().iter().map(|number| number.unwrap_or(f64::NAN));
+        return Ok(("f8".to_owned(), numbers.collect_vec().into()));
+    }
+    let letter = if kind.is_floating() {
+        'f'
+    } else if kind.is_signed_integer() {
+        'i'
+    } else {
+        'u'
+    };
+    let data = values.to_data();
+    Ok((format!("{letter}{size}"), data.buffers()[0].slice_with_length(data.offset() * size, data.len() * size)))
+}

@@ -1,0 +1,131 @@
+//! Matrices and labels as text. They are tables, whose columns need no names.
+
+use std::sync::Arc;
+
+use arrow_array::Float64Array;
+use arrow_array::cast::AsArray;
+use arrow_array::types::Float64Type;
+use bytes::Bytes;
+use itertools::Itertools;
+
+use super::{Array, Named, interleave};
+use crate::formats::rows::Row;
+use crate::formats::sheet::{self, Sheet};
+use crate::formats::{Error, Extent, header, shown, table};
+
+/// Rows may be very long, so the layout is judged from about this much text, or from so many lines.
+const HEAD_BYTES: usize = 1 << 18;
+const HEAD_LINES: usize = 20;
+
+/// Reads a sample from each row. `given` are the columns that hold labels: those so named in the header, or the first.
+pub fn matrix(bytes: &[u8], given: Option<&[String]>, extent: Extent) -> Result<Array, Error> {
+    if bytes.starts_with(b"PAR1") {
+        return Err(Error::File("this is a Parquet file; read it with `load: table`, or save it as .npz".into()));
+    }
+    let text = sheet::decode(bytes);
+    let mut ends = memchr::memchr2_iter(b'\n', b'\r', text.as_bytes()).skip(2 * HEAD_LINES);
+    let sheet = Sheet::new(&text[..ends.find(|&end| end > HEAD_BYTES).unwrap_or(text.len())])?;
+    let width = sheet.width();
+    let is_data = |(place, row): (usize, &Row)| header::is_data(row, width) && !counts_columns(&sheet, place);
+    let Some(start) = sheet.head.iter().enumerate().position(is_data) else {
+        return Err(Error::File("the file holds no rows of numbers".into()));
+    };
+    let (above, body) = sheet.head.split_at(start);
+    let commented = sheet.commented_header().filter(|_| above.is_empty());
+    let roles = roles(above.last().or(commented.as_ref()), &body[0], &text, width, given)?;
+    let name = |(place, role): (usize, &Role)| match role {
+        Role::Label(name) => name.clone(),
+        _ => (place + 1).to_string(),
+    };
+    let names = roles.iter().enumerate().map(name).collect_vec();
+    let columns = table::columns(&text, sheet.separator, body, names, extent)?;
+
+    let (mut sites, mut labels, read) = (Vec::new(), Vec::new(), columns[0].1.len());
+    for (role, (name, column)) in roles.iter().zip(&columns) {
+        match (role, column.as_primitive_opt::<Float64Type>()) {
+            (Role::Index, _) => {}
+            (Role::Label(_), _) => labels.push((name.clone(), column.clone())),
+            (Role::Site, Some(numbers)) => sites.push(&numbers.values()[..]),
+            (Role::Site, None) => {
+                let message = format!("column {name} holds no numbers; if it is a label, name it in a header");
+                return Err(body[0].fault(message));
+            }
+        }
+    }
+    if sites.len() < 2 {
+        let message = "a sample is a row of several numbers; part them with spaces or commas, or use `load: table`";
+        return Err(body[0].fault(message));
+    }
+    let is_counted = extent == Extent::Whole;
+    let rows = if is_counted { read } else { read * text.len() / body[body.len() - 1].span().end };
+    let values = Arc::new(Float64Array::from(if is_counted { interleave(&sites) } else { Vec::new() }));
+    Ok(Array { shape: vec![rows, sites.len()], is_counted, values, name: None, labels })
+}
+
+/// What a column holds.
+#[derive(Clone)]
+enum Role {
+    Site,
+    Label(String),
+    /// The row's number, as pandas and R write it.
+    Index,
+}
+
+/// Whether a row is the header `0,1,2,…` that pandas gives columns without names. No row of numbers is above one.
+fn counts_columns(sheet: &Sheet, place: usize) -> bool {
+    let numbers = |row: &Row| row.filled().iter().filter_map(|cell| cell.parse().ok()).collect::<Vec<usize>>();
+    let is_first = !sheet.head[..place].iter().any(|row| header::is_data(row, sheet.width()));
+    let own = numbers(&sheet.head[place]);
+    is_first && own.len() > if sheet.separator == b' ' { 4 } else { 2 } && own.iter().copied().eq(0..own.len())
+}
+
+/// Among names such as `s0, s1, s2`, one without a number is that of a label.
+fn roles(
+    above: Option<&Row>,
+    first: &Row,
+    text: &str,
+    width: usize,
+    given: Option<&[String]>,
+) -> Result<Vec<Role>, Error> {
+    let mut names = above.map_or(Vec::new(), |row| row.filled().iter().map(ToString::to_string).collect());
+    // R quotes its row numbers, and leaves them out of the header.
+    if names.len() + 1 == width && text[first.span()].starts_with('"') && !text[first.span()].ends_with('"') {
+        names.insert(0, String::new());
+    }
+    let given_roles = given.unwrap_or_default().iter().cloned().map(Role::Label);
+    if names.len() != width {
+        return Ok(given_roles.pad_using(width, |_| Role::Site).take(width).collect());
+    }
+    if let Some(missing) = given.into_iter().flatten().find(|name| !names.contains(name)) {
+        return Err(Error::File(format!("its header has no column {}; mend `columns:`", shown(missing))));
+    }
+    let is_numbered = |name: &str| name.trim_end_matches([')', ']']).ends_with(|c: char| c.is_ascii_digit());
+    let are_numbered = 2 * names.iter().filter(|name| is_numbered(name)).count() > width;
+    let role = |(place, name): (usize, String)| match name.as_str() {
+        "" if place == 0 => Role::Index,
+        "Unnamed: 0" => Role::Index,
+        _ if given.is_some_and(|given| given.contains(&name)) || are_numbered && !is_numbered(&name) => {
+            Role::Label(name)
+        }
+        _ => Role::Site,
+    };
+    Ok(names.into_iter().enumerate().map(role).collect())
+}
+
+/// Reads a table, which may be all words. Its first row is then the header, unless `given` has other names.
+pub fn labels(bytes: &Bytes, given: Option<&[String]>) -> Result<Named, Error> {
+    let text = if bytes.starts_with(b"PAR1") { "".into() } else { sheet::decode(bytes) };
+    let sheet = Sheet::new(&text)?;
+    let [first, _, ..] = &sheet.head[..] else { return table::named(bytes, given, Extent::Whole) };
+    if sheet.head.iter().any(|row| header::is_data(row, sheet.width())) {
+        return table::named(bytes, given, Extent::Whole);
+    }
+    let found = first.filled().iter().map(ToString::to_string).collect_vec();
+    let has_header = given.is_none_or(|given| given.iter().zip(&found).all(|(a, b)| a.eq_ignore_ascii_case(b)));
+    let names = header::renamed(&found, given.unwrap_or(&found))?;
+    if given.is_none() && sheet.head[1..].iter().any(|row| row.filled() == first.filled()) {
+        return Err(first.fault("there is no header; name the columns with `columns:`"));
+    }
+    header::distinct(&names)?;
+    table::columns(&text, sheet.separator, &sheet.head[usize::from(has_header)..], names, Extent::Whole)
+}

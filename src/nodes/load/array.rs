@@ -1,0 +1,144 @@
+//! `load: array`.
+
+use anyhow::{Context, Result, ensure};
+use bytes::Bytes;
+use itertools::Itertools;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::samples::{self, Layout};
+use super::{pattern, table};
+use crate::formats::{self, Array, Extent};
+use crate::nodes::{Cell, Cost, DataFile, Files, Invalid, Kind, Load, Method, Output, Outputs, Shape, Task};
+use crate::table::{Coordinates, Table, describe};
+
+/// Configurations or time series of the user's own, from NumPy's `.npy` or `.npz` or from a text matrix.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+pub struct LoadArray {
+    /// The path, from the experiment's folder. In `data/spins_L{L}.npy`, `{L}` makes an axis of the files that match,
+    /// and `*` matches anything.
+    file: DataFile,
+    /// The array of a `.npz` file that holds the samples. By default the only one with several axes.
+    array: Option<String>,
+    /// A second file with a row for each sample: a table, `.npy` or `.npz`. Its path may have the same `{…}`.
+    labels: Option<DataFile>,
+    /// The names of the labels, where their file has none. Of a `.npz` file, the arrays to take.
+    columns: Option<Vec<String>>,
+    #[serde(flatten)]
+    layout: Layout,
+    #[serde(skip)]
+    survey: Survey,
+}
+
+/// What planning finds out about the files.
+#[derive(Clone, Debug, Default)]
+struct Survey {
+    /// What their names say.
+    axes: Coordinates,
+    shape: Vec<usize>,
+    labels: Vec<String>,
+    bytes: f64,
+}
+
+impl Method for LoadArray {
+    const KIND: Kind = Kind::Load;
+    const NAME: &'static str = "array";
+    const VERSION: u32 = 1;
+
+    fn expand(self, files: &Files) -> Result<Vec<(Coordinates, Self)>, Invalid> {
+        let partners = self.labels.as_ref().map(|labels| pattern::matches(labels.written(), files)).transpose();
+        let partners = partners.map_err(|invalid| Invalid { setting: "labels".into(), ..invalid })?;
+        let one = |(axes, path): (Coordinates, String)| {
+            let agrees = |own: &Coordinates| own.iter().all(|(axis, value)| axes.get(axis) == Some(value));
+            let labels = partners.as_ref().map(|partners| {
+                let found = partners.iter().find(|(own, _)| agrees(own)).map(|(_, path)| path.clone().into());
+                let at = if axes.is_empty() { String::new() } else { format!(", which has {}", describe(&axes)) };
+                let help = "each `{…}` in `labels` must be in `file` too, with the same values";
+                found.ok_or_else(|| Invalid::new("labels", format!("no file of labels goes with `{path}`{at}"), help))
+            });
+            let (labels, survey) = (labels.transpose()?, Survey { axes: axes.clone(), ..Survey::default() });
+            Ok((axes, Self { file: path.into(), labels, survey, ..self.clone() }))
+        };
+        pattern::matches(self.file.written(), files)?.into_iter().map(one).collect()
+    }
+
+    fn prepare(&mut self, files: &Files) -> Result<(), Invalid> {
+        self.layout.check()?;
+        let bytes = self.file.open("file", files)?;
+        let labels = self.labels.as_mut().map(|labels| labels.open("labels", files)).transpose()?;
+        let setting = if labels.is_some() { "labels" } else { "file" };
+        let fault = |setting, error: anyhow::Error| Invalid::new(setting, format!("{error:#}"), "");
+        let array = self.read(&bytes, Extent::Head).map_err(|error| fault("file", error))?;
+        let labels = self.labels(&array, labels).map_err(|error| fault(setting, error))?;
+        let written = self.labels.as_ref().unwrap_or(&self.file).written();
+        let checked = table::check_columns(&labels, &self.survey.axes, self.columns.is_none());
+        checked.map_err(|cause| Invalid::new(setting, format!("`{written}`: {cause}"), ""))?;
+        // One array has one key, and one identity among the chains that models have seen.
+        self.array = array.name;
+        self.survey.labels = labels.names().map(str::to_owned).collect();
+        (self.survey.shape, self.survey.bytes) = (array.shape, bytes.len() as f64);
+        Ok(())
+    }
+
+    fn outputs(&self, _: &Shape) -> Vec<Output> {
+        self.layout.shape(&self.survey.shape, &self.survey.labels).main()
+    }
+
+    fn cost(&self, _: &Load) -> Cost {
+        let [rows, width] = self.layout.rows_and_width(&self.survey.shape).map(|count| count as f64);
+        let (cell, file) = (width * if self.layout.states.is_empty() { 4.0 } else { 1.0 }, self.survey.bytes);
+        let bytes = rows * (cell + 8.0 * (3 + self.survey.labels.len()) as f64);
+        Cost {
+            seconds: 1e-3 + 3e-9 * file + 2e-8 * rows * width,
+            rows,
+            bytes: 4e3 + bytes,
+            memory: 2.0 * file + 12.0 * rows * width + bytes,
+            cells: vec![Cell { name: samples::STATE, width, bytes: cell }],
+        }
+    }
+
+    fn run(&self, task: &Task) -> Result<Outputs> {
+        let array = self.read(&self.file.read()?, Extent::Whole)?;
+        let labels = self.labels(&array, self.labels.as_ref().map(DataFile::read).transpose()?)?;
+        let table = self.layout.table(task, &array, &labels);
+        Ok(Outputs::new(table.with_context(|| format!("`{}`", self.file.written()))?))
+    }
+}
+
+impl LoadArray {
+    fn read(&self, bytes: &Bytes, extent: Extent) -> Result<Array> {
+        let own = if self.labels.is_some() { Some(&[][..]) } else { self.columns.as_deref() };
+        let read = || {
+            let array = formats::array(bytes, self.array.as_deref(), own, extent)?;
+            ensure!(array.values.data_type().is_numeric(), "it holds words, where numbers are needed");
+            ensure!(
+                array.shape.len() > 1,
+                "an array of the shape {:?} has one number for each sample; if it is one sample, save `array[None]`",
+                array.shape
+            );
+            Ok(array)
+        };
+        read().with_context(|| format!("`{}`", self.file.written()))
+    }
+
+    /// What the array's own file and the second one say of each sample.
+    fn labels(&self, array: &Array, second: Option<Bytes>) -> Result<Table> {
+        let read = || {
+            let more = second.map(|bytes| formats::labels(&bytes, self.columns.as_deref())).transpose()?;
+            ensure!(more.as_ref().is_none_or(|more| !more.is_empty()), "it has no array of one axis; set `columns`");
+            let all = array.labels.iter().chain(more.iter().flatten()).collect_vec();
+            for (name, column) in &all {
+                let (found, wanted, samples) = (column.len(), array.shape[0], self.file.written());
+                ensure!(
+                    found == wanted || !array.is_counted,
+                    "`{name}` has {found} values, but `{samples}` has {wanted} samples along its first axis"
+                );
+                ensure!(name != samples::STATE, "`{name}` is the column of the samples; give the label another name");
+            }
+            // The head of a text has only its first rows.
+            let rows = all.iter().map(|(_, column)| column.len()).min().unwrap_or(0);
+            Table::new(all.iter().map(|(name, column)| (name, column.slice(0, rows))))
+        };
+        read().with_context(|| format!("`{}`", self.labels.as_ref().unwrap_or(&self.file).written()))
+    }
+}

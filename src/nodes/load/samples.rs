@@ -1,0 +1,168 @@
+//! An array's samples as rows like those of a simulation.
+
+use std::f64::consts::TAU;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use arrow_array::cast::AsArray;
+use arrow_array::types::Float32Type;
+use arrow_array::{ArrayRef, FixedSizeListArray, Float32Array, UInt8Array};
+use arrow_schema::{DataType, Field};
+use itertools::Itertools;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::formats::Array;
+use crate::nodes::train::{CHAIN, SIGNED, TIME};
+use crate::nodes::{Invalid, Shape, Task};
+use crate::table::{Coordinates, Table, count_column, number_column};
+
+pub const STATE: &str = "state";
+
+/// What an array's numbers stand for.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+pub struct Layout {
+    /// Whether each sample is a time series, with time along the second axis.
+    #[serde(default)]
+    series: bool,
+    /// The values that a site can take, such as `[-1, 1]` or `[0, 1, 2]`. By default values are used as they are.
+    #[serde(default)]
+    #[schemars(length(max = 127))]
+    pub states: Vec<f64>,
+    /// How many chains are made of consecutive configurations with the same parameters, where no label is `chain`.
+    #[serde(default = "chains")]
+    #[schemars(range(min = 1, max = 1e9))]
+    chains: usize,
+}
+
+fn chains() -> usize {
+    20
+}
+
+impl Layout {
+    pub fn check(&self) -> Result<(), Invalid> {
+        if self.states.len() == 1 || !self.states.is_sorted_by(|&a, &b| (a as f32) < b as f32) {
+            let message = "these are not two or more values in rising order";
+            return Err(Invalid::new("states", message, "list each value that a site can take, as in `[-1, 1]`"));
+        }
+        Ok(())
+    }
+
+    pub fn rows_and_width(&self, shape: &[usize]) -> [usize; 2] {
+        let (rows, sites) = shape.split_at(1 + usize::from(self.series));
+        [rows, sites].map(|lengths| lengths.iter().product())
+    }
+
+    /// Three or more states that count up from 0 or 1 are colours, and have no sign.
+    fn is_two_sided(&self) -> bool {
+        self.states.len() < 3 || self.states[0] < 0.0
+    }
+
+    fn constants(&self, shape: &[usize]) -> Coordinates {
+        let sites = ("N", self.rows_and_width(shape)[1]);
+        let states = (!self.states.is_empty()).then_some(("states", self.states.len()));
+        let width = shape.last().filter(|_| shape.len() > 2 + usize::from(self.series)).map(|&last| ("width", last));
+        itertools::chain![[sites], states, width]
+            .map(|(name, count)| (name.to_owned(), (count as f64).into()))
+            .collect()
+    }
+
+    pub fn shape(&self, array: &[usize], labels: &[String]) -> Shape {
+        let own = ["m"].into_iter().chain(self.is_two_sided().then_some(SIGNED)).chain([STATE]);
+        let columns = Shape::default().keys([CHAIN, TIME]).columns(labels).columns(own);
+        Shape::union([&columns.constants(self.constants(array).into_keys())])
+    }
+
+    /// A label takes the place of a column of the same name.
+    pub fn table(&self, task: &Task, array: &Array, labels: &Table) -> Result<Table> {
+        let ([rows, width], samples) = (self.rows_and_width(&array.shape), array.shape[0]);
+        let frames = rows / samples;
+        let (chains, times) = match self.series {
+            true => (count_column((0..rows).map(|row| row / frames)), count_column((0..rows).map(|row| row % frames))),
+            false => (count_column(self.cut(labels, rows)?), count_column(0..rows)),
+        };
+        let mut table = Table::new([(CHAIN, chains), (TIME, times)])?;
+        if labels.rows() > 0 {
+            let each = labels.take(&(0..rows).map(|row| row / frames).collect_vec())?;
+            let kept = each.columns().filter(|(name, _)| !self.series || *name != TIME);
+            table =
+                kept.into_iter().try_fold(table, |table, (name, column)| table.with_column(name, column.clone()))?;
+        }
+
+        let values = arrow_cast::cast(&array.values, &DataType::Float32)?;
+        let values = values.as_primitive::<Float32Type>();
+        let (sites, order) = self.sites(task, values, width, frames)?;
+        let signed = self.is_two_sided().then(|| (SIGNED, number_column(order.iter().copied())));
+        for (name, column) in [("m", number_column(order.iter().map(|m| m.abs())))].into_iter().chain(signed) {
+            table = if labels.has(name) { table } else { table.with_column(name, column)? };
+        }
+        let site = Arc::new(Field::new_list_field(sites.data_type().clone(), false));
+        let state = FixedSizeListArray::try_new(site, width.try_into()?, sites, None)?;
+        Ok(table.with_column(STATE, Arc::new(state))?.with_constants(self.constants(&array.shape)))
+    }
+
+    /// Each configuration's chain. Neighbours in a file are often neighbours in one run, so they stay together, and
+    /// holding out chains does not test a model on what it has all but seen.
+    fn cut(&self, labels: &Table, rows: usize) -> Result<Vec<usize>> {
+        // A label that is measured, such as the energy, is no parameter: it would make a point of every few rows.
+        let (mut parameters, mut points) = (Vec::new(), vec![0; rows]);
+        let changes = |name: &str| labels.group_numbers(&[name]).map_or(rows, |values| values.iter().dedup().count());
+        let count = |points: &[usize]| points.iter().max().map_or(0, |last| last + 1);
+        for name in labels.names().sorted_by_cached_key(|name| changes(name)) {
+            let finer = labels.group_numbers(&[&parameters[..], &[name]].concat())?;
+            if count(&finer) * self.chains <= rows {
+                parameters.push(name);
+                points = finer;
+            }
+        }
+        let (sizes, mut seen) = (points.iter().counts(), vec![0; count(&points)]);
+        let chain = |point: &usize| {
+            let (size, place) = (sizes[point], seen[*point]);
+            seen[*point] += 1;
+            point * self.chains + place * self.chains.min(size) / size
+        };
+        Ok(points.iter().map(chain).collect())
+    }
+
+    /// The values as `state` holds them, and each row's order parameter.
+    fn sites(&self, task: &Task, values: &Float32Array, width: usize, frames: usize) -> Result<(ArrayRef, Vec<f64>)> {
+        let (all, sample) = (&values.values()[..], |place: usize| place / (width * frames));
+        if self.states.is_empty() {
+            if let Some(place) = all.iter().position(|value| !value.is_finite()) {
+                bail!(
+                    "sample {} holds a NaN, or a value too large for single precision; mend or remove it",
+                    sample(place)
+                );
+            }
+            if all.iter().all(|&value| value == 0.0 || value == 1.0) {
+                task.warn("all values are 0 or 1, and are used as they are; if they are spins, add `states: [0, 1]`");
+            }
+            let mean = |row: &[f32]| row.iter().map(|&value| f64::from(value)).sum::<f64>() / width as f64;
+            return Ok((Arc::new(values.clone()), all.chunks(width).map(mean).collect()));
+        }
+        // With one pass for each state, these loops vectorise. A value that is no state is left at 255.
+        let mut states = vec![u8::MAX; all.len()];
+        let mut order = Vec::new();
+        let last = (self.states.len() - 1) as f64;
+        for (values, states) in all.chunks(width).zip(states.chunks_mut(width)) {
+            let (mut along, mut across) = (0.0, 0.0);
+            for (&wanted, number) in self.states.iter().zip(0..) {
+                let mut count = 0_u32;
+                for (&value, state) in values.iter().zip(&mut *states) {
+                    *state = if value == wanted as f32 { number } else { *state };
+                    count += u32::from(value == wanted as f32);
+                }
+                let (y, x) = match self.is_two_sided() {
+                    true => (0.0, 2.0 * f64::from(number) / last - 1.0),
+                    false => libm::sincos(TAU * f64::from(number) / (last + 1.0)),
+                };
+                (along, across) = (along + x * f64::from(count), across + y * f64::from(count));
+            }
+            order.push(if self.is_two_sided() { along } else { libm::hypot(along, across) } / width as f64);
+        }
+        if let Some(place) = memchr::memchr(u8::MAX, &states) {
+            bail!("sample {} holds {}, which is not in `states`; add it there", sample(place), all[place]);
+        }
+        Ok((Arc::new(UInt8Array::from(states)), order))
+    }
+}

@@ -1,0 +1,158 @@
+//! The user's own configurations and time series, and our tables in NumPy's and pyarrow's hands.
+
+use std::path::Path;
+use std::process::Command;
+
+use itertools::Itertools;
+use serde_json::json;
+use spinodal::nodes::Method;
+use spinodal::nodes::load::LoadArray;
+
+use crate::project::{Project, near, says};
+
+/// A project whose node `data` loads an array, with NumPy's archive at hand.
+fn loading(settings: &str, more: &str) -> Project {
+    let project = Project::new(&format!("nodes:\n  data: {{load: array, {settings}}}\n  {more}\n"));
+    project.write("arrays.npz", include_bytes!("../data/arrays.npz"));
+    project
+}
+
+/// Forty lattices of 3 × 3 sites: twenty ordered but for one site, and twenty in stripes.
+fn lattices([down, up]: [&str; 2]) -> String {
+    let is_up = |row: usize, site: usize| if row < 20 { site != row % 9 } else { (site + row).is_multiple_of(2) };
+    (0..40).map(|row| (0..9).map(|site| if is_up(row, site) { up } else { down }).join(" ") + "\n").join("")
+}
+
+#[test]
+fn an_archive_is_pinned_to_its_version_as_configurations_and_as_series() {
+    assert_eq!(LoadArray::VERSION, 1);
+    let project = loading("file: arrays.npz, array: counts_big_fortran_i2", "");
+    project.run(&[]);
+    let state = (12..24).map(f64::from).collect_vec();
+    let second = json!({"chain": 1, "t": 1, "T": 2.3, "phase": "hot", "m": 17.5, "m_signed": 17.5, "state": state});
+    assert_eq!(project.rows("data")[1], second);
+
+    project.edit("_i2", "_i2, series: true, columns: T");
+    project.run(&[]);
+    let state = [16.0, 17.0, 18.0, 19.0];
+    assert_eq!(
+        project.rows("data")[4],
+        json!({"chain": 1, "t": 1, "T": 2.3, "m": 17.5, "m_signed": 17.5, "state": state})
+    );
+}
+
+#[test]
+fn configurations_with_labels_from_a_second_file_feed_every_model() {
+    let project = loading(
+        "file: 'spins_L{L}.txt', labels: 'T_L{L}.txt', columns: T, states: [0, 1], chains: 5",
+        "pca: {train: pca, from: data, augment: flip}
+  vae: {train: vae, from: data, condition: T, layers: [4], epochs: 1}
+  classifier: {train: classifier, from: data, label: T, layers: [8], epochs: 20, rate: 0.03, batch: 8, dropout: 0}
+  moments: {reduce: moments, from: data, by: T}
+  picture: {plot: lattice, from: data, panel: T}",
+    );
+    project.write("spins_L3.txt", lattices(["0", "1"]));
+    project.write("T_L3.txt", "1.5\n".repeat(20) + &"3.5\n".repeat(20));
+    project.run(&[]);
+    near(&project.rows("classifier")[0], &[("accuracy", 1.0), ("L", 3.0)]);
+    near(&project.rows("moments")[0], &[("M", 7.0 / 9.0)]);
+    near(&project.rows("moments")[1], &[("M", 1.0 / 9.0)]);
+    // Neighbours in the file stay in one chain, and each temperature has its own five.
+    assert_eq!(project.column("data", "chain"), (0..40).map(|row| f64::from(row / 4)).collect_vec());
+
+    // The same spins as ±1 are the same table, so nothing after it runs again.
+    project.write("spins_L3.txt", lattices(["-1", "1"]));
+    says(&project.call("run", &[]).stderr, &["sample 0 holds -1, which is not in `states`"]);
+    project.edit("[0, 1]", "[-1, 1]");
+    assert_eq!(project.run(&[])["computed"], 1);
+}
+
+#[test]
+fn time_series_feed_the_gru() {
+    let project = loading(
+        "file: series.csv, series: true",
+        "gru: {train: gru, from: data, label: trend, layers: [4], dense: [], epochs: 30, rate: 0.03, dropout: 0}",
+    );
+    let row = |row: usize| {
+        let values =
+            (0..5).map(|t| (if row.is_multiple_of(2) { t } else { 4 - t }) as f64 / 4.0 + (row % 7) as f64 / 20.0);
+        format!("{},{}\n", ["up", "down"][row % 2], values.format(","))
+    };
+    project.write("series.csv", format!("trend,x0,x1,x2,x3,x4\n{}", (0..30).map(row).join("")));
+    project.run(&[]);
+    near(&project.rows("gru")[0], &[("accuracy", 1.0)]);
+}
+
+#[test]
+fn potts_states_have_the_order_parameter_of_a_simulation_and_a_table_survives_npz() {
+    let project = Project::new(
+        "nodes:\n  runs: {simulate: potts, lattice: square, L: 3, T: 2, chains: 2, samples: 4, burn_in: 3, record: [state]}\n",
+    );
+    project.run(&[]);
+    assert_eq!(project.call("show", &["runs", "--output", "runs.npz"]).status, 0);
+    project.edit("nodes:", "nodes:\n  data: {load: array, file: runs.npz, states: [0, 1, 2], columns: [chain, t]}");
+    project.run(&[]);
+    for (loaded, simulated) in project.rows("data").iter().zip_eq(project.rows("runs")) {
+        assert_eq!(loaded["state"], simulated["state"]);
+        near(loaded, &["chain", "t", "m"].map(|name| (name, simulated[name].as_f64().unwrap())));
+    }
+}
+
+#[test]
+fn two_arrays_of_one_archive_are_other_chains() {
+    let project = loading(
+        "file: arrays.npz, array: counts_f4",
+        "other: {load: array, file: arrays.npz, array: odd}
+  pca: {train: pca, from: data, components: 1}
+  seen: {encode: pca, from: data}
+  unseen: {encode: pca, from: other}",
+    );
+    project.run(&[]);
+    assert_eq!([&project.rows("seen")[1]["split"], &project.rows("unseen")[1]["split"]], ["train", "test"]);
+}
+
+#[test]
+fn mistakes_are_found_before_any_work() {
+    for (settings, phrase) in [
+        ("array: od", "did you mean `odd`?"),
+        ("array: objects", "Python objects"),
+        ("array: T", "one number for each sample"),
+        ("array: ascii", "holds words"),
+        ("array: tall, columns: T", "`T` has 2 values, but `arrays.npz` has 40 samples"),
+        ("array: odd, labels: labels.csv", "`T` has 3 values, but `arrays.npz` has 2 samples"),
+        ("array: odd, labels: 'label{kind}.csv'", "no file of labels goes with `arrays.npz`"),
+        ("array: odd, states: [1, 0]", "rising order"),
+    ] {
+        let project = loading(&format!("file: arrays.npz, {settings}"), "");
+        project.write("labels.csv", "T\n1\n2\n3\n");
+        says(&project.refusal(&[]), &[phrase]);
+    }
+}
+
+#[test]
+#[ignore = "needs NumPy and pyarrow in PYTHON"]
+fn numpy_and_pyarrow_read_every_kind_of_output() {
+    let project = loading(
+        "file: arrays.npz, array: odd, states: [0, 1]",
+        "runs: {simulate: ising, lattice: square, sweep: {L: [3], T: [2, 3], seed: [1, 2]}, chains: 5, samples: 4, burn_in: 5, record: [state]}
+  opinions: {simulate: bchs, lattice: square, L: 3, q: 0.2, chains: 2, samples: 3, burn_in: 5, record: [state]}
+  network: {train: classifier, from: runs, label: T, epochs: 2, variants: {size: {'=1+1': {layers: [2]}, é: {layers: [3]}}}}
+  encoded: {encode: network, from: runs}
+  scores: {reduce: scores, from: encoded, label: T}
+  versus: {reduce: compare, from: scores, of: accuracy, between: size}
+  map: {reduce: tsne, from: runs, features: state, perplexity: 3, iterations: 9}
+  moments: {reduce: moments, from: runs}
+  law: {fit: power_law, from: moments, x: T, y: M}
+  figure: {plot: lines, from: moments, x: T, y: M}",
+    );
+    project.run(&[]);
+    let nodes =
+        "data runs opinions network network.curve encoded scores scores.confusion versus map moments law figure";
+    for (node, ending) in nodes.split(' ').cartesian_product(["json", "csv", "parquet", "npz"]) {
+        assert_eq!(project.call("show", &[node, "--output", &format!("{node}.{ending}")]).status, 0);
+    }
+    let mut python = Command::new(std::env::var_os("PYTHON").unwrap_or("python3".into()));
+    python.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/numpy_peer.py")).arg("read");
+    let output = python.args(nodes.split(' ').map(|node| project.path(node))).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+}
