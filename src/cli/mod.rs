@@ -3,7 +3,12 @@
 mod cache;
 mod check;
 mod compare;
+mod diff;
+mod graph;
+mod init;
+mod methods;
 mod run;
+mod schema;
 mod show;
 mod signals;
 mod status;
@@ -12,16 +17,17 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clap::builder::styling::{AnsiColor, Style};
-use clap::{ArgAction, Args, Parser, Subcommand};
+use clap::{ArgAction, Args, CommandFactory, Parser, Subcommand};
+use itertools::Itertools;
 use tracing::Level;
 
 use crate::checkpoint::Halt;
 use crate::experiment::{Experiment, Mistakes, Overrides};
 use crate::nodes::Registry;
 use crate::plan::Plan;
-use crate::report::Unwritten;
+use crate::report::{Unwritten, plural};
 use crate::store::{self, Store};
 
 const BOLD: Style = Style::new().bold();
@@ -57,6 +63,21 @@ enum Command {
     /// Weigh, check or clear the cache
     #[command(subcommand)]
     Cache(cache::Command),
+    /// Show which settings and results changed between git revisions
+    Diff(diff::Arguments),
+    /// Print the graph of the nodes, as DOT or Mermaid
+    Graph(graph::Arguments),
+    /// Start a study from a built-in example
+    Init(init::Arguments),
+    /// List the methods, or the settings of one
+    Methods(methods::Arguments),
+    /// Print the JSON Schema of experiment files, for editors
+    Schema,
+    /// Print a script that completes commands in a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Args)]
@@ -83,6 +104,32 @@ struct Shared {
     /// Log each task on standard error; up to three times for more
     #[arg(long, short, global = true, action = ArgAction::Count)]
     verbose: u8,
+}
+
+/// The experiment that a command is about.
+#[derive(Args)]
+struct File {
+    /// The experiment's YAML file [default: the only one in this folder]
+    file: Option<PathBuf>,
+}
+
+impl File {
+    fn path(&self) -> Result<PathBuf> {
+        if let Some(file) = &self.file {
+            return Ok(file.clone());
+        }
+        let names = std::fs::read_dir(".")?.flatten().map(|entry| PathBuf::from(entry.file_name()));
+        let is_shown = |name: &PathBuf| !name.to_string_lossy().starts_with('.');
+        match &names.filter(|name| is_yaml(name) && is_shown(name)).sorted().collect_vec()[..] {
+            [] => bail!("this folder has no YAML file; name an experiment, or start one with `spinodal init`"),
+            [only] => Ok(only.clone()),
+            all => bail!("name the experiment: this folder has {}", all.iter().map(|name| name.display()).join(", ")),
+        }
+    }
+}
+
+fn is_yaml(path: &Path) -> bool {
+    path.extension().is_some_and(|ending| ending == "yaml" || ending == "yml")
 }
 
 /// How a command ends.
@@ -139,9 +186,22 @@ pub fn main(registry: &Registry) -> ExitCode {
                 Command::Compare(arguments) => compare::compare(&session, arguments),
                 Command::Cache(command) => cache::cache(&session, command),
                 Command::Show(arguments) => show::show(&session, &arguments),
+                Command::Diff(arguments) => diff::diff(&session, &arguments),
+                Command::Graph(arguments) => graph::graph(&session, &arguments),
+                Command::Init(arguments) => init::init(&session, &arguments),
+                Command::Methods(arguments) => methods::methods(&session, &arguments),
+                Command::Schema => print(|out| writeln!(out, "{}", schema::schema(registry))).map(|()| Exit::Done),
+                Command::Completions { shell } => completions(shell),
             },
         );
     ExitCode::from(ended.unwrap_or_else(|error| complain(&error, json)) as u8)
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<Exit> {
+    // The generator panics where it cannot write.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "spinodal", &mut script);
+    print(|out| out.write_all(&script)).map(|()| Exit::Done)
 }
 
 fn complain(error: &anyhow::Error, json: bool) -> Exit {
@@ -178,11 +238,6 @@ fn print_styled(text: &str) -> Result<()> {
 
 fn print_json(value: &impl serde::Serialize) -> Result<()> {
     print(|out| writeln!(out, "{}", serde_json::to_string_pretty(value)?))
-}
-
-/// `1 task`, `2 tasks`.
-fn plural(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// A path from the working directory, if it lies below that.

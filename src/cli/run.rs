@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::fmt::Write as _;
 use std::io::Write as _;
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -11,7 +10,7 @@ use clap::builder::styling::Style;
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::{BAD, BOLD, DOUBT, Exit, GOOD, Session, nearby, plural, print_json, print_styled};
+use super::{BAD, BOLD, DOUBT, Exit, File, GOOD, Session, nearby, plural, print_json, print_styled};
 use crate::checkpoint::Checkpoints;
 use crate::report::{Note, Report, pretty};
 use crate::run::{Counts, Options, Run};
@@ -22,8 +21,8 @@ const MAX_ROWS: usize = 20;
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
-    /// The experiment's YAML file
-    file: PathBuf,
+    #[command(flatten)]
+    file: File,
     /// Only these nodes, and what they need
     #[arg(value_name = "NODE")]
     nodes: Vec<String>,
@@ -43,7 +42,7 @@ struct Summary<'a> {
 
 pub(super) fn run(session: &Session, arguments: Arguments) -> Result<Exit> {
     let (shared, start) = (&session.shared, Instant::now());
-    let plan = session.plan(&arguments.file)?;
+    let plan = session.plan(&arguments.file.path()?)?;
     let store = session.store(&plan)?;
     tracing::info!("planned {}", plural(plan.task_count(), "task"));
     let checkpoints = Checkpoints { interval: arguments.checkpoint, ..Checkpoints::default() };
@@ -65,7 +64,7 @@ pub(super) fn run(session: &Session, arguments: Arguments) -> Result<Exit> {
     if shared.json {
         print_json(&Summary { total, nodes, report: &report })?;
     } else {
-        let mut text = plan.title.iter().map(|title| format!("{BOLD}{title}{BOLD:#}\n\n")).collect::<String>()
+        let mut text = plan.written.title.iter().map(|title| format!("{BOLD}{title}{BOLD:#}\n\n")).collect::<String>()
             + &results(&report)?;
         let Counts { computed, cached, failed, skipped } = total;
         write!(text, "{computed} computed, {cached} cached")?;
@@ -74,7 +73,7 @@ pub(super) fn run(session: &Session, arguments: Arguments) -> Result<Exit> {
             write!(text, ", {BAD}{failed} failed{BAD:#}")?;
             text.extend((skipped > 0).then(|| format!(", {skipped} skipped ({stopped})")));
         }
-        writeln!(text, " in {:.2} s. Results: {}", start.elapsed().as_secs_f64(), nearby(&report.results).display())?;
+        writeln!(text, " in {:.2} s. Report: {}", start.elapsed().as_secs_f64(), nearby(&report.report).display())?;
         print_styled(&text)?;
     }
     Ok(match report.claims.iter().all(|verdict| verdict.holds) {

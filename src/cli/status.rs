@@ -2,13 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
 use indicatif::{DecimalBytes, HumanDuration};
 
-use super::{BAD, BOLD, Exit, Session, plural, print_json, print_styled};
+use super::{BAD, BOLD, Exit, File, Session, plural, print_json, print_styled};
 use crate::run::{Budget, NodeStatus, Run};
 
 /// More reasons than this for one node are left to `--json`.
@@ -18,15 +17,15 @@ const PROGRAM_BYTES: f64 = 2e7;
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
-    /// The experiment's YAML file
-    file: PathBuf,
+    #[command(flatten)]
+    file: File,
     /// Only these nodes, and what they need
     #[arg(value_name = "NODE")]
     nodes: Vec<String>,
 }
 
 pub(super) fn status(session: &Session, arguments: &Arguments) -> Result<Exit> {
-    let plan = session.plan(&arguments.file)?;
+    let plan = session.plan(&arguments.file.path()?)?;
     let store = session.store(&plan)?;
     let run = Run::survey(&plan, &store, &arguments.nodes)?;
     let nodes = run.status()?;

@@ -64,14 +64,15 @@ pub(crate) fn require(schema: &Json, is_given: impl Fn(&str) -> bool, span: Span
 }
 
 /// The plain schemas that a schema allows one of.
-fn forms(schema: &Json) -> Vec<&Json> {
+pub(crate) fn forms(schema: &Json) -> Vec<&Json> {
     match schema.get("anyOf").or(schema.get("oneOf")).and_then(Json::as_array) {
         Some(branches) => branches.iter().flat_map(forms).collect(),
         None => vec![schema],
     }
 }
 
-fn words(form: &Json) -> Vec<&Json> {
+/// The only values that a plain schema allows, if it lists them.
+pub(crate) fn words(form: &Json) -> Vec<&Json> {
     form["enum"].as_array().into_iter().flatten().chain(form.get("const")).filter(|word| !word.is_null()).collect()
 }
 
@@ -100,7 +101,8 @@ fn fits(value: &Value, form: &Json) -> bool {
     }
 }
 
-fn describe(form: &Json) -> Vec<String> {
+/// What a plain schema allows, in words.
+pub(crate) fn describe(form: &Json) -> Vec<String> {
     let kinds = [
         ("boolean", "`true` or `false`"),
         ("integer", "a whole number"),

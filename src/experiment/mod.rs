@@ -11,6 +11,7 @@ mod reader;
 mod selection;
 mod sweep;
 mod value;
+mod written;
 mod yaml;
 
 use std::fs::File;
@@ -20,7 +21,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 pub(crate) use claim::{Claim, Tolerance};
-pub(crate) use conform::{conform, properties, require};
+pub(crate) use conform::{conform, describe, forms, properties, require, words};
 pub use limits::MAX_TASKS;
 pub use mistake::Mistakes;
 pub(crate) use mistake::Span;
@@ -28,6 +29,7 @@ pub(crate) use node::{Node, RUNNER_KEYS, Variant};
 pub(crate) use reader::Scope;
 pub(crate) use selection::Where;
 pub(crate) use value::{Data, Entry, Value, find, unknown_key};
+pub(crate) use written::Written;
 
 /// What a call changes in the file.
 #[derive(Clone, Debug, Default)]
@@ -42,6 +44,8 @@ pub struct Overrides {
 #[derive(Debug)]
 pub struct Experiment {
     pub(crate) path: PathBuf,
+    /// It, and the files whose nodes it uses.
+    pub(crate) sources: Vec<PathBuf>,
     pub(crate) overrides: Overrides,
     /// The names of the profiles that a call can choose.
     pub(crate) profiles: Vec<String>,

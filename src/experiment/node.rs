@@ -27,6 +27,8 @@ pub(crate) struct Node {
     pub claims: Vec<Claim>,
     /// Whether the runner's keys were read without a mistake.
     pub sound: bool,
+    /// Its keys, with the params put in.
+    pub written: serde_json::Value,
 }
 
 /// A node's keys, with one bundle from each axis of its `variants` laid over them.
@@ -60,8 +62,8 @@ struct Draft<'a> {
 impl Node {
     pub(super) fn read(entry: &Entry, scope: usize, room: &mut Room, mistakes: &mut Mistakes) -> Self {
         let before = mistakes.reports();
-        let (name, origin) = (entry.name(), entry.span);
-        let mut node = Self { name, origin, scope, variants: Vec::new(), claims: Vec::new(), sound: false };
+        let (name, origin, written) = (entry.name(), entry.span, entry.value.to_json());
+        let mut node = Self { name, origin, scope, variants: Vec::new(), claims: Vec::new(), sound: false, written };
         if node.expand(Draft::default(), &entry.value, room, mistakes).is_none() {
             node.variants.clear();
         }

@@ -85,7 +85,8 @@ pub(super) fn read(path: &Path, overrides: &Overrides, read: Read) -> Result<Exp
         mistakes.note(span, "this is a no-break space", help);
     }
     let (path, overrides, profiles) = (source.absolute.clone(), overrides.clone(), profiles.into_iter().collect());
-    Ok(Experiment { path, overrides, profiles, title, nodes, named, scopes, mistakes })
+    let sources = sources.iter().map(|source| source.absolute.clone()).collect();
+    Ok(Experiment { path, sources, overrides, profiles, title, nodes, named, scopes, mistakes })
 }
 
 impl Reader {

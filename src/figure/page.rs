@@ -45,7 +45,8 @@ impl Figure {
     /// The most panels that a figure holds.
     pub const MOST_PANELS: usize = 100;
 
-    pub(super) fn svg(&self) -> Result<String, Error> {
+    /// Draws the figure as SVG alone.
+    pub fn svg(&self) -> Result<String, Error> {
         let count = self.panels.len();
         if count > Self::MOST_PANELS {
             return Err(Error::Panels(count));

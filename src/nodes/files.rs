@@ -50,6 +50,16 @@ impl Files {
         };
         list().map_err(|cause| Invalid::new(setting, format!("cannot list the files: {cause}"), ""))
     }
+
+    /// The digest of each file that has been opened, by its path from another folder. One that was named by an absolute
+    /// path keeps it.
+    pub(crate) fn digests(&self, from: &Path) -> Vec<(PathBuf, Digest)> {
+        let common = std::iter::zip(from, &self.folder).take_while(|(a, b)| a == b).count();
+        let up = from.iter().skip(common).map(|_| "..".as_ref());
+        let way: PathBuf = up.chain(self.folder.iter().skip(common)).collect();
+        let place = |path: &Path| way.join(path.strip_prefix(&self.folder).unwrap_or(path));
+        self.opened.borrow().iter().map(|(path, (digest, _))| (place(path), *digest)).collect()
+    }
 }
 
 /// The path of a file, from the experiment's folder.

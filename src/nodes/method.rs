@@ -145,6 +145,11 @@ impl Kind {
         !matches!(self, Self::Encode | Self::Script)
     }
 
+    /// How a file names one of its methods, as in `fit: crossing`.
+    pub fn title(self, method: &str) -> String {
+        if self.names_method() { format!("{}: {method}", self.key()) } else { self.key().to_owned() }
+    }
+
     /// Whether its tables are raw data, which stay in the cache and out of the results folder.
     pub fn is_bulk(self) -> bool {
         matches!(self, Self::Simulate | Self::Load | Self::Encode)

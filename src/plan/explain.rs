@@ -21,7 +21,8 @@ pub(crate) fn differences(old: &Json, new: &Json) -> Vec<String> {
     found
 }
 
-fn compare(path: &str, old: &Json, new: &Json, found: &mut Vec<String>) {
+/// Adds each difference between two settings, reaching into maps.
+pub(crate) fn compare(path: &str, old: &Json, new: &Json, found: &mut Vec<String>) {
     let keys = [old, new].into_iter().filter_map(Json::as_object).flat_map(|map| map.keys()).sorted().dedup();
     let is_digest =
         |json: &Json| json.as_str().is_some_and(|text| text.len() == 64 && text.chars().all(|c| c.is_ascii_hexdigit()));
@@ -37,7 +38,8 @@ fn compare(path: &str, old: &Json, new: &Json, found: &mut Vec<String>) {
     }
 }
 
-fn show(json: &Json) -> String {
+/// A setting as a file would have it.
+pub(crate) fn show(json: &Json) -> String {
     match json {
         Json::Null => "none".to_owned(),
         Json::String(text) => text.clone(),

@@ -11,7 +11,7 @@ mod recipe;
 mod tasks;
 mod wiring;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -21,11 +21,11 @@ use itertools::Itertools;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{Dfs, Reversed};
 
-use crate::experiment::{Claim, Experiment, Mistakes, Overrides};
+use crate::experiment::{Claim, Experiment, Mistakes, Overrides, Written};
 use crate::nodes::{Cost, Files, Kind, Output, Registry, SAMPLE_KEYS};
-use crate::store::Call;
+use crate::store::{Call, Digest};
 use crate::table::{Coordinates, suggest};
-pub(crate) use explain::differences;
+pub(crate) use explain::{compare, differences, show};
 pub(crate) use order::node_and_output;
 pub(crate) use recipe::Recipe;
 pub(crate) use wiring::Wiring;
@@ -36,10 +36,14 @@ pub(crate) type TaskId = usize;
 /// Every task of an experiment, and what each reads.
 pub struct Plan {
     pub(crate) path: PathBuf,
+    /// It, and the files whose nodes it uses.
+    pub(crate) sources: Vec<PathBuf>,
     pub(crate) overrides: Overrides,
     /// The names of all the file's profiles.
     pub(crate) profiles: Vec<String>,
-    pub(crate) title: Option<String>,
+    pub(crate) written: Written,
+    /// The data files that the nodes read, by their paths from the folder.
+    pub(crate) data: BTreeMap<PathBuf, Digest>,
     /// Each after those that it reads, and otherwise in the order of the file.
     pub(crate) nodes: Vec<Node>,
     /// An edge runs from a task to one that reads it.
@@ -71,8 +75,10 @@ pub(crate) struct Task {
 impl Plan {
     /// Plans an experiment, or reports every mistake in it.
     pub fn new(experiment: Experiment, registry: &Registry) -> Result<Self, Box<Mistakes>> {
-        let Experiment { path, overrides, profiles, title, nodes, named, scopes, mut mistakes } = experiment;
-        let mut plan = Self { path, overrides, profiles, title, nodes: Vec::new(), graph: DiGraph::new() };
+        let written = experiment.written();
+        let Experiment { path, sources, overrides, profiles, nodes, named, scopes, mut mistakes, .. } = experiment;
+        let (data, graph) = Default::default();
+        let mut plan = Self { path, sources, overrides, profiles, written, data, nodes: Vec::new(), graph };
         let folders = scopes.iter().map(|scope| &scope.folder).unique();
         let files: HashMap<_, _> = folders.map(|folder| (folder, Files::new(folder))).collect();
         let ordered = order::order(&nodes, &named, &scopes, &mut mistakes, |node, mistakes| {
@@ -82,6 +88,7 @@ impl Plan {
             let points: Option<Vec<_>> = points.collect_vec().into_iter().collect();
             points.filter(|_| node.sound).into_iter().flatten().flatten().collect()
         });
+        plan.data = files.values().flat_map(|files| files.digests(plan.folder())).collect();
         let mut planner = tasks::Planner::default();
         for (position, points) in ordered {
             let node = &nodes[position];

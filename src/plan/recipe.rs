@@ -14,6 +14,7 @@ use crate::table::{Coordinates, suggest};
 pub(crate) struct Recipe {
     pub kind: Kind,
     pub name: &'static str,
+    pub version: u32,
     pub resamples: bool,
     pub method: Box<dyn AnyMethod>,
     /// The file's seed and the node's, where the method uses them.
@@ -215,6 +216,6 @@ impl Recipe {
         let (kind, name, version, settings) = (entry.kind, entry.name, entry.version, sorted(method.settings()?));
         let manifest =
             format!(r#""method":"{}: {name}","version":{version},"seed":{seed},"settings":{settings}"#, kind.key());
-        Ok(Self { kind, name, resamples: entry.resamples, method, seeds, stream, manifest })
+        Ok(Self { kind, name, version, resamples: entry.resamples, method, seeds, stream, manifest })
     }
 }

@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 use itertools::Itertools;
 use serde::Serialize;
 
+use super::findings::keys;
 use super::pretty::estimate;
 use crate::experiment::{Claim, Tolerance};
 use crate::nodes::MAIN;
@@ -11,7 +12,7 @@ use crate::plan::Node;
 use crate::table::{Coordinates, Expression, Selection, Table, describe, error_of};
 
 /// Whether a claim holds.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Verdict {
     /// The node that makes it.
     pub node: String,
@@ -29,14 +30,7 @@ pub(super) fn judge(node: &Node, claim: &Claim, table: &Table) -> Verdict {
 }
 
 fn test(node: &Node, claim: &Claim, table: &Table) -> Result<(bool, String)> {
-    let shape = node.outputs.iter().find(|output| output.0 == MAIN).map(|output| &output.1);
-    let keys = node
-        .axes
-        .iter()
-        .chain(shape.iter().flat_map(|shape| &shape.keys))
-        .filter(|key| table.has(key))
-        .unique()
-        .collect_vec();
+    let keys = keys(node, MAIN, table);
     let mut rows = table.select(&claim.rows.selection)?;
     ensure!(rows.rows() > 0, "no such row");
     for case in claim.rows.selection.cases() {

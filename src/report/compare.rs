@@ -18,7 +18,7 @@ pub fn compare(run: &Run, name: &str, question: &Question) -> Result<Comparison>
     let shape = node.output(output)?;
     ensure!(!shape.keys.iter().any(|key| key == "chain"), "`{name}` holds single samples; compare a reduction of them");
     let table = run.summary(node, output, &[])?;
-    let keys = node.axes.iter().chain(&shape.keys).filter(|key| table.has(key)).unique().cloned().collect_vec();
+    let keys = super::findings::keys(node, output, &table).into_iter().cloned().collect_vec();
 
     let Question { mut of, mut between, baseline, mut over } = question.clone();
     for axis in between.iter().chain(&over) {
@@ -44,9 +44,12 @@ pub fn compare(run: &Run, name: &str, question: &Question) -> Result<Comparison>
     Question { of, between, baseline, over }.answer(&table, &keys)
 }
 
-/// The first column that all variants have: one with errors, or else one of plain numbers.
+/// The first column that all variants have and differ in: one with errors, or else one of plain numbers.
 fn measure(table: &Table, keys: &[String]) -> Option<String> {
     let names = table.columns().map(|(name, _)| name).filter(|name| !keys.iter().any(|key| key == name));
     let numbers = names.filter(|name| table.nullable_numbers(name).is_ok() && !name.ends_with("_err"));
-    numbers.min_by_key(|name| (table.numbers(name).is_err(), !table.has(&error_of(name)))).map(str::to_owned)
+    let is_held = |name: &str| table.numbers(name).is_ok_and(|values| values.iter().all_equal());
+    numbers
+        .min_by_key(|name| (is_held(name), table.numbers(name).is_err(), !table.has(&error_of(name))))
+        .map(str::to_owned)
 }

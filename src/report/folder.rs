@@ -9,12 +9,17 @@ use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
 use itertools::Itertools;
 
+use super::summary::{SUMMARY, Summary};
 use crate::plan::{Node, Plan};
 use crate::store::{Digest, scratch_file, sweep};
 use crate::table::Coordinates;
 
 /// Names the experiment, and then the files that its last run wrote. No other file is ever replaced or removed.
 const LIST: &str = ".written";
+
+/// Keeps all but the summary out of git, for as long as the user leaves this first line in it.
+const IGNORE: (&str, &str) =
+    (".gitignore", "# Written by spinodal, so that git takes only the summary. Remove this line to keep your edits.");
 
 /// A place where results could not be written.
 #[derive(Debug, thiserror::Error)]
@@ -27,17 +32,17 @@ pub(super) struct Folder {
     files: BTreeMap<String, Bytes>,
 }
 
+/// The results folder of an experiment under a profile.
+pub(super) fn results_of(experiment: &Path, profile: Option<&str>) -> PathBuf {
+    let mut name = experiment.file_stem().unwrap_or_default().to_owned();
+    name.push(profile.map(|profile| format!(".{profile}")).unwrap_or_default());
+    experiment.with_file_name("results").join(name)
+}
+
 impl Folder {
     pub fn of(plan: &Plan) -> Self {
-        let mut name = plan.path.file_stem().unwrap_or_default().to_owned();
-        name.extend(
-            plan.overrides
-                .profile
-                .iter()
-                .map(|profile| format!(".{profile}").into())
-                .collect::<Vec<std::ffi::OsString>>(),
-        );
-        Self { experiment: plan.path.clone(), path: plan.folder().join("results").join(name), files: BTreeMap::new() }
+        let path = results_of(&plan.path, plan.overrides.profile.as_deref());
+        Self { experiment: plan.path.clone(), path, files: BTreeMap::new() }
     }
 
     pub fn path(&self) -> &Path {
@@ -52,7 +57,10 @@ impl Folder {
         let write = || {
             let list = fs::read_to_string(self.path.join(LIST)).unwrap_or_default();
             let mut lines = list.lines();
-            let (owner, listed): (_, BTreeSet<&str>) = (lines.next(), lines.collect());
+            // A clone has the summary and not the list.
+            let summary = fs::read(self.path.join(SUMMARY)).ok().and_then(|bytes| Summary::parse(&bytes).ok());
+            let owner = lines.next().or(summary.as_ref().map(|summary| summary.experiment.as_str()));
+            let listed: BTreeSet<&str> = lines.chain(summary.iter().flat_map(Summary::files)).collect();
             let own = self.experiment.file_name().unwrap_or_default().to_string_lossy();
             if let Some(other) = owner.filter(|&owner| owner != own && self.experiment.with_file_name(owner).exists()) {
                 bail!("it holds the results of {other}; rename one of the two experiments");
@@ -71,9 +79,20 @@ impl Folder {
             sweep(&self.path);
             // The list goes first, so that an interrupted run leaves no file off it.
             self.put(LIST, format!("{own}\n{}\n", self.files.keys().join("\n")).as_bytes())?;
+            self.ignore()?;
             Ok(self.files.iter().try_for_each(|(name, bytes)| self.put(name, bytes))?)
         };
         write().with_context(|| Unwritten(self.path.clone()))
+    }
+
+    /// Names each file, so that the user's own files here still show in `git status`.
+    fn ignore(&self) -> io::Result<()> {
+        let (name, header) = IGNORE;
+        if fs::read(self.path.join(name)).is_ok_and(|old| !old.starts_with(header.as_bytes())) {
+            return Ok(());
+        }
+        let ours = [name, LIST].into_iter().chain(self.files.keys().map(String::as_str));
+        self.put(name, format!("{header}\n/{}\n", ours.filter(|name| *name != SUMMARY).join("\n/")).as_bytes())
     }
 
     /// Leaves an unchanged file alone, and never shows half of a changed one.

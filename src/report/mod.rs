@@ -1,9 +1,17 @@
-//! What a run leaves for people: the results folder, the verdicts on claims, and tables fit to read.
+//! What a run leaves for people: the results folder with its page and its summary, and what changed between summaries.
 
+mod changes;
 mod claims;
 mod compare;
+mod findings;
 mod folder;
+mod git;
+mod graph;
+mod page;
 mod pretty;
+mod revision;
+mod settings;
+mod summary;
 
 use std::path::PathBuf;
 
@@ -11,21 +19,25 @@ use anyhow::Result;
 use itertools::Itertools;
 use serde::Serialize;
 
-use crate::nodes::plot::PANELS;
-use crate::nodes::{Kind, MAIN};
 use crate::run::Run;
 use crate::table::{Coordinates, Table, describe};
+pub(crate) use changes::{Change, Changes, Moved};
 pub use claims::Verdict;
 pub use compare::compare;
+use findings::Findings;
 use folder::Folder;
 pub use folder::Unwritten;
+pub(crate) use graph::Graph;
 pub use pretty::pretty;
+pub(crate) use pretty::{aligned, command, estimate, plural};
+pub(crate) use revision::Revision;
+use summary::{SUMMARY, Summary};
 
-/// A table with more rows is left to `show`.
-const MAX_CSV_ROWS: usize = 100_000;
+const PAGE: &str = "report.html";
+const WARNINGS: &str = "warnings.txt";
 
 /// A warning or an error of one task.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Note {
     /// The task's node.
     pub node: String,
@@ -47,6 +59,8 @@ impl std::fmt::Display for Note {
 pub struct Report {
     /// The folder that holds the figures and tables.
     pub results: PathBuf,
+    /// The page in it that shows them all.
+    pub report: PathBuf,
     /// The figures in it, as PNG.
     pub figures: Vec<String>,
     /// The table of each fit, and of each other small node that nothing reads.
@@ -62,63 +76,40 @@ pub struct Report {
 
 impl Report {
     /// Tests the claims, and brings the results folder up to date. Only a node whose tasks are all done has results.
+    /// The folder covers every such node, and the report just those that the run needed.
     pub fn write(run: &Run) -> Result<Self> {
         let plan = run.plan;
-        let (mut folder, mut warnings) = (Folder::of(plan), String::new());
-        let mut report = Self { results: folder.path().to_owned(), ..Self::default() };
-        for node in &plan.nodes {
-            let note =
-                |id, message: String| Note { node: node.name.clone(), at: plan.task(id).coordinates.clone(), message };
-            let is_needed = node.tasks.clone().any(|id| run.is_needed(id));
-            for id in node.tasks.clone() {
-                report.failures.extend(run.failure(id).map(|error| note(id, format!("{error:#}"))));
-                for text in run.done(id).into_iter().flat_map(|(_, record)| &record.warnings) {
-                    // The file covers all that the folder holds, and not just the nodes that were asked for.
-                    warnings += &format!("{}\n", note(id, text.clone()));
-                    report.warnings.extend(run.is_needed(id).then(|| note(id, text.clone())));
-                }
-            }
-            if run.rows(node, MAIN).is_none() {
-                continue;
-            }
-            if is_needed && !node.claims.is_empty() {
-                let names = node.claims.iter().flat_map(|claim| claim.names()).map(|name| name.text);
-                let table = run.summary(node, MAIN, &names.sorted().dedup().collect_vec())?;
-                report.claims.extend(node.claims.iter().map(|claim| claims::judge(node, claim, &table)));
-            }
+        let findings: Vec<_> = plan.nodes.iter().map(|node| Findings::of(run, node)).try_collect()?;
+        let summary = Summary::of(run, &findings)?;
 
-            let is_bulk = node.is_bulk();
-            for (output, _) in
-                node.outputs.iter().filter(|(output, _)| !is_bulk && run.rows(node, output) <= Some(MAX_CSV_ROWS))
-            {
-                let (table, mut csv) = (run.summary(node, output, &[])?, Vec::new());
+        let mut folder = Folder::of(plan);
+        folder.add(PAGE.to_owned(), page::page(run, &findings, &summary)?.into());
+        folder.add(SUMMARY.to_owned(), summary.to_text()?.into());
+        for found in &findings {
+            for (output, table) in &found.tables {
+                let mut csv = Vec::new();
                 table.write_csv(&mut csv)?;
-                folder.add(
-                    if *output == MAIN { format!("{}.csv", node.name) } else { format!("{}.{output}.csv", node.name) },
-                    csv.into(),
-                );
-                let is_last = || node.tasks.clone().all(|id| plan.dependants(id).next().is_none());
-                if is_needed
-                    && *output == MAIN
-                    && !node.kinds.contains(&Kind::Plot)
-                    && (node.kinds.contains(&Kind::Fit) || is_last())
-                {
-                    report.tables.push((node.name.clone(), table));
-                }
+                folder.add(found.csv_name(output), csv.into());
             }
-            for id in node.tasks.clone().filter(|&id| plan.task(id).recipe.kind == Kind::Plot) {
-                let Some((key, record)) = run.done(id) else { continue };
-                for (extension, &digest) in record.files.iter().filter(|(extension, _)| *extension != PANELS) {
-                    let name = folder::figure_name(node, &plan.task(id).coordinates, extension);
-                    report.figures.extend((is_needed && extension == "png").then(|| name.clone()));
-                    folder.add(name, run.store.or_forget(key, run.store.file(digest))?);
-                }
-            }
+            found.figure_files().for_each(|file| folder.add(file.name.clone(), file.bytes.clone()));
         }
+        let warnings = findings.iter().flat_map(|found| &found.warnings).map(|(_, note)| note).join("\n");
         if !warnings.is_empty() {
-            folder.add("warnings.txt".to_owned(), warnings.into());
+            folder.add(WARNINGS.to_owned(), (warnings + "\n").into());
         }
         folder.write()?;
+
+        let mut report =
+            Self { results: folder.path().to_owned(), report: folder.path().join(PAGE), ..Self::default() };
+        for found in findings.into_iter().filter(|found| found.node.tasks.clone().any(|id| run.is_needed(id))) {
+            report.tables.extend(found.result(plan).map(|table| (found.node.name.clone(), table.clone())));
+            let pictures = found.figure_files().filter(|file| file.extension == "png");
+            report.figures.extend(pictures.map(|file| file.name.clone()));
+            report.claims.extend(found.verdicts);
+            let warnings = found.warnings.into_iter().filter(|(id, _)| run.is_needed(*id));
+            report.warnings.extend(warnings.map(|(_, note)| note));
+            report.failures.extend(found.failures);
+        }
         Ok(report)
     }
 }

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use crate::table::{Scalar, Table, error_of};
 
 /// A value to the second digit of its error, as in `0.22671 ± 0.00031`, or to six digits where it has none.
-pub(super) fn estimate(value: f64, error: Option<f64>) -> String {
+pub fn estimate(value: f64, error: Option<f64>) -> String {
     let power = |number: f64| number.abs().log10().floor() as i32;
     match error.filter(|error| *error > 0.0) {
         Some(error) if (-9..7).contains(&power(error)) && value.abs() < 1e9 => {
@@ -23,8 +23,17 @@ pub(super) fn estimate(value: f64, error: Option<f64>) -> String {
     }
 }
 
-/// A table in aligned columns, with each error beside its value. Past `limit` rows, the middle is left out.
-pub fn pretty(table: &Table, limit: usize) -> Result<String> {
+/// A table's cells as text, with each error beside its value.
+#[derive(serde::Serialize)]
+pub(super) struct Grid {
+    header: Vec<String>,
+    rows: Vec<Vec<String>>,
+    /// The table's rows, shown or not.
+    all: usize,
+}
+
+/// Past `limit` rows, the middle is left out.
+pub(super) fn grid(table: &Table, limit: usize) -> Result<Grid> {
     let (all, half) = (table.rows(), limit / 2);
     let shown = if all > limit { table.take(&(0..half).chain(all - half..all).collect_vec())? } else { table.clone() };
     let is_number =
@@ -40,28 +49,48 @@ pub fn pretty(table: &Table, limit: usize) -> Result<String> {
         let mut errors = errors.iter().flatten();
         let cell = |cell: Option<Scalar>| match (cell, errors.next().flatten()) {
             (Some(Scalar::Number(value)), error) => estimate(value, error),
-            (Some(Scalar::Text(text)), _) => text.replace(char::is_control, " "),
+            (Some(Scalar::Text(text)), _) => text,
             (None, _) => "–".to_owned(),
         };
         Ok(shown.scalars(name)?.into_iter().map(cell).collect())
     });
     let cells = cells.collect::<Result<Vec<Vec<String>>>>()?;
 
+    let row = |row: usize| cells.iter().map(|column| column[row].clone()).collect();
+    let mut rows: Vec<Vec<String>> = (0..shown.rows()).map(row).collect();
+    if all > limit {
+        rows.insert(half, vec!["…".to_owned(); cells.len()]);
+    }
+    Ok(Grid { header: columns.map(|(name, _)| name.to_owned()).collect(), rows, all })
+}
+
+/// Rows in aligned columns. A control character would reach the terminal as a command, so it becomes a space.
+pub fn aligned(rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let mut grid = comfy_table::Table::new();
-    grid.load_style(NOTHING).set_header(columns.map(|(name, _)| name.replace(char::is_control, " ")));
-    for row in 0..shown.rows() {
-        if all > limit && row == half {
-            grid.add_row(cells.iter().map(|_| "…"));
-        }
-        grid.add_row(cells.iter().map(|column| &column[row]));
+    grid.load_style(NOTHING);
+    for row in rows {
+        grid.add_row(row.iter().map(|cell| cell.replace(char::is_control, " ")));
     }
     grid.column_iter_mut().for_each(|column| _ = column.set_padding((2, 0)));
-    let note = if all > limit {
-        format!("\n  {all} rows; `spinodal show --format csv` gives them all")
-    } else {
-        String::new()
-    };
-    Ok(grid.trim_fmt() + &note)
+    grid.trim_fmt()
+}
+
+/// A table in aligned columns, with each error beside its value. Past `limit` rows, the middle is left out.
+pub fn pretty(table: &Table, limit: usize) -> Result<String> {
+    let Grid { header, rows, all } = grid(table, limit)?;
+    let note = (all > limit).then(|| format!("\n  {all} rows; `spinodal show --format csv` gives them all"));
+    Ok(aligned([header].into_iter().chain(rows)) + &note.unwrap_or_default())
+}
+
+/// `1 task`, `2 tasks`.
+pub fn plural(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// A command as one would type it in a shell.
+pub fn command<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
+    // Only a zero byte cannot be quoted, and no argument holds one.
+    shlex::try_join(words).unwrap_or_default()
 }
 
 #[cfg(test)]

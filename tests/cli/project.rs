@@ -84,6 +84,23 @@ impl Project {
         }
     }
 
+    /// What a git command prints. It must succeed, whatever the user's own configuration.
+    #[track_caller]
+    pub fn git(&self, arguments: &[&str]) -> String {
+        let mut git = Command::new("git");
+        git.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path))).env("GIT_CONFIG_NOSYSTEM", "1");
+        git.args(["-c", "user.name=test", "-c", "user.email=test@example.org"]).args(arguments);
+        let output = git.current_dir(self.0.path()).output().expect("git is installed");
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8_lossy(&output.stdout).into_owned()
+    }
+
+    /// Commits all that git does not ignore.
+    pub fn commit(&self) {
+        self.git(&["add", "."]);
+        self.git(&["commit", "--message", "Go on"]);
+    }
+
     /// The JSON of a command that must end with this status.
     #[track_caller]
     pub fn json(&self, status: i32, command: &str, arguments: &[&str]) -> Value {

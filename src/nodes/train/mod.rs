@@ -22,6 +22,7 @@ pub use gru::Gru;
 pub use holdout::Holdout;
 pub(super) use holdout::{CHAIN, chains};
 pub(super) use labels::{MOST_CLASSES, sides};
+pub(crate) use learning::CURVE;
 pub use pca::Pca;
 pub(super) use sequences::{Sequences, TIME, TYPICAL_FRAMES};
 pub(super) use split::{SIGNED, SPLIT, estimates, split_name};

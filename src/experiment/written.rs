@@ -1,0 +1,61 @@
+//! What an experiment says, apart from how it is typed: no comments, layout or order of keys.
+
+use std::collections::{BTreeMap, HashSet};
+
+use itertools::Itertools;
+use serde_json::Value as Json;
+
+use super::{Data, Experiment, Value};
+
+/// An experiment with its params put in. Two that are equal plan the same tasks from the same data files.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Written {
+    pub title: Option<String>,
+    pub seed: u64,
+    /// The nodes that the file names.
+    pub nodes: BTreeMap<String, Json>,
+    /// The other nodes of the files that it uses. Only those that are read become part of a plan.
+    pub borrowed: BTreeMap<String, Json>,
+}
+
+impl Written {
+    pub fn node(&self, name: &str) -> Option<&Json> {
+        self.nodes.get(name).or(self.borrowed.get(name))
+    }
+}
+
+impl Experiment {
+    pub(crate) fn written(&self) -> Written {
+        let seed = self.scopes.first().map_or(0, |own| own.seed);
+        let mut all = Written { title: self.title.clone(), seed, ..Written::default() };
+        let named: HashSet<_> = self.named.iter().collect();
+        for (position, node) in self.nodes.iter().enumerate() {
+            let mut written = node.written.clone();
+            // A node of another file has that file's seed, and this one's claims.
+            if let Some(keys) = written.as_object_mut().filter(|_| node.scope > 0) {
+                keys.remove("expect");
+                keys.extend(node.claims.first().map(|_| ("expect".to_owned(), node.claims.iter().join("; ").into())));
+                keys.insert("its file's seed".to_owned(), self.scopes[node.scope].seed.into());
+            }
+            let nodes = if named.contains(&position) { &mut all.nodes } else { &mut all.borrowed };
+            nodes.insert(node.name.text.clone(), written);
+        }
+        all
+    }
+}
+
+impl Value {
+    pub(super) fn to_json(&self) -> Json {
+        match &self.data {
+            Data::Null => Json::Null,
+            Data::Bool(flag) => Json::Bool(*flag),
+            Data::Number(_) | Data::Text(_) => serde_json::json!(self.label()),
+            Data::List(items) => items.iter().map(Self::to_json).collect(),
+            Data::Map(entries) => {
+                // Another crate can switch serde_json to keeping keys in the order of insertion.
+                let sorted: BTreeMap<_, _> = entries.iter().map(|one| (one.key.clone(), one.value.to_json())).collect();
+                sorted.into_iter().collect()
+            }
+        }
+    }
+}

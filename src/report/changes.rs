@@ -1,0 +1,222 @@
+//! What differs between two summaries.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fmt;
+
+use itertools::{EitherOrBoth, Itertools};
+use serde::Serialize;
+use serde_json::{Value as Json, json};
+
+use super::findings::table_name;
+use super::summary::{Judged, NodeSummary, Rows, Summary};
+use super::{Revision, plural};
+use crate::experiment::Written;
+use crate::nodes::MAIN;
+use crate::plan::compare;
+use crate::table::{Coordinates, Scalar, error_of};
+
+#[derive(Default, Serialize)]
+pub(crate) struct Changes {
+    pub settings: Vec<Change>,
+    /// Each value that differs, or whose error does.
+    pub results: Vec<Moved>,
+    /// What cannot be set side by side: rows and columns that came or went, and tables too large for a summary.
+    pub tables: Vec<Change>,
+    /// The claims with another verdict.
+    pub claims: Vec<Overturned>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Change {
+    /// None where it concerns the whole file.
+    pub node: Option<String>,
+    pub change: String,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Moved {
+    /// `NODE` or `NODE.TABLE`.
+    pub node: String,
+    pub column: String,
+    pub at: Coordinates,
+    pub old: Option<Scalar>,
+    pub old_err: Option<f64>,
+    pub new: Option<Scalar>,
+    pub new_err: Option<f64>,
+    /// The step in units of the two errors, added in quadrature.
+    pub sigmas: Option<f64>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Overturned {
+    pub node: String,
+    pub old: Option<Judged>,
+    pub new: Option<Judged>,
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.node.iter().try_for_each(|node| write!(f, "{node}: "))?;
+        f.write_str(&self.change)
+    }
+}
+
+fn of_node(node: &str, change: impl Into<String>) -> Change {
+    Change { node: Some(node.to_owned()), change: change.into() }
+}
+
+/// Each key of either map, with what the two have under it.
+fn paired<'a, T>(
+    old: &'a BTreeMap<String, T>,
+    new: &'a BTreeMap<String, T>,
+) -> impl Iterator<Item = (&'a String, Option<&'a T>, Option<&'a T>)> {
+    old.keys().merge(new.keys()).dedup().map(|key| (key, old.get(key), new.get(key)))
+}
+
+pub(super) fn content(file: &str) -> String {
+    format!("the content of {file} has changed")
+}
+
+pub(super) fn settings(old: &Written, new: &Written) -> Vec<Change> {
+    let between = |node: Option<&String>, old: &Json, new: &Json| {
+        let mut found = Vec::new();
+        compare("", old, new, &mut found);
+        found.into_iter().map(|change| Change { node: node.cloned(), change }).collect_vec()
+    };
+    let head = |file: &Written| json!({"title": file.title, "seed": file.seed});
+    let nodes = paired(&old.nodes, &new.nodes).flat_map(|(name, old, new)| match (old, new) {
+        (Some(old), Some(new)) => between(Some(name), old, new),
+        (None, _) => vec![of_node(name, "new node")],
+        (_, None) => vec![of_node(name, "node removed")],
+    });
+    between(None, &head(old), &head(new)).into_iter().chain(nodes).collect()
+}
+
+/// The experiment with its defaults spelt out, so that a setting is seen to change from its default.
+fn resolved(summary: &Summary) -> Written {
+    let mut written = summary.written();
+    for (settings, node) in written.nodes.values_mut().zip(summary.nodes.values()) {
+        let Some(settings) = settings.as_object_mut() else { continue };
+        for (method, applied) in &node.methods {
+            let of = if node.methods.len() > 1 { format!(" of {method}") } else { String::new() };
+            settings.extend(applied.defaults.iter().map(|(key, value)| (format!("{key}{of}"), value.clone())));
+            settings.insert(format!("the method's version{of}"), applied.version.into());
+        }
+    }
+    written
+}
+
+impl Changes {
+    pub fn between(old: &Revision, new: &Revision) -> Self {
+        let (old, new) = (&old.summary, &new.summary);
+        let mut changes = Self { settings: settings(&resolved(old), &resolved(new)), ..Self::default() };
+        let data = paired(&old.data, &new.data).map(|(file, old, new)| match (old, new) {
+            (Some(old), Some(new)) => (old != new).then(|| content(file)),
+            (None, _) => Some(format!("{file} is now read")),
+            (_, None) => Some(format!("{file} is no longer read")),
+        });
+        let release = (old.spinodal != new.spinodal).then(|| format!("spinodal: {} → {}", old.spinodal, new.spinodal));
+        changes.settings.extend(data.chain([release]).flatten().map(|change| Change { node: None, change }));
+
+        for (name, old, new) in paired(&old.nodes, &new.nodes) {
+            changes.verdicts(name, [old, new].map(|node| node.map_or(&[][..], |node| &node.claims)));
+            if let Some((old, new)) = old.zip(new).filter(|(old, new)| old.digest != new.digest) {
+                changes.node(name, old, new);
+            }
+        }
+        changes
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.settings.is_empty() && self.results.is_empty() && self.tables.is_empty() && self.claims.is_empty()
+    }
+
+    fn verdicts(&mut self, node: &str, claims: [&[Judged]; 2]) {
+        let [old, new] = claims.map(|all| all.iter().map(|one| (one.claim.clone(), one)).collect::<BTreeMap<_, _>>());
+        for (_, old, new) in paired(&old, &new) {
+            if old.map(|claim| claim.holds) != new.map(|claim| claim.holds) {
+                let [old, new] = [old, new].map(|claim| claim.copied().cloned());
+                self.claims.push(Overturned { node: node.to_owned(), old, new });
+            }
+        }
+    }
+
+    fn node(&mut self, name: &str, old: &NodeSummary, new: &NodeSummary) {
+        if old.digest.is_none() || new.digest.is_none() {
+            return self
+                .tables
+                .push(of_node(name, if old.digest.is_none() { "now has results" } else { "has no results" }));
+        }
+        for (output, old, new) in paired(&old.tables, &new.tables).sorted_by_key(|(output, ..)| *output != MAIN) {
+            let name = table_name(name, output);
+            match old.zip(new) {
+                Some((old, new)) => self.table(&name, old, new),
+                None => self.tables.push(of_node(&name, "only one of the summaries lists its values")),
+            }
+        }
+        if old.warnings != new.warnings {
+            self.tables.push(of_node(name, format!("warnings: {} → {}", old.warnings, new.warnings)));
+        }
+        // A figure follows from the changes above it.
+        let is_plot = new.methods.keys().all(|method| method.starts_with("plot"));
+        if !is_plot && ![old, new].iter().any(|node| node.tables.contains_key(MAIN)) {
+            self.tables.push(of_node(name, "has changed; a summary does not list its values"));
+        }
+    }
+
+    fn table(&mut self, name: &str, old: &Rows, new: &Rows) {
+        let [before, after] = [old, new].map(Rows::placed);
+        let partners: HashMap<_, _> = before.iter().zip(&old.rows).collect();
+        let pairs = after.iter().zip(&new.rows).filter_map(|(place, row)| Some((&place.0, *partners.get(place)?, row)));
+        let pairs = pairs.collect_vec();
+        for (count, fate) in [(after.len() - pairs.len(), "added"), (before.len() - pairs.len(), "removed")] {
+            self.tables.extend((count > 0).then(|| of_node(name, format!("{} {fate}", plural(count, "row")))));
+        }
+        let columns = old.values().sorted().merge_join_by(new.values().sorted(), Ord::cmp);
+        self.tables.extend(columns.filter_map(|column| match column {
+            EitherOrBoth::Left(column) => Some(of_node(name, format!("column {column} removed"))),
+            EitherOrBoth::Right(column) => Some(of_node(name, format!("column {column} added"))),
+            EitherOrBoth::Both(..) => None,
+        }));
+
+        for column in new.values().filter(|column| old.columns.contains(column)) {
+            for &(at, was, is) in &pairs {
+                let ((old, old_err), (new, new_err)) = (old.estimate(was, column), new.estimate(is, column));
+                if (&old, old_err) != (&new, new_err) {
+                    let error = old_err.unwrap_or(0.0).hypot(new_err.unwrap_or(0.0));
+                    let numbers = old.as_ref().and_then(Scalar::number).zip(new.as_ref().and_then(Scalar::number));
+                    let sigmas = numbers.filter(|_| error > 0.0).map(|(old, new)| (new - old) / error);
+                    let (node, column, at) = (name.to_owned(), column.clone(), at.clone());
+                    self.results.push(Moved { node, column, at, old, old_err, new, new_err, sigmas });
+                }
+            }
+        }
+    }
+}
+
+impl Rows {
+    fn cell(&self, row: &[Option<Scalar>], column: &str) -> Option<Scalar> {
+        row.get(self.columns.iter().position(|name| name == column)?)?.clone()
+    }
+
+    fn estimate(&self, row: &[Option<Scalar>], column: &str) -> (Option<Scalar>, Option<f64>) {
+        (self.cell(row, column), self.cell(row, &error_of(column)).and_then(|error| error.number()))
+    }
+
+    /// The columns that are neither keys nor errors.
+    fn values(&self) -> impl Iterator<Item = &String> {
+        let is_error = |name: &String| self.columns.iter().any(|other| error_of(other) == *name);
+        self.columns.iter().filter(move |name| !self.keys.contains(name) && !is_error(name))
+    }
+
+    /// Each row's keys, and how many rows before it have the same.
+    fn placed(&self) -> Vec<(Coordinates, usize)> {
+        let mut seen = HashMap::new();
+        let places = self.rows.iter().map(|row| {
+            let place: Coordinates =
+                self.keys.iter().filter_map(|key| Some((key.clone(), self.cell(row, key)?))).collect();
+            (place.clone(), *seen.entry(place).and_modify(|count| *count += 1).or_insert(0))
+        });
+        places.collect()
+    }
+}

@@ -1,0 +1,125 @@
+//! What the cache holds of each node, read once for the terminal, the folder, the summary and the page.
+
+use anyhow::Result;
+use bytes::Bytes;
+use itertools::Itertools;
+
+use super::claims::{self, Verdict};
+use super::{Note, folder};
+use crate::nodes::plot::PANELS;
+use crate::nodes::{Kind, MAIN};
+use crate::plan::{Node, Plan, TaskId};
+use crate::run::Run;
+use crate::table::{Coordinates, Table};
+
+/// A table with more rows is left to `show`.
+const MAX_CSV_ROWS: usize = 100_000;
+
+/// Only a node whose tasks are all done has verdicts, tables and figures.
+pub(super) struct Findings<'a> {
+    pub node: &'a Node,
+    pub warnings: Vec<(TaskId, Note)>,
+    pub failures: Vec<Note>,
+    /// The tasks that are neither done nor failed.
+    pub missing: usize,
+    pub verdicts: Vec<Verdict>,
+    pub tables: Vec<(&'static str, Table)>,
+    pub figures: Vec<(TaskId, Vec<FigureFile>)>,
+}
+
+/// A figure in one format.
+pub(super) struct FigureFile {
+    pub extension: String,
+    pub name: String,
+    pub bytes: Bytes,
+}
+
+impl<'a> Findings<'a> {
+    pub fn of(run: &Run, node: &'a Node) -> Result<Self> {
+        let plan = run.plan;
+        let note = |id, message| Note { node: node.name.clone(), at: plan.task(id).coordinates.clone(), message };
+        let (mut warnings, mut failures, mut missing) = (Vec::new(), Vec::new(), 0);
+        for id in node.tasks.clone() {
+            match (run.done(id), run.failure(id)) {
+                (Some((_, record)), _) => {
+                    warnings.extend(record.warnings.iter().map(|text| (id, note(id, text.clone()))))
+                }
+                (None, Some(error)) => failures.push(note(id, format!("{error:#}"))),
+                (None, None) => missing += 1,
+            }
+        }
+        let (verdicts, tables, figures) = Default::default();
+        let mut found = Self { node, warnings, failures, missing, verdicts, tables, figures };
+        if !found.is_whole() {
+            return Ok(found);
+        }
+
+        if !node.claims.is_empty() {
+            let names = node.claims.iter().flat_map(|claim| claim.names()).map(|name| name.text);
+            let table = run.summary(node, MAIN, &names.sorted().dedup().collect_vec())?;
+            found.verdicts.extend(node.claims.iter().map(|claim| claims::judge(node, claim, &table)));
+        }
+        for (output, _) in &node.outputs {
+            if !node.is_bulk() && run.rows(node, output) <= Some(MAX_CSV_ROWS) {
+                found.tables.push((output, run.summary(node, output, &[])?));
+            }
+        }
+        for id in node.tasks.clone().filter(|&id| plan.task(id).recipe.kind == Kind::Plot) {
+            let Some((key, record)) = run.done(id) else { continue };
+            let files =
+                record.files.iter().filter(|(extension, _)| *extension != PANELS).map(|(extension, &digest)| {
+                    let name = folder::figure_name(node, &plan.task(id).coordinates, extension);
+                    let bytes = run.store.or_forget(key, run.store.file(digest))?;
+                    Ok(FigureFile { extension: extension.clone(), name, bytes })
+                });
+            found.figures.push((id, files.collect::<Result<_>>()?));
+        }
+        Ok(found)
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.missing == 0 && self.failures.is_empty()
+    }
+
+    pub fn table(&self, output: &str) -> Option<&Table> {
+        self.tables.iter().find(|(name, _)| *name == output).map(|(_, table)| table)
+    }
+
+    /// Its main table, if that is an end in itself: a fit's, or that of another node that nothing reads.
+    pub fn result(&self, plan: &Plan) -> Option<&Table> {
+        let is_last = || self.node.tasks.clone().all(|id| plan.dependants(id).next().is_none());
+        let is = |kind| self.node.kinds.contains(&kind);
+        self.table(MAIN).filter(|_| !is(Kind::Plot) && (is(Kind::Fit) || is_last()))
+    }
+
+    pub fn figure_files(&self) -> impl Iterator<Item = &FigureFile> {
+        self.figures.iter().flat_map(|(_, files)| files)
+    }
+
+    /// The file that one of its tables is written to.
+    pub fn csv_name(&self, output: &str) -> String {
+        table_name(&self.node.name, output) + ".csv"
+    }
+}
+
+/// `NODE` or `NODE.TABLE`.
+pub(super) fn table_name(node: &str, output: &str) -> String {
+    if output == MAIN { node.to_owned() } else { format!("{node}.{output}") }
+}
+
+/// The names that tell apart the rows of a node's table.
+pub(super) fn keys<'a>(node: &'a Node, output: &str, table: &Table) -> Vec<&'a String> {
+    let own = node.outputs.iter().filter(|(name, _)| *name == output).flat_map(|(_, shape)| &shape.keys);
+    node.axes.iter().chain(own).filter(|key| table.has(key)).unique().collect()
+}
+
+/// Each row's values of some keys. A variant may lack an axis.
+pub(super) fn places(table: &Table, keys: &[&String]) -> Result<Vec<Coordinates>> {
+    let mut places = vec![Coordinates::new(); table.rows()];
+    for &key in keys {
+        for (place, value) in places.iter_mut().zip(table.scalars(key)?) {
+            place.extend(value.map(|value| (key.clone(), value)));
+        }
+    }
+    Ok(places)
+}

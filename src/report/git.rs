@@ -1,0 +1,64 @@
+//! What git knows of an experiment. No shell is run, and no name can pass for an option or a pattern.
+
+use std::ffi::OsStr;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use serde::Serialize;
+
+/// The commit that is checked out.
+#[derive(Serialize)]
+pub(super) struct Checkout {
+    commit: String,
+    /// Whether the experiment's files differ from those in it.
+    edited: bool,
+}
+
+fn git<S: AsRef<OsStr>>(folder: &Path, arguments: impl IntoIterator<Item = S>) -> Result<Vec<u8>> {
+    let mut command = Command::new("git");
+    command.args(["--literal-pathspecs", "--no-optional-locks"]).args(arguments).current_dir(folder);
+    // A hook sets these for the folder that it starts in.
+    for variable in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
+        command.env_remove(variable);
+    }
+    let output = command.stdin(Stdio::null()).output().context("cannot run git; install it")?;
+    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim().replace("fatal: ", "git: "));
+    Ok(output.stdout)
+}
+
+/// Nothing where there is no git, no repository or no commit.
+pub(super) fn checkout<'a>(folder: &Path, files: impl Iterator<Item = &'a Path>) -> Option<Checkout> {
+    let root = folder.ancestors().find(|ancestor| ancestor.join(".git").exists())?;
+    let within = files.filter(|file| folder.join(file).canonicalize().is_ok_and(|real| real.starts_with(root)));
+    let status = ["status", "--porcelain=v2", "--branch", "--no-ahead-behind", "--untracked-files=all", "--"];
+    let status = git(folder, status.map(Path::new).into_iter().chain(within)).ok()?;
+    let status = String::from_utf8_lossy(&status);
+    let commit =
+        status.lines().find_map(|line| line.strip_prefix("# branch.oid ")).filter(|oid| *oid != "(initial)")?;
+    Some(Checkout { commit: commit.to_owned(), edited: status.lines().any(|line| !line.starts_with('#')) })
+}
+
+/// The hash of the commit that a revision names.
+pub(super) fn resolve(folder: &Path, revision: &str) -> Result<String> {
+    git(folder, ["rev-parse", "--git-dir"]).context("`diff` reads the results that were committed to git")?;
+    let verify = |name: &str| {
+        let hash = git(folder, ["rev-parse", "--verify", "--quiet", "--end-of-options", name]).ok()?;
+        Some(String::from_utf8_lossy(&hash).trim().to_owned())
+    };
+    // In two steps, since `:/words` would search for the suffix too.
+    let commit = verify(revision).and_then(|object| verify(&format!("{object}^{{commit}}")));
+    commit.filter(|hash| !hash.starts_with('^')).with_context(|| {
+        format!("git knows no commit `{revision}`; `git log --oneline` lists them, and `git commit` makes one")
+    })
+}
+
+/// A file as a checkout of the commit would have it, if the commit holds it as a plain file.
+pub(super) fn read(folder: &Path, commit: &str, path: &Path) -> Result<Option<Vec<u8>>> {
+    // A path outside the repository is an error to git.
+    let listing = ["ls-tree", "-z", "--full-name", commit, "--"].map(Path::new);
+    let entry = git(folder, listing.into_iter().chain([path])).unwrap_or_default();
+    let entry = String::from_utf8_lossy(&entry);
+    let name = entry.strip_prefix("100").and_then(|entry| entry.split_once('\t')?.1.strip_suffix('\0'));
+    name.map(|name| git(folder, ["cat-file", "--filters", &format!("{commit}:{name}")])).transpose()
+}

@@ -1,0 +1,131 @@
+//! `report.html`: one page that needs no other file, no network and no script.
+//!
+//! The template escapes all text, and figures are images, in which a browser runs nothing. Each list has a limit, so
+//! that the page grows with the nodes and not with the tasks.
+
+mod curves;
+mod layout;
+mod pictures;
+mod variants;
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use itertools::Itertools;
+use minijinja::value::Serde;
+use minijinja::{Environment, UndefinedBehavior};
+use serde_json::{Value as Json, json};
+
+use super::findings::{Findings, table_name};
+use super::pretty::grid;
+use super::summary::Summary;
+use super::{Graph, Note, command, git, plural};
+use crate::nodes::Kind;
+use crate::plan::show;
+use crate::run::Run;
+use crate::table::describe;
+
+/// The rows of a result, and of a table under a node's provenance.
+const MAX_ROWS: [usize; 2] = [40, 10];
+/// The warnings or failures of a node, and the data files.
+const MAX_LINES: usize = 20;
+
+pub(super) fn page(run: &Run, findings: &[Findings], summary: &Summary) -> Result<String> {
+    let (plan, graph) = (run.plan, Graph::of(run.plan));
+    let claims = findings.iter().flat_map(|found| {
+        let node = &found.node.name;
+        summary.nodes[node].claims.iter().map(move |claim| json!({"node": node, "verdict": claim}))
+    });
+    let results = findings.iter().filter_map(|found| Some((&found.node.name, found.result(plan)?)));
+    let results = results.map(|(node, table)| Ok(json!({"node": node, "grid": grid(table, MAX_ROWS[0])?})));
+    let comparisons = findings.iter().filter_map(|found| variants::comparison(run, found).transpose());
+    let nodes = findings.iter().zip(lineages(&graph)).map(|(found, lineage)| provenance(found, summary, &lineage));
+    let profile = summary.profile.iter().flat_map(|profile| ["--profile", profile]);
+    let options = profile.chain(summary.set.iter().flat_map(|set| ["--set", set]));
+    let sources = plan.sources.iter().chain(plan.data.keys()).map(PathBuf::as_path);
+
+    let context = json!({
+        "title": summary.title.as_ref().unwrap_or(&summary.experiment),
+        "experiment": summary.experiment,
+        "profile": summary.profile,
+        "set": summary.set,
+        "seed": summary.seed,
+        "release": summary.spinodal,
+        "checkout": git::checkout(plan.folder(), sources),
+        "command": command(["spinodal", "run", &summary.experiment].into_iter().chain(options)),
+        "tasks": plan.task_count(),
+        "data": {"shown": summary.data.iter().take(MAX_LINES).collect_vec(), "all": summary.data.len()},
+        "claims": claims.collect_vec(),
+        "failures": notes(findings, |found| found.failures.iter().collect()),
+        "figures": pictures::figures(plan, findings),
+        "results": results.collect::<Result<Vec<_>>>()?,
+        "comparisons": comparisons.collect::<Result<Vec<_>>>()?,
+        "curves": findings.iter().filter_map(|found| curves::curves(found).transpose()).collect::<Result<Vec<_>>>()?,
+        "graph": layout::lay_out(&graph, findings),
+        "warnings": notes(findings, |found| found.warnings.iter().map(|(_, note)| note).collect()),
+        "nodes": nodes.collect::<Result<Vec<_>>>()?,
+    });
+    let mut templates = Environment::new();
+    templates.set_undefined_behavior(UndefinedBehavior::Strict);
+    templates.add_filter("count", |count: usize, noun: &str| plural(count, noun));
+    templates.add_template("style.css", include_str!("style.css"))?;
+    // The name's ending turns escaping on.
+    Ok(templates.render_named_str("report.html", include_str!("report.html"), Serde(&context))?)
+}
+
+/// The first notes of each node that has any.
+fn notes<'a>(findings: &'a [Findings], of: impl Fn(&'a Findings) -> Vec<&'a Note>) -> Vec<Json> {
+    let list = |notes: Vec<&Note>| {
+        let shown = notes.iter().take(MAX_LINES).map(|note| json!({"at": describe(&note.at), "message": note.message}));
+        Some(json!({"node": notes.first()?.node, "shown": shown.collect_vec(), "all": notes.len()}))
+    };
+    findings.iter().map(of).filter_map(list).collect()
+}
+
+/// For each node, the names of the nearest nodes that it comes from, in the order of the work.
+fn lineages(graph: &Graph) -> Vec<Vec<&str>> {
+    let mut all: Vec<Vec<usize>> = Vec::new();
+    for node in &graph.nodes {
+        let before = node.inputs().flat_map(|(input, _)| all[input].iter().copied().chain([input]));
+        all.push(before.collect::<BTreeSet<_>>().into_iter().tail(MAX_LINES).collect());
+    }
+    all.iter().map(|before| before.iter().map(|&node| graph.nodes[node].name.as_str()).collect()).collect()
+}
+
+fn provenance(found: &Findings, summary: &Summary, lineage: &[&str]) -> Result<Json> {
+    let (name, node) = (&found.node.name, &summary.nodes[&found.node.name]);
+    let methods = node.methods.iter().map(|(method, applied)| {
+        json!({"name": method, "version": applied.version, "defaults": applied.defaults.iter().map(setting).collect_vec()})
+    });
+    let tables = found.tables.iter().map(|(output, table)| {
+        let shown = (!found.node.kinds.contains(&Kind::Plot)).then(|| grid(table, MAX_ROWS[1])).transpose()?;
+        Ok(json!({"name": table_name(name, output), "file": found.csv_name(output), "grid": shown}))
+    });
+    let settings = node.settings.as_object().into_iter().flatten().flat_map(|(key, value)| match value {
+        Json::Object(axes) if key == "sweep" => {
+            axes.iter().map(|(axis, values)| setting((&format!("sweep.{axis}"), values))).collect()
+        }
+        _ => vec![setting((key, value))],
+    });
+    Ok(json!({
+        "name": name,
+        "kind": found.node.kinds.first().map(|kind| kind.key()),
+        "methods": methods.collect_vec(),
+        "settings": settings.collect_vec(),
+        "axes": found.node.axes,
+        "tasks": node.tasks,
+        "failed": node.failed,
+        "missing": node.missing,
+        "digest": node.digest,
+        "lineage": lineage,
+        "tables": tables.collect::<Result<Vec<_>>>()?,
+    }))
+}
+
+/// The summary has the whole of a long value.
+fn setting((key, value): (&String, &Json)) -> [String; 2] {
+    let text = show(value);
+    let short = &text[..text.floor_char_boundary(1500)];
+    [key.clone(), if short == text { text.clone() } else { format!("{short} …") }]
+}

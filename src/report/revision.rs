@@ -1,0 +1,85 @@
+//! An experiment's summary at a git revision or in the working tree, and whether it tells the whole story there.
+
+use std::io::ErrorKind;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::summary::{SUMMARY, Summary};
+use super::{changes, command, folder, git};
+use crate::experiment::{Experiment, Overrides};
+use crate::store::Digest;
+
+#[derive(Serialize)]
+pub(crate) struct Revision {
+    /// As the user named it.
+    pub name: String,
+    /// The working tree has none.
+    pub commit: Option<String>,
+    /// What the experiment has there that the summary's run did not.
+    pub stale: Vec<String>,
+    /// The other reasons not to take the summary for the results of the file.
+    pub doubts: Vec<String>,
+    #[serde(skip)]
+    pub(super) summary: Summary,
+}
+
+impl Revision {
+    pub fn read(experiment: &Path, profile: Option<&str>, revision: Option<&str>) -> Result<Self> {
+        let path = Experiment::locate(experiment).with_context(|| format!("cannot find {}", experiment.display()))?;
+        let folder = path.parent().unwrap_or(&path);
+        let commit = revision.map(|revision| git::resolve(folder, revision)).transpose()?;
+        let read = |file: &Path| match &commit {
+            Some(commit) => git::read(folder, commit, file),
+            None => match std::fs::read(file) {
+                Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+                bytes => Ok(Some(bytes.with_context(|| format!("cannot read {}", file.display()))?)),
+            },
+        };
+
+        let name = revision.unwrap_or("the working tree").to_owned();
+        let shown = folder::results_of(experiment, profile).join(SUMMARY);
+        let bytes = read(&folder::results_of(&path, profile).join(SUMMARY))?.with_context(|| {
+            let fix = match commit {
+                Some(_) => {
+                    "`spinodal run` writes it; commit it with the experiment, and see that git does not ignore it"
+                }
+                None => "`spinodal run` writes it",
+            };
+            format!("{name} has no {}; {fix}", shown.display())
+        })?;
+        let summary = Summary::parse(&bytes).with_context(|| format!("cannot read {} of {name}", shown.display()))?;
+
+        let (mut stale, mut doubts) = (Vec::new(), Vec::new());
+        let overrides = Overrides { profile: summary.profile.clone(), set: summary.set.clone() };
+        let there = |file: &Path| read(file)?.context("it is not there");
+        match Experiment::load_with(experiment, &overrides, &there) {
+            Ok(file) if file.mistakes.is_empty() => {
+                let mut now = file.written();
+                now.nodes.extend(now.borrowed.extract_if(.., |name, _| summary.nodes.contains_key(name)));
+                stale.extend(changes::settings(&summary.written(), &now).iter().map(ToString::to_string));
+            }
+            Ok(_) => stale.push(format!("{} has mistakes, or uses a file that is not there", experiment.display())),
+            Err(error) => doubts.push(format!("the summary may be out of date: {error:#}")),
+        }
+        // A data file that git does not hold cannot be judged.
+        for (file, digest) in &summary.data {
+            if read(&folder.join(file))?.is_some_and(|bytes| Digest::of(&bytes).to_string() != *digest) {
+                stale.push(changes::content(file));
+            }
+        }
+
+        if !summary.set.is_empty() {
+            doubts.push(format!("it was run with {}", command(summary.set.iter().flat_map(|set| ["--set", set]))));
+        }
+        let unfinished = summary.nodes.iter().filter(|(_, node)| node.digest.is_none());
+        let (failed, rest): (Vec<_>, Vec<_>) = unfinished.partition(|(_, node)| node.failed > 0);
+        for (nodes, fate) in [(failed, "failed"), (rest, "did not run")] {
+            let names = nodes.iter().map(|(name, _)| name).join("`, `");
+            doubts.extend((!nodes.is_empty()).then(|| format!("`{names}` {fate}")));
+        }
+        Ok(Self { name, commit, stale, doubts, summary })
+    }
+}

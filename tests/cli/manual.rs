@@ -1,0 +1,91 @@
+//! The manual against the command: its examples are valid, and its page on the methods is current.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+use crate::project::{FILE, Project};
+use crate::starting::{refused_by_schema, shipped};
+
+#[test]
+fn every_example_passes_check() {
+    assert!(checked_examples(&reader()).len() > 20);
+}
+
+#[test]
+#[ignore = "needs Python with jsonschema and ruamel.yaml"]
+fn the_schema_takes_every_example() {
+    let project = reader();
+    assert_eq!(refused_by_schema(&project, &checked_examples(&project)), "");
+}
+
+/// A project with the files that the examples name.
+fn reader() -> Project {
+    let project = Project::new("");
+    for size in [64, 128] {
+        project.write(&format!("data/order_L{size}.dat"), "0.1 0.5 0.01\n");
+    }
+    let header = format!("{:117}\n", "{'descr': '|i1', 'fortran_order': False, 'shape': (10, 2, 2)}");
+    project.write("data/spins_L2.npy", [&b"\x93NUMPY\x01\0\x76\0"[..], header.as_bytes(), &[1; 40]].concat());
+    project.write("data/T_L2.txt", "2\n3\n".repeat(5));
+    project.write("data/friends.txt", "0 1\n1 2\n2 0\n");
+    for script in ["clock.py", "tails.py", "percolate"] {
+        project.write(script, "#!/bin/sh\n");
+    }
+    project
+}
+
+/// Saves each YAML block of the manual as an experiment, and checks it. A block of nodes alone gets those that it
+/// reads from the blocks above it on its page, or else from `unshown.yaml`.
+fn checked_examples(project: &Project) -> Vec<PathBuf> {
+    let (mut files, mut faults) = (Vec::new(), String::new());
+    let unshown = std::fs::read_to_string(&shipped("tests/cli", "yaml")[0]).expect("unshown.yaml");
+    for page in [shipped("", "md"), shipped("docs", "md")].concat() {
+        let (text, mut known) = (std::fs::read_to_string(&page).expect("a page"), nodes(&unshown));
+        let mut head = String::new();
+        for block in text.split("```yaml\n").skip(1).filter_map(|rest| rest.split("```").next()) {
+            let whole = format!("\n{block}").split_once("\nnodes:\n").map(|(a, b)| (a.to_owned(), b.to_owned()));
+            let own = nodes(whole.as_ref().map_or(block, |(_, nodes)| nodes));
+            let mut experiment = match &whole {
+                Some(_) => block.to_owned(),
+                None => format!("{head}\nnodes:\n") + &own.values().cloned().collect::<String>(),
+            };
+            let errors = loop {
+                project.write(FILE, &experiment);
+                let answer: Value = serde_json::from_str(&project.call("check", &["--json"]).stdout).expect("JSON");
+                let errors = answer["errors"].as_array().expect("a list").clone();
+                let lacked = errors.iter().filter(|_| whole.is_none()).find_map(|error| {
+                    known.get(error["message"].as_str()?.strip_prefix("there is no node `")?.strip_suffix('`')?)
+                });
+                let Some(node) = lacked else { break errors };
+                experiment += node;
+            };
+            faults.extend(errors.iter().map(|error| format!("{}: {error}, in\n{experiment}\n", page.display())));
+
+            let name =
+                block.lines().next().and_then(|line| line.strip_prefix("# ")).filter(|name| name.ends_with(".yaml"));
+            let name = name.map_or(format!("{}.yaml", files.len()), str::to_owned);
+            project.write(&name, &experiment);
+            files.push(project.path(name));
+            known.extend(own);
+            head = whole.map_or(head, |(head, _)| head);
+        }
+    }
+    assert!(faults.is_empty(), "{faults}If an example reads a node that it does not show, add that to unshown.yaml.");
+    files
+}
+
+/// The text of each node, indented by two spaces.
+fn nodes(text: &str) -> BTreeMap<String, String> {
+    let lines = text.lines().filter(|line| !line.trim().is_empty() && !line.trim().starts_with('#'));
+    let margin = lines.clone().map(|line| line.len() - line.trim_start().len()).min().unwrap_or(0);
+    let (mut nodes, mut name) = (BTreeMap::<String, String>::new(), "");
+    for line in lines.map(|line| &line[margin..]) {
+        if !line.starts_with(' ') {
+            name = line.split(':').next().unwrap_or(line);
+        }
+        *nodes.entry(name.to_owned()).or_default() += &format!("  {line}\n");
+    }
+    nodes
+}
