@@ -72,13 +72,14 @@ impl Value {
 
     /// Reports that the value is not of the kind that belongs here.
     pub fn unexpected<T>(&self, expected: &str, help: &str, mistakes: &mut Mistakes) -> Option<T> {
+        let looks_numeric = |text: &str| text.replace(',', ".").parse::<f64>().is_ok_and(f64::is_finite);
         let found = match &self.data {
+            Data::Text(text) if looks_numeric(text) => format!("the text `{text}`"),
             Data::Null => "nothing".to_owned(),
             Data::List(_) => "a list".to_owned(),
             Data::Map(_) => "a map".to_owned(),
             _ => format!("`{}`", self.label()),
         };
-        let looks_numeric = |text: &str| text.replace(',', ".").parse::<f64>().is_ok_and(f64::is_finite);
         let help = match &self.data {
             Data::Text(text) if looks_numeric(text) => "write a number without quotes or commas, as in 0.25 or 10_000",
             Data::Text(text) if text.starts_with('$') => "one param cannot name another; give its value",

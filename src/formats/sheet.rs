@@ -67,7 +67,9 @@ fn separator(text: &str) -> u8 {
     let heads = [b'\t', b';', b',']
         .into_iter()
         .map(|mark| (mark, Rows::new(text, 0, mark).take(HEAD).map_while(Result::ok).collect_vec()));
-    let Some((mark, rows)) = heads.into_iter().find(|(_, rows)| most(rows, &|row| row.filled().len() > 1)) else {
+    // A spreadsheet may end each row with a separator, even where there is one column.
+    let is_cut = |row: &Row| row.filled().len() > 1 || row.cells.len() > 1 && number::is_numeric(&row.cells[0]);
+    let Some((mark, rows)) = heads.into_iter().find(|(_, rows)| most(rows, &is_cut)) else {
         return b' ';
     };
     // Columns may be aligned with spaces and tabs together, hold decimal commas, or end in NetworkX's `{...}`.

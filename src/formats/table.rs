@@ -54,9 +54,10 @@ fn read(bytes: &[u8], given: Option<&[String]>, extent: Extent) -> Result<Vec<(S
     let names = header::names(&sheet, above, &body[0], given)?;
     // pandas writes a missing value in a lone column like this, so that it will not pass for an empty row.
     if let [name] = &names[..]
-        && let Some(line) = text.lines().position(|line| line == "\"\"")
+        && let Some((line, _)) =
+            (1..).zip(text.lines()).skip(above.last().map_or(0, Row::line)).find(|line| line.1 == "\"\"")
     {
-        return Err(Error::at(line + 1, not_a_number(name, "")));
+        return Err(Error::at(line, not_a_number(name, "")));
     }
     columns(&text, sheet.separator, body, names, extent)
 }
@@ -172,7 +173,10 @@ fn ragged(row: &Row, width: usize) -> Error {
 
 fn not_a_number(column: &str, cell: &str) -> String {
     let found = if cell.is_empty() { "is empty".to_owned() } else { format!("holds {}", shown(cell)) };
-    format!("column {} {found} where a finite number belongs; mend or remove the row", shown(column))
+    let is_grouped =
+        number::parse(&cell.replace([',', '.', '\'', ' ', '\u{a0}', '\u{202f}'], "")).is_some_and(f64::is_finite);
+    let fix = if is_grouped { "save the file without thousands separators" } else { "mend or remove the row" };
+    format!("column {} {found} where a finite number belongs; {fix}", shown(column))
 }
 
 #[cfg(test)]
@@ -230,6 +234,9 @@ mod tests {
         let clean = table(b"m\n0.25\n1\n-0.5\n", None).unwrap();
         assert_eq!(table(b"Run 7\n\nm\r\n0,25\r\n1\r\n-0,5\r\n", None).unwrap(), clean);
         assert_eq!(table(b"0,25\n1\n-0,5\n", Some(&names("m"))).unwrap(), clean);
+        for text in ["m,\n0.25,\n1,\n-0.5,\n", "m;\n0,25;\n1;\n-0,5;\n", "Run\n\"\"\nm\n0.25\n1\n-0.5\n"] {
+            assert_eq!(table(text.as_bytes(), None).unwrap(), clean, "{text:?}");
+        }
         let two = table(b"a b\n0 25\n1 5\n", None).unwrap();
         assert_eq!(table(b"a,b\n0,25\n1,5\n", None).unwrap(), two);
         assert_eq!(table(b"# a,b\n0,25\n1,5\n", None).unwrap(), two);
@@ -243,6 +250,10 @@ mod tests {
             ("a,b\n\n# note\n1,2\n\n3,NaN\n", "line 6: column `b` holds `NaN`"),
             ("a,b\r\n1,2\r\n3,\r\n4,5\r\n", "line 3: column `b` is empty"),
             ("m\r\n\"\"\r\n0.5\r\n", "line 2: column `m` is empty"),
+            (
+                "a;b\n1;2\n3;1.234,5\n",
+                "line 3: column `b` holds `1.234,5` where a finite number belongs; save the file",
+            ),
             ("a,b\n#N/A,2\n3,4\n", "line 2: column `a` holds `#N/A`"),
             ("a,b\nabout 1,2\n3,4\n", "line 2: column `a` holds `about 1`"),
             ("a b c\n1 2\n3 4 5\n6 7 8\n", "line 2: this row has 2 cells"),
