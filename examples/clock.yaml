@@ -10,7 +10,7 @@ nodes:
   runs:
     script: clock.py
     columns: [chain, t, m]
-    needs: {seconds: 0.7, megabytes: 40, rows: 20_000}
+    needs: {seconds: 1, megabytes: 40, rows: 20_000}
     # The script's own settings.
     directions: 4
     chains: 32
