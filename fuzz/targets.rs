@@ -7,6 +7,8 @@ mod text;
 use std::path::Path;
 use std::sync::LazyLock;
 
+use bytes::Bytes;
+use itertools::Itertools;
 use spinodal::experiment::{Experiment, Overrides};
 use spinodal::formats::{self, Extent};
 use spinodal::nodes::Registry;
@@ -84,12 +86,17 @@ fn expression(bytes: &[u8]) {
     }
 }
 
-/// Text tables and their numbers. The first byte says how many names `columns` gives.
+/// The first byte says how many names `columns` gives, and the rest is a file. Parquet has a parser of its own.
+fn named(bytes: &[u8]) -> Option<(Option<Vec<String>>, Bytes)> {
+    let (count, file) = bytes.split_first().filter(|(_, file)| !file.starts_with(b"PAR1"))?;
+    let names = (count % 4 > 0).then(|| (0..count % 4).map(|column| format!("c{column}")).collect());
+    Some((names, Bytes::copy_from_slice(file)))
+}
+
+/// Text tables and their numbers.
 fn table(bytes: &[u8]) {
-    let Some((count, text)) = bytes.split_first().filter(|(_, text)| !text.starts_with(b"PAR1")) else { return };
-    let names: Vec<_> = (0..count % 4).map(|column| format!("c{column}")).collect();
-    let read =
-        |extent| formats::table(&text.to_vec().into(), Some(&names[..]).filter(|names| !names.is_empty()), extent);
+    let Some((names, file)) = named(bytes) else { return };
+    let read = |extent| formats::table(&file, names.as_deref(), extent);
     let Ok(whole) = read(Extent::Whole) else { return };
     assert_eq!(read(Extent::Head).expect("the head of a sound file").schema(), whole.schema());
     let whole = Table::from_batch(&whole).expect("a table");
@@ -99,13 +106,16 @@ fn table(bytes: &[u8]) {
     );
 }
 
+/// Text matrices, `.npy` files and files of labels.
 fn array(bytes: &[u8]) {
-    let bytes = bytes.to_vec().into();
-    formats::labels(&bytes, None).ok();
-    formats::array(&bytes, None, None, Extent::Head).ok();
-    if let Ok(array) = formats::array(&bytes, None, None, Extent::Whole) {
-        assert_eq!(array.values.len(), array.shape.iter().product::<usize>());
+    let Some((names, file)) = named(bytes) else { return };
+    let [head, whole] =
+        [Extent::Head, Extent::Whole].map(|extent| formats::array(&file, None, names.as_deref(), extent));
+    if let Ok(whole) = whole {
+        assert_eq!(whole.values.len(), whole.shape.iter().product::<usize>());
+        assert_eq!(head.expect("the head of a sound file").shape[1..], whole.shape[1..]);
     }
+    assert!(formats::labels(&file, names.as_deref()).iter().flatten().map(|(_, column)| column.len()).all_equal());
 }
 
 fn edges(bytes: &[u8]) {
