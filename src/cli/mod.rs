@@ -2,6 +2,7 @@
 
 mod cache;
 mod check;
+mod cluster;
 mod compare;
 mod diff;
 mod graph;
@@ -78,6 +79,9 @@ enum Command {
         /// The shell
         shell: clap_complete::Shell,
     },
+    /// Compute one job of a run on a cluster
+    #[command(hide = true)]
+    Job(cluster::Job),
 }
 
 #[derive(Args)]
@@ -185,6 +189,7 @@ pub fn main(registry: &Registry) -> ExitCode {
                 Command::Check(arguments) => check::check(&session, &arguments),
                 Command::Compare(arguments) => compare::compare(&session, arguments),
                 Command::Cache(command) => cache::cache(&session, command),
+                Command::Job(job) => cluster::job(&session, &job),
                 Command::Show(arguments) => show::show(&session, &arguments),
                 Command::Diff(arguments) => diff::diff(&session, &arguments),
                 Command::Graph(arguments) => graph::graph(&session, &arguments),
@@ -217,7 +222,7 @@ fn complain(error: &anyhow::Error, json: bool) -> Exit {
     }
     match error.downcast_ref() {
         Some(store::Error::Damaged(_) | store::Error::Io { .. }) => Exit::Failed,
-        _ if error.is::<Unwritten>() => Exit::Failed,
+        _ if error.is::<Unwritten>() || error.is::<crate::run::slurm::Refused>() => Exit::Failed,
         _ => Exit::Invalid,
     }
 }

@@ -29,6 +29,8 @@ pub(super) struct Arguments {
     /// How often a long task saves its work, as in 30s or 10m
     #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = humantime::parse_duration)]
     checkpoint: Duration,
+    #[command(flatten)]
+    cluster: super::cluster::Cluster,
 }
 
 #[derive(Serialize)]
@@ -47,7 +49,8 @@ pub(super) fn run(session: &Session, arguments: Arguments) -> Result<Exit> {
     tracing::info!("planned {}", plural(plan.task_count(), "task"));
     let checkpoints = Checkpoints { interval: arguments.checkpoint, ..Checkpoints::default() };
     super::signals::listen(checkpoints.clone()).context("cannot listen for Ctrl-C")?;
-    let options = Options { nodes: arguments.nodes, memory: shared.memory, progress: shared.verbose == 0, checkpoints };
+    let (slurm, progress) = (arguments.cluster.slurm(session)?, shared.verbose == 0);
+    let options = Options { nodes: arguments.nodes, memory: shared.memory, progress, checkpoints, slurm };
     let (run, report) = Run::complete(&plan, &store, &options, Report::write)?;
 
     let nodes: BTreeMap<_, _> = run.counts().collect();

@@ -30,6 +30,16 @@ impl Plan {
         let axes = serde_json::to_string(&task.named_axes()).expect("coordinates are JSON");
         format!(r#"{{{},"columns":{},"axes":{axes},"inputs":{sources}}}"#, task.recipe.manifest, task.wiring.manifest)
     }
+
+    /// For each task, a hash of its manifest and of all those before it. Unlike a key, it is known before any has run.
+    pub(crate) fn identities(&self) -> Vec<Digest> {
+        let mut all: Vec<Digest> = Vec::with_capacity(self.task_count());
+        for id in 0..self.task_count() {
+            let inputs: Vec<Digest> = self.task(id).inputs().map(|input| all[input]).collect();
+            all.push(Digest::of_json(&(self.manifest(id, |_| None), &self.task(id).wiring.tables, inputs)));
+        }
+        all
+    }
 }
 
 impl Recipe {

@@ -131,17 +131,15 @@ impl Plan {
             .ok_or_else(|| anyhow!("there is no node `{name}`; {}", suggest(name, names())))
     }
 
-    /// Marks the tasks of the named nodes and all that they need. No names means every node.
-    pub(crate) fn needed_for(&self, names: &[String]) -> Result<Vec<bool>> {
-        let mut needed = vec![names.is_empty(); self.task_count()];
+    /// Marks these tasks and all that they need. No tasks means every one.
+    pub(crate) fn needed_for(&self, tasks: &[TaskId]) -> Vec<bool> {
+        let mut needed = vec![tasks.is_empty(); self.task_count()];
         let mut search = Dfs::empty(Reversed(&self.graph));
-        for name in names {
-            search.stack.extend(self.node(name)?.tasks.clone().map(NodeIndex::new));
-        }
+        search.stack.extend(tasks.iter().copied().map(NodeIndex::new));
         while let Some(task) = search.next(Reversed(&self.graph)) {
             needed[task.index()] = true;
         }
-        Ok(needed)
+        needed
     }
 }
 

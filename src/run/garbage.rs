@@ -153,7 +153,8 @@ fn plan(file: &Path, overrides: &Overrides, registry: &Registry) -> Result<Plan>
 }
 
 fn mark(plan: &Plan, store: &Store, used: &mut Used) -> Result<()> {
-    let run = Run::look(plan, store, &[])?;
+    let mut run = Run::new(plan, store, Vec::new());
+    run.look_up_all()?;
     for id in (0..plan.task_count()).filter(|&id| run.is_ready(id)) {
         let node = &plan.nodes[plan.task(id).node];
         let mut readers = plan.dependants(id).peekable();

@@ -7,6 +7,7 @@ mod progress;
 mod results;
 mod room;
 mod schedule;
+pub mod slurm;
 mod status;
 
 use std::sync::{Arc, Mutex, OnceLock};
@@ -18,6 +19,7 @@ use rayon::prelude::*;
 use crate::checkpoint::Checkpoints;
 use crate::plan::{Plan, TaskId};
 use crate::store::{self, Digest, Record, RunRecord, Store};
+use crate::table::describe;
 pub use garbage::{Garbage, Sweep};
 pub use room::Budget;
 pub use status::NodeStatus;
@@ -33,6 +35,8 @@ pub struct Options {
     pub progress: bool,
     /// When tasks save their work, and what interrupts them.
     pub checkpoints: Checkpoints,
+    /// What to ask of Slurm, if the tasks are not to run here. `memory` is then each job's.
+    pub slurm: Option<slurm::Slurm>,
 }
 
 /// What became of a task.
@@ -57,6 +61,8 @@ pub struct Run<'a> {
     /// The keys of the nodes' gathered tables that the results are made from.
     gathered: Mutex<Vec<Digest>>,
     checkpoints: Checkpoints,
+    /// Whether this is one job of a run on a cluster, which knows only its own share.
+    is_job: bool,
 }
 
 /// How many tasks ended in each way.
@@ -75,20 +81,23 @@ pub struct Counts {
 impl<'a> Run<'a> {
     /// Looks up every task whose inputs are in the cache. Computes and writes nothing.
     pub fn survey(plan: &'a Plan, store: &'a Store, nodes: &[String]) -> Result<Self> {
-        let mut run = Self::look(plan, store, nodes)?;
-        run.reopen_dropped();
+        let named = nodes.iter().map(|name| Ok(plan.node(name)?.tasks.clone())).flatten_ok().collect::<Result<_>>()?;
+        let mut run = Self::new(plan, store, named);
+        run.look_up_wanted()?;
         Ok(run)
     }
 
-    /// Like [`Run::survey`], by the records alone.
-    fn look(plan: &'a Plan, store: &'a Store, nodes: &[String]) -> Result<Self> {
-        let (needed, no) = (plan.needed_for(nodes)?, vec![false; plan.task_count()]);
-        let named = nodes.iter().flat_map(|name| plan.node(name)).flat_map(|node| node.tasks.clone()).collect();
-        let (ends, gathered, checkpoints) = Default::default();
-        let mut run =
-            Self { plan, store, needed, ends, computed: no.clone(), named, dropped: no, gathered, checkpoints };
-        run.look_up_all()?;
+    /// The same for some tasks and what they need.
+    fn survey_job(plan: &'a Plan, store: &'a Store, tasks: Vec<TaskId>) -> Result<Self> {
+        let mut run = Self { is_job: true, ..Self::new(plan, store, tasks) };
+        run.look_up_wanted()?;
         Ok(run)
+    }
+
+    fn new(plan: &'a Plan, store: &'a Store, named: Vec<TaskId>) -> Self {
+        let (needed, no) = (plan.needed_for(&named), vec![false; plan.task_count()]);
+        let (ends, gathered, checkpoints, is_job) = Default::default();
+        Self { plan, store, needed, ends, computed: no.clone(), named, dropped: no, gathered, checkpoints, is_job }
     }
 
     /// Computes what is missing, on rayon's current pool, and passes the run to `finish`. Whatever either of them
@@ -99,35 +108,45 @@ impl<'a> Run<'a> {
         options: &Options,
         finish: impl Fn(&Self) -> Result<T>,
     ) -> Result<(Self, T)> {
-        let (mut run, budget) = (Self::survey(plan, store, &options.nodes)?, Budget::new(options.memory));
-        run.check_room(budget)?;
+        let mut run = Self::survey(plan, store, &options.nodes)?;
+        let finished = run.carry_out(options, finish)?;
+        Ok((run, finished))
+    }
+
+    fn carry_out<T>(&mut self, options: &Options, finish: impl Fn(&Self) -> Result<T>) -> Result<T> {
+        // A cluster's nodes may have far more memory than this one.
+        let budget = Budget::new(options.memory.or(options.slurm.as_ref().map(|_| u64::MAX)));
+        self.check_room(budget)?;
+        let (plan, store) = (self.plan, self.store);
         let recipes = (0..plan.task_count()).map(|id| &plan.task(id).recipe).unique_by(|one| Arc::as_ptr(one));
         let recipes = recipes.map(|recipe| recipe.digest()).collect();
         let presence = store.create().and_then(|()| store.announce(&plan.call(), &recipes));
         // A cache that cannot be written still serves a run that has nothing to add.
-        let presence = if run.missing().next().is_some() { Some(presence?) } else { presence.ok() };
+        let presence = if self.missing().next().is_some() { Some(presence?) } else { presence.ok() };
         store.sweep_checkpoints();
-        run.checkpoints = options.checkpoints.clone();
+        self.checkpoints = options.checkpoints.clone();
         // Each pass can uncover damage one node further up.
         let mut passes_left = plan.nodes.len() + 1;
         loop {
-            schedule::run(&mut run, options, budget);
-            run.stop_if_interrupted()?;
-            let damaged = run.ends.iter().any(|end| matches!(end.get(), Some(End::Failed(error)) if is_damage(error)));
+            match &options.slurm {
+                Some(cluster) => slurm::run(self, options, cluster)?,
+                None => schedule::run(self, options, budget),
+            }
+            self.stop_if_interrupted()?;
+            let damaged = (0..self.ends.len()).any(|id| self.failure(id).is_some_and(is_damage));
             if !damaged || passes_left == 0 {
-                let finished = finish(&run);
+                let finished = finish(self);
                 if passes_left == 0 || !finished.as_ref().is_err_and(is_damage) {
                     // The results stand without it, and after a full disk the failed tasks have more to say.
-                    if let Some(Err(error)) = presence.map(|_file| run.remember()) {
+                    if let Some(Err(error)) = presence.map(|_file| self.remember()) {
                         tracing::warn!("{error:#}");
                     }
-                    return Ok((run, finished?));
+                    return finished;
                 }
             }
             tracing::warn!("part of the cache was missing or damaged, and is computed again");
             passes_left -= 1;
-            run.look_up_all()?;
-            run.reopen_dropped();
+            self.look_up_wanted()?;
         }
     }
 
@@ -166,6 +185,14 @@ impl<'a> Run<'a> {
         }
     }
 
+    /// A task as a message names it.
+    fn name(&self, id: TaskId) -> String {
+        let task = self.plan.task(id);
+        let at =
+            if task.coordinates.is_empty() { String::new() } else { format!(" at {}", describe(&task.coordinates)) };
+        format!("`{}`{at}", self.plan.nodes[task.node].name)
+    }
+
     fn manifest(&self, id: TaskId) -> String {
         self.plan.manifest(id, |input| Some(self.done(input)?.1))
     }
@@ -198,7 +225,8 @@ impl<'a> Run<'a> {
 
     /// A record outlives its tables, so that what was made from them stays a hit. A task runs again only if they are
     /// wanted: by name, or by a task that is missing.
-    fn reopen_dropped(&mut self) {
+    fn look_up_wanted(&mut self) -> Result<(), store::Error> {
+        self.look_up_all()?;
         let mut wanted = vec![false; self.ends.len()];
         self.named.iter().for_each(|&id| wanted[id] = true);
         for id in (0..self.ends.len()).rev().filter(|&id| self.needed[id]) {
@@ -209,6 +237,7 @@ impl<'a> Run<'a> {
                 self.plan.task(id).inputs().for_each(|input| wanted[input] = true);
             }
         }
+        Ok(())
     }
 
     fn look_up_all(&mut self) -> Result<(), store::Error> {
@@ -218,7 +247,7 @@ impl<'a> Run<'a> {
             node.tasks
                 .clone()
                 .into_par_iter()
-                .filter(|&id| self.is_ready(id))
+                .filter(|&id| (self.needed[id] || !self.is_job) && self.is_ready(id))
                 .try_for_each(|id| self.look_up(id).map(drop))
         })
     }
@@ -239,6 +268,9 @@ impl<'a> Run<'a> {
 
     /// Stores the keys of this run for `status` and `gc`. A task that is not done keeps the key that it last had.
     fn remember(&self) -> Result<()> {
+        if self.is_job {
+            return Ok(());
+        }
         let call = self.plan.call();
         let is_whole = (0..self.ends.len()).all(|id| self.done(id).is_some());
         let mut last = if is_whole { RunRecord::new() } else { self.store.last_run(&call)? };

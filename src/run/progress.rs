@@ -91,7 +91,7 @@ fn weight(plan: &Plan, tasks: &[TaskId]) -> u64 {
     tasks.iter().map(|&id| (plan.task(id).cost.seconds * 1e6) as u64).fold(0, u64::saturating_add)
 }
 
-fn bar(length: u64, name: &str, width: usize, after: &str) -> ProgressBar {
+pub(super) fn bar(length: u64, name: &str, width: usize, after: &str) -> ProgressBar {
     let style = ProgressStyle::with_template(&format!("{{prefix:>{width}}} {{bar:32.cyan/dim}} {after}"));
     let style = style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("━╸─");
     ProgressBar::with_draw_target(Some(length), ProgressDrawTarget::hidden())

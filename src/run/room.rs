@@ -2,14 +2,13 @@
 
 use std::fmt;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use indicatif::DecimalBytes;
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
 use super::Run;
 use crate::nodes::{Cost, MAIN};
 use crate::plan::TaskId;
-use crate::table::describe;
 
 /// The rest of a machine's memory is left to its system and to this program's own tables of tasks.
 const USABLE: f64 = 0.9;
@@ -85,16 +84,8 @@ impl Run<'_> {
     pub fn check_room(&self, budget: Budget) -> Result<()> {
         let mut bytes = vec![0.0; self.plan.nodes.len()];
         for (id, cost) in self.costs(AT_LEAST) {
-            let task = self.plan.task(id);
-            if let Err(error) = budget.admit(&cost) {
-                let at = if task.coordinates.is_empty() {
-                    String::new()
-                } else {
-                    format!(" at {}", describe(&task.coordinates))
-                };
-                bail!("`{}`{at} cannot start: {error}", self.plan.nodes[task.node].name);
-            }
-            bytes[task.node] += cost.bytes;
+            budget.admit(&cost).with_context(|| format!("{} cannot start", self.name(id)))?;
+            bytes[self.plan.task(id).node] += cost.bytes;
         }
         let (all, largest) =
             (bytes.iter().sum::<f64>(), bytes.iter().zip(&self.plan.nodes).max_by(|a, b| a.0.total_cmp(b.0)));

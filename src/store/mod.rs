@@ -34,8 +34,8 @@ pub use scratch::{scratch_file, sweep};
 const FORMAT: u32 = 1;
 
 /// Only what is ours is ignored in git, in case the user points the cache at a folder with other files in it.
-const OURS: [&str; 9] =
-    ["/.gitignore", "/FORMAT", "/checkpoints/", "/data/", "/ends/", "/locks", "/records/", "/runs/", "/tmp/"];
+const OURS: [&str; 10] =
+    ["/.gitignore", "/FORMAT", "/checkpoints/", "/data/", "/ends/", "/jobs/", "/locks", "/records/", "/runs/", "/tmp/"];
 
 /// What can go wrong with the cache.
 #[derive(Debug, thiserror::Error)]

@@ -34,3 +34,4 @@ mod sequences;
 mod sharing;
 mod simulate;
 mod starting;
+mod slurm;

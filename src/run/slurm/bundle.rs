@@ -1,0 +1,108 @@
+//! Sharing out tasks among jobs, by their estimates.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::time::Duration;
+
+use indicatif::{DecimalBytes, HumanDuration};
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use super::Slurm;
+use crate::nodes::Cost;
+use crate::plan::TaskId;
+use crate::run::Run;
+use crate::run::pack::pack;
+use crate::run::room::AT_MOST;
+
+/// A job is filled to this many seconds, since a shorter one costs the cluster more to start than to run.
+const WORTHWHILE: f64 = 60.0;
+/// Most partitions take a job of this many seconds, and a longer task goes on in the next.
+const LONGEST: f64 = 4.0 * 3600.0;
+
+/// What each job of an array asks for.
+#[derive(Clone, Copy, Deserialize, Serialize)]
+pub(super) struct Request {
+    pub time: Duration,
+    pub memory: u64,
+    pub threads: usize,
+}
+
+impl fmt::Display for Request {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "each job has {} and {}", HumanDuration(self.time), DecimalBytes(self.memory))
+    }
+}
+
+/// Jobs that ask for the same, each with its tasks in the order of the plan.
+pub(super) struct Array {
+    pub jobs: Vec<Vec<TaskId>>,
+    pub request: Request,
+}
+
+#[derive(Default)]
+struct Bundle {
+    node: usize,
+    tasks: Vec<TaskId>,
+    seconds: f64,
+    /// The seconds that it is filled to.
+    room: f64,
+    /// That of its largest call.
+    memory: f64,
+}
+
+impl Bundle {
+    fn add(&mut self, call: &[TaskId], costs: &HashMap<TaskId, Cost>) {
+        self.tasks.extend(call);
+        self.seconds += call.iter().map(|id| costs[id].seconds).sum::<f64>();
+        self.memory = self.memory.max(call.iter().map(|id| costs[id].memory).sum());
+    }
+}
+
+/// An array for each node with `open` tasks that are ready, as far as the queue has room beside the `queued` jobs.
+pub(super) fn arrays(run: &Run, slurm: &Slurm, memory: Option<u64>, open: &[TaskId], queued: usize) -> Vec<Array> {
+    let (plan, costs) = (run.plan, run.costs(AT_MOST).collect::<HashMap<_, _>>());
+    let least = slurm.threads as f64 * slurm.time.map_or(WORTHWHILE, |time| WORTHWHILE.min(time.as_secs_f64() / 2.0));
+    let (mut bundles, mut owners) = (Vec::<Bundle>::new(), HashMap::new());
+    for tasks in open.chunk_by(|&a, &b| plan.task(a).node == plan.task(b).node) {
+        let (ready, later): (Vec<_>, Vec<_>) = tasks.iter().partition(|&&id| run.is_ready(id));
+        // A task whose missing inputs are all in one job follows them there, which saves a wait in the queue.
+        for &id in &later {
+            let inputs = plan.task(id).inputs().filter(|&input| run.done(input).is_none());
+            let Ok(Some(owner)) = inputs.map(|input| owners.get(&input).copied()).all_equal_value() else { continue };
+            let bundle: &mut Bundle = &mut bundles[owner];
+            if costs[&id].seconds < bundle.room / 100.0 || bundle.seconds + costs[&id].seconds <= bundle.room {
+                bundle.add(&[id], &costs);
+                owners.insert(id, owner);
+            }
+        }
+        let seconds: f64 = ready.iter().map(|id| costs[id].seconds).sum();
+        // A few small tasks wait for their fellows, or each would get a job of its own.
+        if seconds < least && queued > 0 && later.iter().any(|id| !owners.contains_key(id)) {
+            continue;
+        }
+        let (node, room) = (plan.task(tasks[0]).node, least.max(seconds / slurm.most_jobs as f64));
+        for call in pack(plan, ready, memory.map_or(f64::INFINITY, |bytes| bytes as f64)) {
+            if bundles.last().is_none_or(|last| last.node != node || last.seconds >= room) {
+                if queued + bundles.len() >= slurm.most_jobs {
+                    break;
+                }
+                bundles.push(Bundle { node, room, ..Bundle::default() });
+            }
+            let last = bundles.len() - 1;
+            bundles[last].add(&call, &costs);
+            owners.extend(call.into_iter().map(|id| (id, last)));
+        }
+    }
+    let array = |alike: &[Bundle]| {
+        let most = |of: fn(&Bundle) -> f64| alike.iter().map(of).fold(0.0, f64::max);
+        // The estimates may be short by half, and a compute node slower than the one that they were measured on.
+        let seconds = (600.0 + 3.0 * most(|bundle| bundle.seconds) / slurm.threads as f64).min(LONGEST);
+        let bytes = 1e9 + 2.0 * most(|bundle| bundle.memory) * slurm.threads as f64;
+        let (time, memory) =
+            (slurm.time.unwrap_or(Duration::from_secs(seconds as u64)), memory.unwrap_or(bytes as u64));
+        let jobs = alike.iter().map(|bundle| bundle.tasks.iter().copied().sorted().collect()).collect();
+        Array { jobs, request: Request { time, memory, threads: slurm.threads } }
+    };
+    bundles.chunk_by(|a, b| a.node == b.node).map(array).collect()
+}

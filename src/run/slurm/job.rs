@@ -1,0 +1,90 @@
+//! One job, on a compute node.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use itertools::Itertools;
+
+use super::batch::{Batch, Ending, Folder, Outcome};
+use crate::checkpoint::{Checkpoints, Halt};
+use crate::experiment::{Experiment, Overrides};
+use crate::nodes::Registry;
+use crate::plan::Plan;
+use crate::run::{Options, Run};
+use crate::store::{Digest, Store};
+
+/// Stands for the nearing time limit among the signals.
+const ALARM: usize = signal_hook::consts::SIGALRM as usize;
+
+/// Computes the tasks of one job of the array in `folder`, and says whether none failed.
+pub fn work(folder: &Path, index: usize, registry: &Registry, checkpoints: Checkpoints) -> Result<bool> {
+    let folder = Folder(folder.to_owned());
+    let batch = folder.batch()?;
+    let identities = batch.jobs.get(index).context("the array has no such job")?;
+    let (signal, time) = (checkpoints.signal.clone(), batch.request.time);
+    std::thread::spawn(move || {
+        std::thread::sleep(time - (time / 10).min(Duration::from_secs(300)));
+        signal.compare_exchange(0, ALARM, Ordering::Relaxed, Ordering::Relaxed)
+    });
+    let checkpoints = Checkpoints { interval: batch.checkpoint, ..checkpoints };
+    let options = Options { memory: Some(batch.request.memory), checkpoints, ..Options::default() };
+    let outcome = compute(&folder, &batch, identities, registry, &options).unwrap_or_else(|error| {
+        let failures = identities.iter().map(|one| (one.to_string(), format!("{error:#}"))).collect();
+        Outcome { ending: Ending::Finished, failures }
+    });
+    outcome.failures.values().unique().for_each(|message| tracing::error!("{message}"));
+    folder.put_outcome(index, &outcome)?;
+    Ok(outcome.failures.is_empty())
+}
+
+fn compute(folder: &Folder, batch: &Batch, own: &[Digest], registry: &Registry, options: &Options) -> Result<Outcome> {
+    let overrides = Overrides { profile: batch.call.profile.clone(), set: batch.call.set.clone() };
+    let read = |path: &Path| batch.texts.get(path).cloned().context("it was not part of the experiment");
+    let experiment = Experiment::load_with(&batch.call.experiment, &overrides, &read)?;
+    let plan = Plan::new(experiment, registry).map_err(|mistakes| *mistakes)?;
+    let store = Store::open(folder.cache().context("the folder is in no cache")?.to_owned())?;
+    let ids: HashMap<_, _> = plan.identities().into_iter().zip(0..plan.task_count()).rev().collect();
+    let tasks = own.iter().map(|identity| ids.get(identity).copied()).collect::<Option<Vec<_>>>();
+    let tasks =
+        tasks.context("a data file, a script or spinodal itself has changed since the job was submitted; run again")?;
+
+    // What other jobs made may not show here yet. If it never does, it is computed here.
+    let is_own: HashSet<_> = tasks.iter().copied().collect();
+    let has_inputs = |run: &Result<Run>| run.as_ref().is_ok_and(|run| run.missing().all(|id| is_own.contains(&id)));
+    let mut run = patiently(batch.latency, || Run::survey_job(&plan, &store, tasks.clone()), has_inputs)?;
+    let before = saved(&run);
+    let ended = run.carry_out(options, |_| Ok(()));
+    let ending = match ended.as_ref().err().and_then(|error| error.downcast_ref()) {
+        Some(Halt::Interrupted(ALARM)) if run.computed.contains(&true) || saved(&run) != before => Ending::Paused,
+        Some(Halt::Interrupted(ALARM)) => Ending::OutOfTime,
+        Some(Halt::Interrupted(_)) => Ending::Stopped,
+        _ => ended.map(|()| Ending::Finished)?,
+    };
+    let failure = |(identity, &id): (&Digest, _)| {
+        let error = run.failure(id).filter(|error| !matches!(error.downcast_ref(), Some(Halt::Interrupted(_))))?;
+        Some((identity.to_string(), format!("{error:#}")))
+    };
+    Ok(Outcome { ending, failures: own.iter().zip(&tasks).filter_map(failure).collect() })
+}
+
+/// Tells whether the checkpoints of a job's tasks have been written to.
+fn saved(run: &Run) -> HashSet<(std::path::PathBuf, Option<std::time::SystemTime>)> {
+    let keys: HashSet<_> = run.named.iter().filter(|&&id| run.is_ready(id)).map(|&id| run.key(id)).collect();
+    let files = run.store.all_checkpoints().into_iter().filter(|file| keys.contains(&file.name));
+    files.map(|file| (file.path.clone(), file.path.metadata().and_then(|all| all.modified()).ok())).collect()
+}
+
+/// Tries again while the answer may only be for want of a file that is late.
+fn patiently<T>(latency: Duration, attempt: impl Fn() -> T, is_good: impl Fn(&T) -> bool) -> T {
+    let start = Instant::now();
+    loop {
+        let answer = attempt();
+        if is_good(&answer) || start.elapsed() > latency {
+            return answer;
+        }
+        std::thread::sleep(Duration::from_secs(1));
+    }
+}
