@@ -14,6 +14,7 @@ mod value;
 mod written;
 mod yaml;
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -44,8 +45,8 @@ pub struct Overrides {
 #[derive(Debug)]
 pub struct Experiment {
     pub(crate) path: PathBuf,
-    /// It, and the files whose nodes it uses.
-    pub(crate) sources: Vec<PathBuf>,
+    /// Its text, and that of each file whose nodes it uses.
+    pub(crate) texts: BTreeMap<PathBuf, String>,
     pub(crate) overrides: Overrides,
     /// The names of the profiles that a call can choose.
     pub(crate) profiles: Vec<String>,

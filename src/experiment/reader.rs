@@ -41,6 +41,7 @@ struct Source {
     /// As a message shows it.
     shown: PathBuf,
     absolute: PathBuf,
+    text: String,
     tree: Option<Value>,
     no_break_space: Option<Span>,
 }
@@ -85,8 +86,8 @@ pub(super) fn read(path: &Path, overrides: &Overrides, read: Read) -> Result<Exp
         mistakes.note(span, "this is a no-break space", help);
     }
     let (path, overrides, profiles) = (source.absolute.clone(), overrides.clone(), profiles.into_iter().collect());
-    let sources = sources.iter().map(|source| source.absolute.clone()).collect();
-    Ok(Experiment { path, sources, overrides, profiles, title, nodes, named, scopes, mistakes })
+    let texts = sources.iter().map(|source| (source.absolute.clone(), source.text.clone())).collect();
+    Ok(Experiment { path, texts, overrides, profiles, title, nodes, named, scopes, mistakes })
 }
 
 impl Reader {
@@ -106,7 +107,13 @@ impl Reader {
         let origin = Span { length: 0, ..self.mistakes.source(path.display().to_string(), &text) };
         let no_break_space = text.chars().position(|c| c == '\u{a0}').map(|start| Span { start, length: 1, ..origin });
         let tree = yaml::parse(&text, origin, &mut self.mistakes);
-        self.sources.push(Rc::new(Source { shown: path.to_owned(), absolute, tree, no_break_space }));
+        self.sources.push(Rc::new(Source {
+            shown: path.to_owned(),
+            absolute,
+            text: text.into_owned(),
+            tree,
+            no_break_space,
+        }));
         Ok(Rc::clone(&self.sources[self.sources.len() - 1]))
     }
 

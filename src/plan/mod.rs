@@ -36,8 +36,8 @@ pub(crate) type TaskId = usize;
 /// Every task of an experiment, and what each reads.
 pub struct Plan {
     pub(crate) path: PathBuf,
-    /// It, and the files whose nodes it uses.
-    pub(crate) sources: Vec<PathBuf>,
+    /// Its text, and that of each file whose nodes it uses.
+    pub(crate) texts: BTreeMap<PathBuf, String>,
     pub(crate) overrides: Overrides,
     /// The names of all the file's profiles.
     pub(crate) profiles: Vec<String>,
@@ -76,9 +76,9 @@ impl Plan {
     /// Plans an experiment, or reports every mistake in it.
     pub fn new(experiment: Experiment, registry: &Registry) -> Result<Self, Box<Mistakes>> {
         let written = experiment.written();
-        let Experiment { path, sources, overrides, profiles, nodes, named, scopes, mut mistakes, .. } = experiment;
+        let Experiment { path, texts, overrides, profiles, nodes, named, scopes, mut mistakes, .. } = experiment;
         let (data, graph) = Default::default();
-        let mut plan = Self { path, sources, overrides, profiles, written, data, nodes: Vec::new(), graph };
+        let mut plan = Self { path, texts, overrides, profiles, written, data, nodes: Vec::new(), graph };
         let folders = scopes.iter().map(|scope| &scope.folder).unique();
         let files: HashMap<_, _> = folders.map(|folder| (folder, Files::new(folder))).collect();
         let ordered = order::order(&nodes, &named, &scopes, &mut mistakes, |node, mistakes| {
@@ -166,3 +166,6 @@ impl Task {
         self.sources.iter().flat_map(|parts| parts.iter().copied())
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -33,5 +33,5 @@ mod scripts;
 mod sequences;
 mod sharing;
 mod simulate;
-mod starting;
 mod slurm;
+mod starting;

@@ -24,7 +24,7 @@ pub(super) const SCRIPT: (&str, &str) = ("job.sh", "#!/bin/sh\nexec \"$@\" >\"$S
 pub(super) struct Batch {
     pub call: Call,
     /// The experiment's files as they were, since the user may edit them while the jobs wait.
-    pub texts: BTreeMap<PathBuf, Vec<u8>>,
+    pub texts: BTreeMap<PathBuf, String>,
     /// The identities of each job's tasks.
     pub jobs: Vec<Vec<Digest>>,
     pub request: Request,

@@ -42,7 +42,9 @@ pub fn work(folder: &Path, index: usize, registry: &Registry, checkpoints: Check
 
 fn compute(folder: &Folder, batch: &Batch, own: &[Digest], registry: &Registry, options: &Options) -> Result<Outcome> {
     let overrides = Overrides { profile: batch.call.profile.clone(), set: batch.call.set.clone() };
-    let read = |path: &Path| batch.texts.get(path).cloned().context("it was not part of the experiment");
+    let read = |path: &Path| {
+        batch.texts.get(path).map(|text| text.clone().into_bytes()).context("it was not part of the experiment")
+    };
     let experiment = Experiment::load_with(&batch.call.experiment, &overrides, &read)?;
     let plan = Plan::new(experiment, registry).map_err(|mistakes| *mistakes)?;
     let store = Store::open(folder.cache().context("the folder is in no cache")?.to_owned())?;

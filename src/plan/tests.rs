@@ -1,0 +1,168 @@
+//! No setting of any method is left out of its key. The settings come from the schemas, so a new one is tried unasked.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Value as Json, json};
+
+use super::*;
+use crate::store::Digest;
+
+/// The settings that say that they have no effect on the result.
+const WITHOUT_EFFECT: [&str; 1] = ["script.needs"];
+
+/// What the nodes under test can read.
+const INPUTS: &str = "
+  runs: {simulate: ising, lattice: square, sweep: {L: [4, 6], T: [2, 3], seed: [1, 2]}, record: state, chains: 5, samples: 50}
+  moments: {reduce: moments, from: runs}
+  pca: {train: pca, from: runs, over: [T]}
+  gru: {train: gru, from: runs, label: T, features: m}
+  codes: {encode: pca, from: runs}
+  labels: {encode: gru, from: runs}
+  fit_a: {fit: collapse, from: moments, x: T, y: U, size: L}
+  fit_b: {fit: collapse, from: moments, x: T, y: U, size: L, fix: {nu: 1}}
+  plot_a: {plot: lines, from: moments, x: T, y: U, color: L}
+  plot_b: {plot: lines, from: moments, x: T, y: M, color: L}
+";
+
+/// Nodes from which every setting can be changed alone to two values. `MODEL` stands for each model and its parameter.
+const NODES: &str = "
+{simulate: MODEL, L: 4, lattice: square}
+{simulate: MODEL, network: erdos_renyi, N: 20, degree: 4}
+{simulate: MODEL, network: watts_strogatz, N: 20, degree: 4, rewiring: 0.1}
+{simulate: MODEL, file: a.dat}
+{load: table, file: a.csv}
+{load: table, file: a.dat, columns: [x, y]}
+{load: array, file: a.dat}
+{load: array, file: a.npz, array: a}
+{script: a.sh}
+{script: a.sh, from: moments}
+{train: pca, from: runs}
+{train: classifier, from: runs, label: T}
+{train: vae, from: runs}
+{train: dbn, from: runs, layers: [4]}
+{train: gru, from: runs, label: T}
+{encode: pca, from: runs}
+{encode: gru, from: runs}
+{reduce: table, from: moments}
+{reduce: moments, from: runs}
+{reduce: mean, from: runs, of: m}
+{reduce: histogram, from: runs, of: m}
+{reduce: tsne, from: codes}
+{reduce: scores, from: labels, label: T}
+{reduce: neighbours, from: codes, label: T, features: [code]}
+{reduce: commonest, from: runs, of: m, stretches: [[1, 5]]}
+{reduce: compare, from: moments, of: M, between: [L]}
+{fit: crossing, from: moments, x: T, y: U, size: L}
+{fit: crossing, from: moments, x: T, y: U, level: 0.5}
+{fit: collapse, from: moments, x: T, y: U, size: L}
+{fit: power_law, from: moments, x: L, y: M}
+{fit: extrapolate, from: moments, x: L, y: M}
+{fit: peak, from: moments, x: T, y: chi}
+{plot: lines, from: moments, x: T, y: U}
+{plot: collapse, from: moments, x: T, y: U, size: L, fit: fit_a}
+{plot: scatter, from: moments, x: T, y: U}
+{plot: lattice, from: runs}
+{plot: panels, of: [plot_a]}
+{plot: heatmap, from: moments, x: T, y: L, color: M}
+{plot: compare, from: moments, of: M, between: [L]}
+";
+
+const WORDS: &str = "m t T L M U chi chain seed state code_1 a b a.csv b.csv a.dat b.dat a.sh b.sh sh bash \
+    pca gru fit_a fit_b plot_a plot_b";
+
+/// Values that a schema may allow, of which no two mean the same.
+fn candidates(schema: &Json) -> Vec<Json> {
+    let list = |key: &str| schema[key].as_array().cloned().unwrap_or_default();
+    let mut values = list("enum");
+    values.extend(schema.get("const").cloned());
+    values.extend(list("anyOf").iter().chain(&list("oneOf")).flat_map(candidates));
+    let is_closed = !values.is_empty();
+    let is = |kind: &str| !is_closed && (schema["type"] == kind || list("type").contains(&kind.into()));
+    values.extend([json!(true), json!(false)].into_iter().filter(|_| is("boolean")));
+    values.extend([2, 3, 4, 6, 300, 400].map(Json::from).into_iter().filter(|_| is("integer") || is("number")));
+    values.extend([0.125, 0.25].map(Json::from).into_iter().filter(|_| is("number")));
+    values.extend(WORDS.split(' ').map(Json::from).filter(|_| is("string")));
+    if is("array") {
+        let items = candidates(list("prefixItems").first().unwrap_or(&schema["items"]));
+        values.extend(items.iter().map(|item| json!([item])));
+        values.extend(items.windows(2).map(|pair| json!(pair)));
+    }
+    if let Some(others) = schema.get("additionalProperties").filter(|_| is("object")) {
+        values.extend(candidates(others).into_iter().map(|value| json!({"a": value})));
+    }
+    for (name, inner) in schema["properties"].as_object().into_iter().flatten() {
+        values.extend(candidates(inner).into_iter().map(|value| json!({name: value})));
+    }
+    values.into_iter().filter(|value| !value.is_null()).unique_by(Json::to_string).collect()
+}
+
+fn files(folder: &Path) {
+    let texts = [("csv", "x,y\n1,2\n3,"), ("dat", "1 2\n3 "), ("sh", "#!/bin/sh\necho ")];
+    for ((name, number), (ending, text)) in [("a", 4), ("b", 5)].into_iter().cartesian_product(texts) {
+        std::fs::write(folder.join(format!("{name}.{ending}")), format!("{text}{number}\n")).unwrap();
+    }
+    let table = crate::table::table_of(&[("a", &[1.0, 2.0]), ("b", &[3.0, 4.0])]);
+    let mut npz = Vec::new();
+    crate::formats::write_npz(&table, &mut npz).unwrap();
+    std::fs::write(folder.join("a.npz"), npz).unwrap();
+}
+
+#[test]
+fn changing_any_setting_of_any_method_changes_its_key() {
+    let (folder, registry) = (tempfile::tempdir().unwrap(), Registry::default());
+    files(folder.path());
+    // With the inputs that it needs alone, since planning them all each time would be slow.
+    let keys = |node: &Json| -> Option<Vec<Digest>> {
+        let mut text = format!("\n  tested: {node}");
+        for line in INPUTS.lines().skip(1).collect_vec().into_iter().rev() {
+            let name = line.trim().split(':').next().unwrap();
+            if text.contains(&format!("\"{name}\"")) || text.contains(&format!(": {name},")) {
+                text = format!("\n{line}{text}");
+            }
+        }
+        let read = |_: &Path| Ok(format!("nodes:{text}").into_bytes());
+        let experiment = Experiment::load_with(&folder.path().join("a.yaml"), &Overrides::default(), &read).ok()?;
+        let plan = Plan::new(experiment, &registry).ok()?;
+        Some(plan.identities()[plan.node("tested").ok()?.tasks.clone()].to_vec())
+    };
+    let models = [
+        "bchs, q: 0.1",
+        "bchs, p: 0.1",
+        "majority_vote, q: 0.1",
+        "majority_vote, p: 0.1",
+        "ising, T: 2",
+        "potts, T: 2",
+    ];
+    let nodes = NODES.lines().skip(1).cartesian_product(models).map(|(node, model)| node.replace("MODEL", model));
+    let nodes = nodes.unique().map(|node| serde_saphyr::from_str::<Json>(&node).unwrap()).collect_vec();
+
+    let mut faults = BTreeSet::new();
+    for entry in registry.entries() {
+        let kind = entry.kind.key();
+        let is_own = |node: &&Json| node[kind] == entry.name || (!entry.kind.names_method() && node[kind].is_string());
+        let own = nodes.iter().filter(is_own).collect_vec();
+        faults.extend(own.iter().filter(|node| keys(node).is_none()).map(|node| format!("{node} is invalid")));
+        for (setting, schema) in entry.schema()["properties"].as_object().unwrap() {
+            let name = format!("{}.{setting}", if entry.kind.names_method() { entry.name } else { kind });
+            let given = own.iter().filter_map(|node| node.get(setting)).filter(|value| value.is_object()).cloned();
+            let values = candidates(schema).into_iter().chain(given).unique_by(Json::to_string).collect_vec();
+            let mut has_changed = false;
+            for node in &own {
+                let mut seen = BTreeMap::new();
+                for value in &values {
+                    let mut node = (*node).clone();
+                    node[setting] = value.clone();
+                    let Some(keys) = keys(&node) else { continue };
+                    let twin = seen.insert(keys.iter().join(""), value).filter(|_| !WITHOUT_EFFECT.contains(&&*name));
+                    faults.extend(twin.map(|twin| format!("{name}: {twin} and {value} have one key")));
+                }
+                let plain = keys(node).map(|keys| keys.iter().join(""));
+                has_changed |= seen.keys().any(|keys| Some(keys) != plain.as_ref());
+            }
+            if has_changed == WITHOUT_EFFECT.contains(&&*name) {
+                faults.insert(format!("{name}: has_changed is {has_changed}"));
+            }
+        }
+    }
+    assert!(faults.is_empty(), "{faults:#?}");
+}
