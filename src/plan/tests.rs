@@ -29,7 +29,7 @@ const NODES: &str = "
 {simulate: MODEL, L: 4, lattice: square}
 {simulate: MODEL, network: erdos_renyi, N: 20, degree: 4}
 {simulate: MODEL, network: watts_strogatz, N: 20, degree: 4, rewiring: 0.1}
-{simulate: MODEL, file: a.dat}
+{simulate: MODEL, network: edge_list, file: a.dat}
 {load: table, file: a.csv}
 {load: table, file: a.dat, columns: [x, y]}
 {load: array, file: a.dat}

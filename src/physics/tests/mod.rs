@@ -3,8 +3,8 @@
 mod exact;
 mod graphs;
 mod lanes;
+mod public_data;
 mod reference;
-mod trajectory;
 
 use fearless_simd::Level;
 use itertools::Itertools;
