@@ -168,7 +168,7 @@ fn overlap(has_locks: bool) -> u64 {
     if !has_locks {
         fs::remove_file(project.path("cache/locks"))
             .and_then(|()| fs::create_dir(project.path("cache/locks")))
-            .unwrap();
+            .expect("a folder in its place");
     }
     let run = |name: &str| {
         let outcome = project.spinodal(&["run", name, "--json", "--jobs", "1"]);

@@ -185,7 +185,7 @@ fn public(name: &str) -> Vec<u8> {
 
 #[test]
 #[ignore = "needs the public data"]
-fn the_karate_club_has_34_members_and_77_ties() {
+fn in_public_data_the_karate_club_has_34_members_and_77_ties() {
     let file = public("networks/karate.edgelist");
     let list = spinodal::formats::edges(&file).unwrap();
     assert_eq!((list.nodes, list.edges.len()), (34, 77));
@@ -196,7 +196,7 @@ fn the_karate_club_has_34_members_and_77_ties() {
 
 #[test]
 #[ignore = "needs the public data"]
-fn a_pandas_file_with_cells_of_many_lines_gives_its_known_means() {
+fn in_public_data_a_pandas_file_with_cells_of_many_lines_gives_its_known_means() {
     let project = table(public("majority_vote/long_trajectory.csv"));
     project.run(&[]);
     let rows = std::iter::zip(project.column("data", "p"), project.column("data", "mag"));
