@@ -9,15 +9,17 @@ params:
   burn_in: 10_000
   samples: 5000
   every: 100
+  bin: 1
   # Lattices this small feel the regular part of the fluctuations, which fades as L^-7/4 against the critical part.
   omega: 1.75
 profiles:
-  paper: # 10^7 samples for each point: hours, and about 20 GB of cache
+  paper: # 10^7 samples for each point: hours, and about 40 MB of cache
     sizes: [50, 60, 70, 80, 90, 100]
     noises: {from: 0.235, to: 0.245, count: 11}
     burn_in: 200_000
     samples: 625_000
     every: 10
+    bin: 1000
 
 nodes:
   runs:
@@ -28,6 +30,7 @@ nodes:
     burn_in: $burn_in
     samples: $samples
     every: $every
+    bin: $bin
 
   moments:
     reduce: moments

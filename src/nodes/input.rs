@@ -77,11 +77,16 @@ impl Input {
     /// The rows that `where` keeps, of which there must be some.
     pub fn select(&self, table: &Table) -> Result<Table> {
         let table = table.select(&self.selection)?;
+        self.check_selected(table.rows())?;
+        Ok(table)
+    }
+
+    pub fn check_selected(&self, rows: usize) -> Result<()> {
         ensure!(
-            table.rows() > 0 || self.selection.keeps_all(),
+            rows > 0 || self.selection.keeps_all(),
             "no row has {}; widen `where`, or leave this point out by one of its axes",
             self.selection
         );
-        Ok(table)
+        Ok(())
     }
 }

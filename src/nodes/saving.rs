@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 
 use super::Task;
 use crate::checkpoint::{Checkpoints, Halt, Watch};
-use crate::store::{self, Digest, Lineage, Relative};
+use crate::store::{self, Digest, Lineage, Packing, Relative};
 
 /// Where and when a task saves its work.
 pub(crate) struct Saving<'a> {
@@ -45,11 +45,15 @@ impl Task<'_> {
         self.saving.lineage.map_or(Ok(()), |lineage| self.store.put_end(lineage, self.saving.key, state))
     }
 
-    pub(super) fn save(&self, name: &str, state: &impl Serialize) -> Result<(), Halt> {
-        self.store.put_checkpoint(self.saving.key, name, state).map_err(|error| Halt::Unsaved(error.into()))
+    pub(super) fn save(&self, name: &str, state: &impl Serialize, packing: Packing) -> Result<(), Halt> {
+        self.store.put_checkpoint(self.saving.key, name, state, packing).map_err(|error| Halt::Unsaved(error.into()))
     }
 
-    pub(super) fn saved<S: DeserializeOwned>(&self, prefix: &str) -> impl Iterator<Item = S> {
+    pub(super) fn sync(&self, name: &str) -> Result<(), Halt> {
+        self.store.sync_checkpoint(self.saving.key, name).map_err(|error| Halt::Unsaved(error.into()))
+    }
+
+    pub(super) fn saved<S: DeserializeOwned>(&self, prefix: &str) -> impl Iterator<Item = (String, S)> {
         self.store.checkpoints(self.saving.key, prefix)
     }
 
@@ -89,7 +93,7 @@ impl Watching<'_> {
 
 impl Watch for Watching<'_> {
     fn resume<S: DeserializeOwned>(&mut self) -> Option<S> {
-        let (share, state) = self.task.saved(&self.name).next()?;
+        let (_, (share, state)) = self.task.saved(&self.name).next()?;
         self.log(Event::Resumed, share);
         Some(state)
     }
@@ -100,7 +104,7 @@ impl Watch for Watching<'_> {
         let go_on = self.task.check_interrupt();
         let ends_part = share >= 1.0 && !self.part.is_empty();
         if go_on.is_err() || ends_part || self.since.elapsed() >= self.task.saving.checkpoints.interval {
-            self.task.save(&self.name, &(share, state()))?;
+            self.task.save(&self.name, &(share, state()), Packing { tight: false, synced: true })?;
             self.log(Event::Saved, share);
             self.since = Instant::now();
         }

@@ -8,7 +8,7 @@ use arrow_array::Array;
 use bytes::Bytes;
 
 use super::{Input, MAIN, Part, Reference, Saving, Source};
-use crate::store::{Digest, Store};
+use crate::store::{Digest, Store, StoredTable};
 use crate::table::{Derived, Table, error_of};
 
 /// The context of one running task.
@@ -97,6 +97,21 @@ impl Task<'_> {
         self.warnings.lock().unwrap_or_else(|poisoned| poisoned.into_inner()).push(message.into());
     }
 
+    /// Stores the main table of a method without input part by part, so that it is never in memory whole. The parts
+    /// may be asked for twice.
+    pub fn write_parts<I: Iterator<Item = Result<Table>>>(&self, parts: impl Fn() -> I) -> Result<Outputs> {
+        let finish = |part: Result<Table>| self.inherit(&part?).derive(self.derived)?.select(&self.recipe.selection);
+        let stored = self.store.put_parts(|| parts().map(finish))?;
+        self.recipe.check_selected(stored.rows)?;
+        Ok(Outputs { tables: BTreeMap::new(), files: BTreeMap::new(), stored: Some(stored) })
+    }
+
+    /// A table with those constants of the input that it lacks.
+    pub(crate) fn inherit(&self, table: &Table) -> Table {
+        let inherited = self.input.constants().iter().filter(|(name, _)| !table.has(name));
+        table.clone().with_constants(inherited.map(|(name, value)| (name, value.clone())))
+    }
+
     fn source(&self, reference: &Reference) -> Result<&Source<'_>> {
         let found = self.references.iter().find(|(declared, _)| *declared == reference);
         found.map(|(_, source)| *source).with_context(|| format!("the method did not declare `{reference}`"))
@@ -108,12 +123,14 @@ impl Task<'_> {
 pub struct Outputs {
     pub(crate) tables: BTreeMap<&'static str, Table>,
     pub(crate) files: BTreeMap<&'static str, Vec<u8>>,
+    /// The main table, if it is in the cache already.
+    pub(crate) stored: Option<StoredTable>,
 }
 
 impl Outputs {
     /// The main table alone.
     pub fn new(main: Table) -> Self {
-        Self { tables: [(MAIN, main)].into(), files: BTreeMap::new() }
+        Self { tables: [(MAIN, main)].into(), files: BTreeMap::new(), stored: None }
     }
 
     /// Adds a named table.

@@ -1,5 +1,7 @@
 //! Chains that advance together, one a vector lane.
 
+use std::ops::Range;
+
 use fearless_simd::Level;
 use serde::{Deserialize, Serialize};
 
@@ -41,19 +43,23 @@ impl Snapshots {
         self
     }
 
-    /// A copy without so many sites at the beginning.
-    pub fn after(&self, sites: usize) -> Self {
+    /// A copy of some of its configurations, of which it has `count`.
+    pub fn part(&self, range: Range<usize>, count: usize) -> Self {
+        fn part<T: Copy>(list: &[T], range: Range<usize>, count: usize) -> Vec<T> {
+            let sites = list.len() / count.max(1);
+            list[range.start * sites..range.end * sites].to_vec()
+        }
         match self {
-            Self::Continuous(list) => Self::Continuous(list[sites..].to_vec()),
-            Self::Discrete(list) => Self::Discrete(list[sites..].to_vec()),
+            Self::Continuous(list) => Self::Continuous(part(list, range, count)),
+            Self::Discrete(list) => Self::Discrete(part(list, range, count)),
         }
     }
 
-    /// Keeps so many sites.
-    pub fn truncate(&mut self, sites: usize) {
+    /// The memory that it takes.
+    pub fn bytes(&self) -> usize {
         match self {
-            Self::Continuous(list) => list.truncate(sites),
-            Self::Discrete(list) => list.truncate(sites),
+            Self::Continuous(list) => size_of_val(&list[..]),
+            Self::Discrete(list) => list.len(),
         }
     }
 }

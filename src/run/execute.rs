@@ -90,13 +90,13 @@ impl Run<'_> {
 
     fn keep(&self, id: TaskId, context: nodes::Task, outputs: Outputs) -> Result<Record> {
         let Task { wiring, recipe, .. } = self.plan.task(id);
-        let warnings = context.warnings.into_inner().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let warnings = std::mem::take(&mut *context.warnings.lock().unwrap_or_else(|poisoned| poisoned.into_inner()));
         // Sorted, since a method's threads may warn in any order.
         let mut record = Record { warnings: warnings.into_iter().sorted().dedup().collect(), ..Record::default() };
-        for (name, shape) in &wiring.declared {
+        record.tables.extend(outputs.stored.map(|stored| (MAIN.to_owned(), stored)));
+        for (name, shape) in wiring.declared.iter().filter(|(name, _)| *name != MAIN || outputs.stored.is_none()) {
             let table = outputs.tables.get(name).with_context(|| format!("the method gave no table `{name}`"))?;
-            let inherited = context.input.constants().iter().filter(|(name, _)| !table.has(name));
-            let mut table = table.clone().with_constants(inherited.map(|(name, value)| (name, value.clone())));
+            let mut table = context.inherit(table);
             if let Some(missing) = shape.keys.iter().find(|name| !table.has(name)) {
                 anyhow::bail!("the method gave no column `{missing}`, which is a bug in it");
             }

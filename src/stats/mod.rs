@@ -21,7 +21,7 @@ pub use diagnosis::{Doubt, diagnose, shortness};
 pub use estimate::Estimate;
 pub use histogram::Bins;
 pub use means::Means;
-pub use moments::moments;
+pub use moments::{binned_moments, moments};
 pub use repeats::{mean_of_repeats, paired_difference};
 
 /// The chains of a series.

@@ -1,7 +1,7 @@
 //! The order parameter, susceptibility and Binder cumulant.
 
 use super::means::blocks;
-use super::{Means, mean_of, square};
+use super::{Means, mean, mean_of, square};
 
 /// M = ⟨m⟩, χ = N (⟨m²⟩ − ⟨m⟩²) and U = 1 − ⟨m⁴⟩ / 3⟨m²⟩², in that order, of an order parameter's magnitude in a
 /// system of N `sites`. U is NaN where m is always zero.
@@ -10,8 +10,21 @@ use super::{Means, mean_of, square};
 /// for fluctuations in time.
 pub fn moments(m: &[f64], lengths: &[usize], tau: f64, sites: f64) -> Means {
     let powers = |block| vec![mean_of(block, |m| m), mean_of(block, square), mean_of(block, |m| square(m * m))];
-    Means::of_blocks(blocks(m, lengths, tau).into_iter().map(|block| (block.len(), powers(block))))
-        .map(|m| vec![m[0], sites * (m[1] - m[0] * m[0]).max(0.0), 1.0 - m[2] / (3.0 * m[1] * m[1])])
+    of_powers(&Means::of_blocks(blocks(m, lengths, tau).into_iter().map(|block| (block.len(), powers(block)))), sites)
+}
+
+/// The same from bins of equal size, each with its means of m, m² and m⁴, and the samples' τ in bins. `tau` is that of
+/// the bins themselves.
+pub fn binned_moments(powers: [&[f64]; 3], lengths: &[usize], tau: f64, sites: f64) -> (Means, f64) {
+    // Binning leaves the error of the mean as it is, and so the product of τ and the variance.
+    let centre = mean(powers[0]);
+    let between = mean_of(powers[0], |m| square(m - centre));
+    let share = if between > 0.0 { between / (mean(powers[1]) - square(centre)).max(between) } else { 0.0 };
+    (of_powers(&Means::new(&powers, lengths, tau), sites), tau * share)
+}
+
+fn of_powers(powers: &Means, sites: f64) -> Means {
+    powers.map(|m| vec![m[0], sites * (m[1] - m[0] * m[0]).max(0.0), 1.0 - m[2] / (3.0 * m[1] * m[1])])
 }
 
 #[cfg(test)]

@@ -5,7 +5,9 @@ use std::fmt;
 use anyhow::{Result, bail};
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, BooleanArray};
+use arrow_buffer::NullBuffer;
 use arrow_schema::DataType;
+use itertools::Itertools;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::table::{Coordinates, Table};
@@ -82,39 +84,74 @@ impl Table {
 
 /// Hashes the type, the positions of the nulls and the other values. What lies under a null is left out.
 pub(super) fn of_column(column: &ArrayRef) -> Result<Digest> {
-    let mut hasher = blake3::Hasher::new();
-    hasher.update(&(column.null_count() as u64).to_le_bytes());
-    let mut column = column.clone();
-    if let Some(nulls) = column.nulls().filter(|nulls| nulls.null_count() > 0) {
-        for row in (0..nulls.len()).filter(|&row| nulls.is_null(row)) {
-            hasher.update(&(row as u64).to_le_bytes());
-        }
-        column = arrow_select::filter::filter(&column, &BooleanArray::new(nulls.inner().clone(), None))?;
-    }
-    match (column.data_type(), column.data_type().primitive_width()) {
-        (DataType::FixedSizeList(_, width), _) => {
-            hasher.update(b"list").update(&width.to_le_bytes());
-            hasher.update(&of_column(column.as_fixed_size_list().values())?.bytes());
-        }
-        (DataType::Utf8, _) => {
-            hasher.update(b"text");
-            for text in column.as_string::<i32>().iter().flatten() {
-                hasher.update(&(text.len() as u64).to_le_bytes()).update(text.as_bytes());
-            }
-        }
-        (kind, Some(width)) if kind.is_integer() || kind.is_floating() => {
-            let class = if kind.is_floating() {
-                b'f'
-            } else if kind.is_signed_integer() {
-                b'i'
-            } else {
-                b'u'
-            };
-            let data = column.to_data();
-            hasher.update(&[class, width as u8]);
-            hasher.update(&data.buffers()[0][data.offset() * width..][..data.len() * width]);
-        }
-        (kind, _) => bail!("a table holds numbers, text and fixed-size lists, and cannot hold {kind}"),
+    let nulls = column.nulls().filter(|nulls| nulls.null_count() > 0);
+    let mut hasher = begin(column.data_type(), nulls)?;
+    let column = match nulls {
+        Some(nulls) => &arrow_select::filter::filter(column, &BooleanArray::new(nulls.inner().clone(), None))?,
+        None => column,
+    };
+    match column.as_fixed_size_list_opt() {
+        Some(lists) => _ = hasher.update(&of_column(lists.values())?.bytes()),
+        None => feed(&mut hasher, column),
     }
     Ok(Digest(hasher.finalize()))
+}
+
+/// The digest of a column that comes in parts.
+pub(super) struct ColumnHasher {
+    hasher: blake3::Hasher,
+    items: Option<Box<Self>>,
+    met_null: bool,
+}
+
+impl ColumnHasher {
+    pub fn new(kind: &DataType) -> Result<Self> {
+        let items = if let DataType::FixedSizeList(item, _) = kind { Some(Self::new(item.data_type())?) } else { None };
+        Ok(Self { hasher: begin(kind, None)?, items: items.map(Box::new), met_null: false })
+    }
+
+    pub fn update(&mut self, part: &ArrayRef) {
+        self.met_null |= part.null_count() > 0;
+        match &mut self.items {
+            Some(items) => items.update(part.as_fixed_size_list().values()),
+            None => feed(&mut self.hasher, part),
+        }
+    }
+
+    /// What [`of_column`] gives, unless there was a null.
+    pub fn finish(mut self) -> Option<Digest> {
+        if let Some(items) = self.items {
+            self.hasher.update(&items.finish()?.bytes());
+        }
+        (!self.met_null).then(|| Digest(self.hasher.finalize()))
+    }
+}
+
+/// A hasher that has had all but the values.
+fn begin(kind: &DataType, nulls: Option<&NullBuffer>) -> Result<blake3::Hasher> {
+    let mut hasher = blake3::Hasher::new();
+    hasher.update(&(nulls.map_or(0, NullBuffer::null_count) as u64).to_le_bytes());
+    for row in nulls.iter().flat_map(|nulls| nulls.iter().positions(|is_valid| !is_valid)) {
+        hasher.update(&(row as u64).to_le_bytes());
+    }
+    match (kind, kind.primitive_width()) {
+        (DataType::FixedSizeList(_, width), _) => hasher.update(b"list").update(&width.to_le_bytes()),
+        (DataType::Utf8, _) => hasher.update(b"text"),
+        (_, Some(width)) if kind.is_floating() => hasher.update(&[b'f', width as u8]),
+        (_, Some(width)) if kind.is_signed_integer() => hasher.update(&[b'i', width as u8]),
+        (_, Some(width)) if kind.is_integer() => hasher.update(&[b'u', width as u8]),
+        _ => bail!("a table holds numbers, text and fixed-size lists, and cannot hold {kind}"),
+    };
+    Ok(hasher)
+}
+
+/// Adds numbers or text.
+fn feed(hasher: &mut blake3::Hasher, values: &ArrayRef) {
+    if let Some(width) = values.data_type().primitive_width() {
+        let data = values.to_data();
+        hasher.update(&data.buffers()[0][data.offset() * width..][..data.len() * width]);
+    }
+    for text in values.as_string_opt::<i32>().into_iter().flatten().flatten() {
+        hasher.update(&(text.len() as u64).to_le_bytes()).update(text.as_bytes());
+    }
 }

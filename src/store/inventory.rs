@@ -66,7 +66,9 @@ impl Store {
         let count = data.len() + records.len() + states.len();
         let check = |entry: Entry| {
             let read = match entry.path.extension() {
-                Some(_) => self.table(entry.name, |_| true).map(drop),
+                Some(_) => {
+                    self.parts(entry.name, |_| true).and_then(|mut parts| parts.try_for_each(|part| part.map(drop)))
+                }
                 None => self.file(entry.name).map(drop),
             };
             match read {
@@ -74,7 +76,7 @@ impl Store {
                 other => other.err().map(Err),
             }
         };
-        // One at a time, since each may be a large part of the memory.
+        // One at a time, since a file or a table with nulls is read whole.
         let mut damaged = data.into_iter().filter_map(check).collect::<Result<Vec<_>, _>>()?;
         let lost: HashSet<Digest> = damaged.iter().map(|entry| entry.name).collect();
         let check = |entry: Entry| {

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
 use super::sealed::{entry, keys, paths, unseal};
-use super::{Digest, Entry, Error, Record, Store};
+use super::{Digest, Entry, Error, Packing, Record, Store};
 
 const AREA: &str = "ends";
 
@@ -48,7 +48,7 @@ impl Relative {
 impl Store {
     /// Enters a task in its lineage, with the state in which it ended. It counts once the task is recorded.
     pub fn put_end(&self, lineage: Lineage, key: Digest, state: &impl Serialize) -> Result<(), Error> {
-        self.seal(&self.path(AREA, lineage.0, &format!("/{key}")), key, state, false)
+        self.seal(&self.path(AREA, lineage.0, &format!("/{key}")), key, state, Packing { tight: true, synced: false })
     }
 
     /// The tasks of a lineage whose tables are in the cache.

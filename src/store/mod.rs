@@ -8,6 +8,7 @@ mod inventory;
 mod lineage;
 mod locks;
 mod parquet;
+mod parts;
 mod record;
 mod runs;
 mod scratch;
@@ -19,16 +20,18 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
+use tempfile::NamedTempFile;
 
 use crate::table::Table;
 pub use digest::Digest;
 pub use inventory::Entry;
 pub use lineage::{Lineage, Relative};
 pub use locks::Hold;
-pub use parquet::write_parquet;
+pub use parquet::{ParquetWriter, write_parquet};
 pub use record::{Record, StoredTable};
 pub use runs::{Call, PastRun, RunRecord};
 pub use scratch::{scratch_file, sweep};
+pub use sealed::Packing;
 
 /// The version of the layout that this release reads and writes.
 const FORMAT: u32 = 1;
@@ -161,27 +164,31 @@ impl Store {
         write: impl FnOnce(&mut fs::File) -> io::Result<()>,
     ) -> Result<bool, Error> {
         let attempt = || {
-            let scratch = self.root.join("tmp");
-            let mut file = match scratch_file(&scratch) {
-                Err(_) => fs::create_dir_all(&scratch).and_then(|()| scratch_file(&scratch))?,
-                Ok(file) => file,
-            };
+            let mut file = self.scratch()?;
             write(file.as_file_mut())?;
-            let rename =
-                |file: tempfile::NamedTempFile| if replace { file.persist(path) } else { file.persist_noclobber(path) };
-            let renamed = match rename(file) {
-                Err(failure) if failure.error.kind() == ErrorKind::NotFound => {
-                    fs::create_dir_all(path.parent().unwrap_or(path))?;
-                    rename(failure.file)
-                }
-                other => other,
-            };
-            match renamed {
-                Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => Ok(false),
-                other => other.map(|_| true).map_err(|failure| failure.error),
-            }
+            rename(file, path, replace)
         };
         attempt().map_err(|cause| Error::Io { path: path.to_owned(), cause })
+    }
+
+    fn scratch(&self) -> io::Result<NamedTempFile> {
+        let folder = self.root.join("tmp");
+        scratch_file(&folder).or_else(|_| fs::create_dir_all(&folder).and_then(|()| scratch_file(&folder)))
+    }
+}
+
+fn rename(file: NamedTempFile, path: &Path, replace: bool) -> io::Result<bool> {
+    let rename = |file: NamedTempFile| if replace { file.persist(path) } else { file.persist_noclobber(path) };
+    let renamed = match rename(file) {
+        Err(failure) if failure.error.kind() == ErrorKind::NotFound => {
+            fs::create_dir_all(path.parent().unwrap_or(path))?;
+            rename(failure.file)
+        }
+        other => other,
+    };
+    match renamed {
+        Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => Ok(false),
+        other => other.map(|_| true).map_err(|failure| failure.error),
     }
 }
 

@@ -2,12 +2,11 @@
 
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use arrow_array::{RecordBatch, RecordBatchReader};
-use arrow_schema::DataType;
+use arrow_schema::{DataType, Field};
 use bytes::Bytes;
-use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
 use parquet::arrow::{ArrowWriter, ProjectionMask};
 use parquet::basic::{Compression, Encoding};
 use parquet::errors::ParquetError;
@@ -16,6 +15,7 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::reader::ChunkReader;
 
 use super::digest::{Contents, Digest, of_column};
+use super::parts::calmly;
 use crate::table::{Table, is_wide};
 
 /// The key of the file's metadata under which the constants and digests stand, as JSON.
@@ -33,10 +33,65 @@ pub fn write_parquet(table: &Table, out: impl Write + Send) -> io::Result<()> {
 }
 
 pub(super) fn write_checked(table: &Table, contents: &Contents, out: impl Write + Send) -> io::Result<()> {
-    let batch = table.to_batch().map_err(io::Error::other)?;
-    let metadata = KeyValue::new(METADATA.to_owned(), serde_json::to_string(contents)?);
+    let mut writer = ParquetWriter::new(table, out)?;
+    writer.write(table)?;
+    writer.close_with(contents)
+}
+
+/// Writes a table part by part. The file does not depend on where the parts end.
+pub struct ParquetWriter<W: Write + Send> {
+    writer: ArrowWriter<W>,
+    /// The rows of a full group, and those that wait for one.
+    group: usize,
+    waiting: Vec<RecordBatch>,
+}
+
+impl<W: Write + Send> ParquetWriter<W> {
+    /// Begins a file with the columns of this table.
+    pub fn new(like: &Table, out: W) -> io::Result<Self> {
+        let batch = like.to_batch().map_err(io::Error::other)?;
+        let writer = ArrowWriter::try_new(out, batch.schema(), Some(properties(like))).map_err(cause)?;
+        Ok(Self { writer, group: rows_per_group(&batch), waiting: Vec::new() })
+    }
+
+    /// Adds rows.
+    pub fn write(&mut self, part: &Table) -> io::Result<()> {
+        let mut rest = part.to_batch().map_err(io::Error::other)?;
+        while rest.num_rows() > 0 {
+            let room = self.group - self.waiting.iter().map(RecordBatch::num_rows).sum::<usize>();
+            let taken = room.min(rest.num_rows());
+            self.waiting.push(rest.slice(0, taken));
+            rest = rest.slice(taken, rest.num_rows() - taken);
+            if taken == room {
+                self.flush().map_err(cause)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Ends the file.
+    pub fn close(mut self) -> io::Result<()> {
+        self.flush().and_then(|()| self.writer.close()).map(drop).map_err(cause)
+    }
+
+    pub(super) fn close_with(mut self, contents: &Contents) -> io::Result<()> {
+        self.writer.append_key_value_metadata(KeyValue::new(METADATA.to_owned(), serde_json::to_string(contents)?));
+        self.close()
+    }
+
+    fn flush(&mut self) -> Result<(), ParquetError> {
+        let group = match &std::mem::take(&mut self.waiting)[..] {
+            [] => return Ok(()),
+            [only] => only.clone(),
+            all @ [first, ..] => arrow_select::concat::concat_batches(first.schema_ref(), all)?,
+        };
+        self.writer.write(&group)?;
+        self.writer.flush()
+    }
+}
+
+fn properties(table: &Table) -> WriterProperties {
     let mut properties = WriterProperties::builder()
-        .set_key_value_metadata(Some(vec![metadata]))
         .set_statistics_enabled(EnabledStatistics::None)
         .set_offset_index_disabled(true)
         .set_dictionary_enabled(false)
@@ -54,19 +109,14 @@ pub(super) fn write_checked(table: &Table, contents: &Contents, out: impl Write 
             _ => properties,
         };
     }
-    let write = || {
-        let mut writer = ArrowWriter::try_new(out, batch.schema(), Some(properties.build()))?;
-        let step = rows_per_group(&batch);
-        for start in (0..batch.num_rows()).step_by(step) {
-            writer.write(&batch.slice(start, step.min(batch.num_rows() - start)))?;
-            writer.flush()?;
-        }
-        writer.close().map(drop)
-    };
-    write().map_err(|error| match error {
+    properties.build()
+}
+
+fn cause(error: ParquetError) -> io::Error {
+    match error {
         ParquetError::External(cause) => cause.downcast().map_or_else(io::Error::other, |cause| *cause),
         other => io::Error::other(other),
-    })
+    }
 }
 
 fn rows_per_group(batch: &RecordBatch) -> usize {
@@ -80,35 +130,46 @@ fn rows_per_group(batch: &RecordBatch) -> usize {
 /// Reads a table, or nothing if the file does not hold the values that the digest names.
 pub(super) fn read_checked(mut file: File, digest: Digest, wanted: impl Fn(&str) -> bool) -> Option<Table> {
     let length = file.metadata().ok()?.len();
-    // The Parquet reader may panic on a damaged file.
-    catch_unwind(AssertUnwindSafe(|| {
+    calmly(|| {
         if length > SMALL_FILE {
             return decode(file, digest, wanted);
         }
         let mut bytes = vec![0; length as usize];
         file.read_exact(&mut bytes).ok()?;
         decode(Bytes::from(bytes), digest, wanted)
-    }))
-    .ok()?
+    })
 }
 
-fn decode(source: impl ChunkReader + 'static, digest: Digest, wanted: impl Fn(&str) -> bool) -> Option<Table> {
+/// Opens a file whose footer is that of the table with this digest.
+pub(super) fn open<R: ChunkReader + 'static>(
+    source: R,
+    digest: Digest,
+) -> Option<(ParquetRecordBatchReaderBuilder<R>, Contents)> {
     let builder = ParquetRecordBatchReaderBuilder::try_new(source).ok()?;
     let metadata = builder.metadata().file_metadata().key_value_metadata()?;
     let contents: Contents =
         serde_json::from_str(metadata.iter().find(|entry| entry.key == METADATA)?.value.as_ref()?).ok()?;
+    let names = builder.schema().fields().iter().map(|field| field.name());
+    let fits = contents.digest() == digest && names.eq(contents.columns.iter().map(|column| &column.0));
+    fits.then_some((builder, contents))
+}
+
+/// The positions of some columns, and a reader of them that goes group by group.
+pub(super) fn read_columns<R: ChunkReader + 'static>(
+    builder: ParquetRecordBatchReaderBuilder<R>,
+    contents: &Contents,
+    wanted: impl Fn(&Field) -> bool,
+) -> Option<(Vec<usize>, ParquetRecordBatchReader)> {
     let fields = builder.schema().fields();
-    if contents.digest() != digest
-        || !fields.iter().map(|field| field.name()).eq(contents.columns.iter().map(|column| &column.0))
-    {
-        return None;
-    }
-    let kept: Vec<usize> =
-        (0..fields.len()).filter(|&i| !is_wide(fields[i].data_type()) || wanted(fields[i].name())).collect();
+    let kept: Vec<usize> = (0..fields.len()).filter(|&i| wanted(&fields[i])).collect();
     let mask = ProjectionMask::roots(builder.parquet_schema(), kept.iter().copied());
     let batch_rows = builder.metadata().row_groups().first().map_or(1, |group| group.num_rows() as usize);
-    let reader =
-        builder.with_projection(mask).with_batch_size(batch_rows.clamp(1, contents.rows.max(1))).build().ok()?;
+    Some((kept, builder.with_projection(mask).with_batch_size(batch_rows.clamp(1, contents.rows.max(1))).build().ok()?))
+}
+
+fn decode(source: impl ChunkReader + 'static, digest: Digest, wanted: impl Fn(&str) -> bool) -> Option<Table> {
+    let (builder, contents) = open(source, digest)?;
+    let (kept, reader) = read_columns(builder, &contents, |field| !is_wide(field.data_type()) || wanted(field.name()))?;
     let schema = reader.schema();
     let batch = arrow_select::concat::concat_batches(&schema, &reader.collect::<Result<Vec<_>, _>>().ok()?).ok()?;
 

@@ -13,12 +13,20 @@ use super::{Digest, Entry, Error, Store, discard, list, read};
 /// The bytes do not describe themselves, so the number rises whenever any saved type changes.
 const HEADER: &[u8] = b"spinodal state 1\n";
 
+/// How a state is written.
+#[derive(Clone, Copy, Debug)]
+pub struct Packing {
+    /// Whether to take the time to compress it. A discrete state fills only a bit or two of its byte.
+    pub tight: bool,
+    /// Whether it must outlast a power cut, as it must if it replaces a checkpoint.
+    pub synced: bool,
+}
+
 impl Store {
-    pub(super) fn seal(&self, path: &Path, key: Digest, value: &impl Serialize, sync: bool) -> Result<(), Error> {
+    pub(super) fn seal(&self, path: &Path, key: Digest, value: &impl Serialize, packing: Packing) -> Result<(), Error> {
         let write = |file: &mut fs::File| {
             file.write_all(HEADER)?;
-            // A discrete state fills only a bit or two of its byte.
-            let mut packer = BufWriter::new(zstd::Encoder::new(&*file, 1)?);
+            let mut packer = BufWriter::new(zstd::Encoder::new(&*file, if packing.tight { 1 } else { -100 })?);
             let written = postcard::to_io(value, &mut packer).map(drop);
             // postcard hides why a write failed. Finishing the file meets the same cause, and tells it.
             packer.into_inner()?.finish()?;
@@ -26,7 +34,7 @@ impl Store {
             file.rewind()?;
             let checksum = blake3::Hasher::new_keyed(&key.bytes()).update_reader(&*file)?.finalize();
             file.write_all(checksum.as_bytes())?;
-            if sync { file.sync_data() } else { Ok(()) }
+            if packing.synced { file.sync_data() } else { Ok(()) }
         };
         self.publish(path, true, write).map(drop)
     }

@@ -37,6 +37,25 @@ fn a_table_comes_back_as_it_went_in_and_wide_columns_only_when_wanted() {
 }
 
 #[test]
+fn a_table_in_parts_is_the_same_file_and_any_damage_to_it_is_noticed() {
+    for table in [sample(), sample().take(&[0, 2, 2]).unwrap()] {
+        let ((_one, whole), (_other, store)) = (store(), store());
+        let stored = store.put_parts(|| [&[0][..], &[], &[1, 2]].into_iter().map(|rows| table.take(rows))).unwrap();
+        assert_eq!(stored, whole.put_table(&table).unwrap());
+        let [path, expected] = [&store, &whole].map(|store| store.path("data", stored.digest, ".parquet"));
+        let bytes = fs::read(&path).unwrap();
+        assert!(bytes == fs::read(expected).unwrap());
+
+        let read = || Table::concat(&store.parts(stored.digest, |_| true)?.collect::<Result<Vec<_>, _>>()?);
+        assert_eq!(read().unwrap(), table);
+        for at in 0..bytes.len() {
+            fs::write(&path, [&bytes[..at], &[bytes[at] ^ 1], &bytes[at + 1..]].concat()).unwrap();
+            assert!(read().map_or(!path.exists(), |found| found.digest().unwrap() == stored.digest), "byte {at}");
+        }
+    }
+}
+
+#[test]
 fn a_digest_follows_values_and_not_their_layout() {
     let table = sample();
     let pieces = Table::concat(&[table.take(&[0]).unwrap(), table.take(&[1, 2]).unwrap()]).unwrap();

@@ -15,7 +15,8 @@ const INTERVAL: f64 = 0.02;
 /// Every kind of node. All simulations but `many` are one bundle a call, so that their logs tell of one course.
 const STUDY: &str = "
 nodes:
-  runs: {simulate: bchs, lattice: square, sweep: {L: [24, 32], q: [0.2, 0.22, 0.24, 0.26]}, chains: 4, burn_in: 12000, samples: 2000}
+  runs: {simulate: bchs, lattice: square, sweep: {L: [24, 32], q: [0.2, 0.22, 0.24, 0.26]}, chains: 4, burn_in: 12000, samples: 2000, bin: 20}
+  wide: {simulate: bchs, lattice: square, L: 32, q: 0.3, chains: 2, burn_in: 0, samples: 1200, every: 8, record: [state]}
   many: {simulate: potts, lattice: square, L: 12, T: 1, chains: 70, site_order: own, burn_in: 2000, samples: 20}
   ramps:
     simulate: majority_vote
@@ -28,7 +29,6 @@ nodes:
     record: [state]
   measured: {load: table, file: measured.csv}
   own: {script: copy.sh, from: measured, columns: [x, y, y_err]}
-  own: {script: own.sh, arguments: ['{a}'], sweep: {a: [1, 2]}, columns: [x, y]}
   moments: {reduce: moments, from: runs}
   critical: {fit: crossing, from: moments, x: q, y: U, size: L}
   law: {fit: power_law, from: own, x: x, y: y}
@@ -46,7 +46,6 @@ nodes:
 
 fn study() -> Project {
     let project = Project::new(STUDY);
-    project.write("own.sh", "echo x,y > output.csv; sleep 0.1; echo $1,3 >> output.csv");
     project.write("measured.csv", "x,y,y_err\n1,1.01,0.02\n2,3.98,0.05\n3,9.1,0.1\n4,15.9,0.2\n");
     project.write("copy.sh", "sleep 0.1; cp input.parquet output.parquet");
     project

@@ -18,6 +18,7 @@ mod kills;
 mod labels;
 mod learning;
 mod limits;
+mod long_series;
 mod manual;
 mod mistakes;
 mod mv3_paper;

@@ -69,6 +69,10 @@ impl Method for Histogram {
     }
 
     fn run(&self, task: &Task) -> Result<Outputs> {
+        anyhow::ensure!(
+            !task.input().has(super::SAMPLES_PER_ROW),
+            "the rows are means of many samples, which have a narrower distribution; simulate without `bin`"
+        );
         // All groups share their bins, so that they can be compared.
         let bins = match self.range {
             Some([low, high]) => Bins { low, high, count: self.bins },

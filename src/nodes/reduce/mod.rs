@@ -16,7 +16,7 @@ pub use commonest::Commonest;
 pub use compare::Compare;
 pub use histogram::Histogram;
 pub use mean::Mean;
-pub use moments::Moments;
+pub use moments::{Moments, SAMPLES_PER_ROW};
 pub use neighbours::Neighbours;
 pub use rows::Rows;
 pub use scores::Scores;

@@ -1,6 +1,6 @@
 //! `reduce: moments`.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +11,9 @@ use crate::stats::{self, Means};
 
 const ESTIMATES: [&str; 3] = ["M", "chi", "U"];
 const TAU: &str = "tau";
+
+/// The constant that marks rows as bins. Beside its mean in `m`, each has those of m² and m⁴ in `m2` and `m4`.
+pub const SAMPLES_PER_ROW: &str = "samples_per_row";
 
 /// The order parameter M, the susceptibility chi and the Binder cumulant U, with errors that account for
 /// autocorrelation, and the integrated autocorrelation time tau.
@@ -70,6 +73,15 @@ impl Moments {
         let tau = stats::autocorrelation_time(&m, &series.lengths);
         for doubt in stats::diagnose(&m, &series.lengths, tau) {
             group.warn_at(&series.place, series.explain(doubt, &self.of, tau));
+        }
+        if series.rows.has(SAMPLES_PER_ROW) {
+            let power = |power| {
+                let means = series.rows.numbers(&format!("{}{power}", self.of));
+                means.context("the rows are bins, whose moments need their means of the second and fourth power")
+            };
+            let powers = [&m[..], &power(2)?, &power(4)?];
+            let (means, tau) = stats::binned_moments(powers, &series.lengths, tau, self.sites(series)?);
+            return Ok((means, series.time(tau)));
         }
         Ok((stats::moments(&m, &series.lengths, tau, self.sites(series)?), series.time(tau)))
     }

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::history::Chain;
 use super::sampling::{Sampling, SiteOrder};
-use super::shards;
+use super::shards::{self, SHARD_BYTES};
 use crate::checkpoint::Halt;
 use crate::nodes::Task;
 use crate::nodes::saving::Event;
@@ -20,6 +20,19 @@ const STRIDE: u64 = 1 << 21;
 
 /// Finished bundles are saved together once they hold this share of an interval's work. A running one has the rest.
 const PILE: f64 = 0.1;
+
+/// The most memory that the rows of a call's finished chains may take.
+pub const PILE_BYTES: usize = 64 << 20;
+
+/// Finished chains that no checkpoint holds yet.
+#[derive(Default)]
+struct Pile<'a> {
+    chains: Vec<&'a mut Chain>,
+    work: Duration,
+    /// How many of them have had their rows moved to shards, and the memory that the others' take.
+    spilled: usize,
+    bytes: usize,
+}
 
 /// What the points of a call have in common.
 pub struct Ensemble<'a> {
@@ -40,30 +53,32 @@ impl Ensemble<'_> {
         let done = AtomicU64::new(points.iter().flatten().map(|chain| chain.sweeps).sum());
         let tell = |more| first.progress((done.fetch_add(more, Ordering::Relaxed) + more) as f64 / total);
 
-        let block = |chain: &Chain| chain.index / CHAINS_PER_ORDER;
+        let block = |chain: &Chain| chain.index() / CHAINS_PER_ORDER;
         let mut open = points.iter_mut().flatten().filter(|chain| chain.sweeps < sweeps).collect_vec();
         open.sort_by_key(|chain| (block(chain), chain.sweeps));
         let capacity = self.sampling.chains_per_bundle(self.model, self.graph.outline());
         let blocks = open.chunk_by_mut(|a, b| block(a) == block(b));
         let bundles = blocks.flat_map(|block| block.chunks_mut(capacity)).collect_vec();
 
-        let pile = Mutex::new((Vec::new(), Duration::ZERO));
+        let pile = Mutex::new(Pile::default());
         let lock = || pile.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
         let ran = bundles.into_par_iter().with_max_len(1).try_for_each(|chains| {
             first.check_interrupt()?;
             let unsaved = self.bundle(chains, &tell)?;
-            let mut pile = lock();
-            pile.0.extend(chains.iter().map(|chain| &**chain));
-            pile.1 += unsaved;
-            if pile.1 < first.saving.checkpoints.interval.mul_f64(PILE) {
-                return Ok(());
+            let pile = &mut *lock();
+            pile.work += unsaved;
+            pile.bytes += chains.iter().map(|chain| chain.tail.bytes()).sum::<usize>();
+            pile.chains.extend(chains.iter_mut().map(|chain| &mut **chain));
+            if pile.work >= first.saving.checkpoints.interval.mul_f64(PILE) {
+                shards::save(self.tasks, std::mem::take(pile).chains)?;
+            } else if pile.bytes > PILE_BYTES {
+                shards::spill(self.tasks, pile.chains[pile.spilled..].iter_mut().map(|chain| &mut **chain))?;
+                (pile.spilled, pile.bytes) = (pile.chains.len(), 0);
             }
-            let (finished, _) = std::mem::take(&mut *pile);
-            drop(pile);
-            shards::save(self.tasks, finished)
+            Ok(())
         });
         if ran.is_err() {
-            shards::save(self.tasks, std::mem::take(&mut lock().0))?;
+            shards::save(self.tasks, std::mem::take(&mut lock().chains))?;
         }
         ran
     }
@@ -76,7 +91,7 @@ impl Ensemble<'_> {
         let (mut since, interval) = (Instant::now(), tasks[0].saving.checkpoints.interval.mul_f64(1.0 - PILE));
         let streams = chains.iter().map(|chain| chain.stream).collect_vec();
         let order = match sampling.site_order {
-            SiteOrder::Shared => self.orders.child("block", (chains[0].index / CHAINS_PER_ORDER) as u64),
+            SiteOrder::Shared => self.orders.child("block", (chains[0].index() / CHAINS_PER_ORDER) as u64),
             SiteOrder::Own => streams[0].child("order", 0),
         };
         let mut bundle = Bundle::new(model, graph, sampling.start, &order, &streams);
@@ -100,9 +115,11 @@ impl Ensemble<'_> {
             let go_on = tasks[0].check_interrupt();
             if go_on.is_err() || since.elapsed() >= interval {
                 running.iter_mut().enumerate().for_each(|(lane, chain)| chain.state = Some(bundle.freeze(lane)));
-                shards::save(tasks, running.iter().map(|chain| &**chain).collect())?;
-                running.iter_mut().for_each(|chain| (chain.state, chain.saved) = (None, chain.m.len()));
+                shards::save(tasks, running.iter_mut().map(|chain| &mut **chain))?;
+                running.iter_mut().for_each(|chain| chain.state = None);
                 since = Instant::now();
+            } else if running[0].tail.bytes() >= SHARD_BYTES {
+                shards::spill(tasks, running.iter_mut().map(|chain| &mut **chain))?;
             }
             go_on?;
         }
@@ -112,7 +129,8 @@ impl Ensemble<'_> {
     fn advance(&self, bundle: &mut Bundle, chains: &mut [&mut Chain], until: u64) {
         let (sampling, now) = (self.sampling, chains[0].sweeps);
         let (burn_in, settled) = (sampling.burn_in(), chains.iter().map(|chain| chain.course.settles()).max());
-        let (changing, mut next) = (1..=settled.unwrap_or(0), sampling.sweeps_for(sampling.samples_after(now) + 1));
+        let (changing, mut sample) = (1..=settled.unwrap_or(0), sampling.samples_after(now) + 1);
+        let mut next = sampling.sweeps_for(sample);
         bundle.set_controls(chains.iter().map(|chain| chain.course.at(now.saturating_sub(burn_in))));
         for sweep in now + 1..until + 1 {
             let time = sweep.saturating_sub(burn_in);
@@ -121,10 +139,11 @@ impl Ensemble<'_> {
             }
             bundle.sweep();
             if sweep == next {
-                next += sampling.every;
-                chains.iter_mut().zip(bundle.measure()).for_each(|(chain, &m)| chain.m.push(m));
+                let fills = sampling.bin.is_some_and(|bin| sample.is_multiple_of(bin));
+                (sample, next) = (sample + 1, next + sampling.every);
+                chains.iter_mut().zip(bundle.measure()).for_each(|(chain, &m)| chain.add(m, sampling.bin, fills));
                 for (lane, chain) in chains.iter_mut().enumerate() {
-                    chain.snapshots.iter_mut().for_each(|snapshots| bundle.snapshot(lane, snapshots));
+                    chain.tail.snapshots.iter_mut().for_each(|snapshots| bundle.snapshot(lane, snapshots));
                 }
             }
         }

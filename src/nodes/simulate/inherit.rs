@@ -1,5 +1,7 @@
 //! Continuing: a point takes what it can from simulations that differ from it only in `chains` and `samples`.
 
+use std::ops::Range;
+
 use anyhow::{Context, Result};
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, UInt8Type};
@@ -10,7 +12,7 @@ use super::history::{Chain, Stretch};
 use super::models::ModelSettings;
 use crate::nodes::{MAIN, Task};
 use crate::physics::{Bundle, ChainState, Snapshots};
-use crate::store::Relative;
+use crate::store::{Relative, StoredTable};
 use crate::table::Table;
 
 /// A point that takes less time is simulated anew, and leaves no file for others to find.
@@ -22,6 +24,9 @@ const MOST_BYTES: f64 = 2e9;
 
 /// The last state of each chain, where it is kept.
 type Ends = Vec<Option<ChainState>>;
+
+/// A relative's table, and the rows that each chain has in it.
+pub type Heritage = (StoredTable, usize);
 
 impl<M: ModelSettings> Simulate<M> {
     pub(super) fn has_lineage(&self) -> bool {
@@ -36,7 +41,7 @@ impl<M: ModelSettings> Simulate<M> {
 
     /// Whether the last states are worth keeping for a point of this size.
     pub(super) fn keeps_ends(&self, chains: usize, samples: usize) -> bool {
-        let is_small = self.end_bytes() < samples as f64 * self.row_bytes() / 4.0;
+        let is_small = self.end_bytes() < self.sampling.rows_for(samples) as f64 * self.row_bytes() / 4.0;
         self.has_lineage()
             && (is_small || self.sampling.sweeps_for(samples) >= LEAST_SWEEPS)
             && chains as f64 * Bundle::chain_bytes(self.model.model(), self.geometry.outline()) <= MOST_BYTES
@@ -53,26 +58,48 @@ impl<M: ModelSettings> Simulate<M> {
         1.0 - sweeps / self.sampling.chains as f64 / self.sampling.sweeps() as f64
     }
 
-    /// Takes each chain as far as any relative has.
-    pub(super) fn inherit(&self, task: &Task, chains: &mut [Chain]) -> Result<()> {
-        let (relatives, wanted) = (task.relatives(), self.sampling.samples);
+    /// Takes each chain as far as any relative has, and returns the tables that hold their rows.
+    pub(super) fn inherit(&self, task: &Task, chains: &mut [Chain]) -> Vec<Heritage> {
+        let (relatives, wanted, mut tables) = (task.relatives(), self.sampling.samples, Vec::new());
         for (relative, count, samples) in self.useful(&relatives) {
             let sweeps = self.sampling.sweeps_for(samples.min(wanted));
-            let mut behind = chains.iter_mut().take(count).filter(|chain| chain.sweeps < sweeps).peekable();
-            if behind.peek().is_none() {
-                continue;
-            }
-            let Ok(table) = task.store.table(relative.record.tables[MAIN].digest, |_| true) else { continue };
-            let mut ends = if samples <= wanted { relative.end::<Ends>().unwrap_or_default() } else { Ends::new() };
+            let behind = chains.iter_mut().take(count).filter(|chain| chain.sweeps < sweeps).collect_vec();
+            let goes_on = samples <= wanted && !behind.is_empty();
+            let (mut ends, mut serves) = (goes_on.then(|| relative.end::<Ends>()).flatten().unwrap_or_default(), false);
             for chain in behind {
-                let state = ends.get_mut(chain.index).and_then(Option::take);
+                let state = ends.get_mut(chain.index()).and_then(Option::take);
                 if state.is_some() || samples >= wanted {
-                    chain.extend(self.stretch(&table, chain.index, chain.index * samples, samples.min(wanted))?);
-                    (chain.sweeps, chain.state) = (sweeps, state);
+                    let rows = self.sampling.rows_after(sweeps);
+                    (chain.sweeps, chain.state, chain.tail.first) = (sweeps, state, rows);
+                    (chain.inherited, serves) = (Some((tables.len(), rows)), true);
                 }
             }
+            tables.extend(serves.then(|| (relative.record.tables[MAIN], self.sampling.rows_for(samples))));
         }
-        Ok(())
+        tables
+    }
+
+    /// The rows that chains inherit from one of those tables, in order.
+    pub(super) fn inherited<'a>(
+        &'a self,
+        task: &'a Task,
+        chains: &'a [Chain],
+        (position, &(table, length)): (usize, &Heritage),
+    ) -> impl Iterator<Item = Result<Stretch>> + 'a {
+        let parts = task.store.parts(table.digest, |name| name == "state" || self.measures().contains(&name));
+        let mut start = 0;
+        let of_part = move |part: Table| {
+            let (from, to) = (start, start + part.rows());
+            start = to;
+            let of_chain = |chain: &Chain| {
+                let (zero, (_, rows)) = (chain.index() * length, chain.inherited.filter(|own| own.0 == position)?);
+                let (first, end) = (zero.max(from), to.min(zero + rows));
+                (first < end).then(|| self.stretch(&part, first - from..end - from, chain.index(), first - zero))
+            };
+            chains.iter().take(to.div_ceil(length)).skip(from / length).filter_map(of_chain).collect_vec()
+        };
+        let parts = [parts].into_iter().flatten_ok().map(|part| Ok(part??));
+        parts.map_ok(of_part).flatten_ok().map(Result::flatten)
     }
 
     /// The relatives that have something to give, with their chains and samples, those with the most first.
@@ -82,17 +109,17 @@ impl<M: ModelSettings> Simulate<M> {
             let [chains, samples] = ["chains", "samples"].map(|name| relative.settings[name].as_u64());
             let (chains, samples) = (chains? as usize, samples? as usize);
             // A `where` may have left out rows.
-            let is_whole = relative.record.tables.get(MAIN)?.rows == chains * samples;
+            let is_whole = relative.record.tables.get(MAIN)?.rows == chains * self.sampling.rows_for(samples);
             (is_whole && (samples >= wanted || self.keeps_ends(chains, samples))).then_some((relative, chains, samples))
         });
         sized.sorted_by_key(|&(_, chains, samples)| (samples < wanted, samples.abs_diff(wanted), !chains))
     }
 
-    /// The first samples of a chain, from the rows of a table.
-    fn stretch(&self, table: &Table, chain: usize, first_row: usize, rows: usize) -> Result<Stretch> {
-        let m = table.numbers(if self.model.model().is_two_sided() { "m_signed" } else { "m" })?;
+    /// Some rows of a table, as those of a chain from `first` on.
+    fn stretch(&self, table: &Table, rows: Range<usize>, chain: usize, first: usize) -> Result<Stretch> {
+        let columns = self.measures().iter().map(|name| anyhow::Ok(table.numbers(name)?[rows.clone()].to_vec()));
         let snapshots = || -> Result<Snapshots> {
-            let states = table.column("state")?.slice(first_row, rows);
+            let states = table.column("state")?.slice(rows.start, rows.len());
             let sites = states.as_fixed_size_list_opt().context("`state` is no list")?.values();
             Ok(match sites.as_primitive_opt::<Float32Type>() {
                 Some(opinions) => Snapshots::Continuous(opinions.values().to_vec()),
@@ -100,6 +127,6 @@ impl<M: ModelSettings> Simulate<M> {
             })
         };
         let snapshots = self.sampling.records_state().then(snapshots).transpose()?;
-        Ok(Stretch { chain, first: 0, m: m[first_row..][..rows].to_vec(), snapshots })
+        Ok(Stretch { chain, first, columns: columns.try_collect()?, snapshots })
     }
 }

@@ -11,20 +11,25 @@ mod sampling;
 mod shards;
 
 use anyhow::Result;
-use itertools::Itertools;
+use itertools::{Either, Itertools};
+use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use self::control::Control;
 use self::geometry::Geometry;
-use self::history::Chain;
+use self::history::{Chain, Stretch};
+use self::inherit::Heritage;
 use self::models::ModelSettings;
 pub(super) use self::models::{Bchs, Ising, MajorityVote, Potts};
 use self::sampling::Sampling;
 use super::{Cost, Files, Invalid, Kind, Lanes, Load, Method, Output, Outputs, Shape, Task};
 use crate::physics::{Bundle, Snapshots, Stream};
 use crate::store::Relative;
+
+/// About the memory that the writing of a table takes, however long it is.
+const WRITER_BYTES: f64 = 1e8;
 
 // The settings of one point of a sweep. The model's own doc comment describes the method.
 #[derive(Deserialize, Serialize, JsonSchema)]
@@ -50,7 +55,8 @@ impl<M: ModelSettings> Method for Simulate<M> {
     fn prepare(&mut self, files: &Files) -> Result<(), Invalid> {
         self.control.prepare()?;
         self.geometry.prepare(files)?;
-        self.sampling.prepare(&self.geometry, self.row_bytes())
+        self.sampling.bin.take_if(|bin| *bin == 1);
+        self.sampling.prepare(&self.geometry, self.row_bytes(), self.control.is_scheduled())
     }
 
     fn outputs(&self, _input: &Shape) -> Vec<Output> {
@@ -64,7 +70,9 @@ impl<M: ModelSettings> Method for Simulate<M> {
         let (table, running) = (rows * self.row_bytes(), chains.min(sampling.chains_per_bundle(model, outline)));
         let bytes = table + kept as f64 * self.end_bytes();
         // A checkpoint copies the running chains out of their bundle.
-        let memory = 2.0 * table + (running + running.max(kept)) as f64 * Bundle::chain_bytes(model, outline);
+        let waiting = if chains > running { chains::PILE_BYTES } else { 0 } + 2 * running * shards::SHARD_BYTES;
+        let held = (2.0 * table).min(WRITER_BYTES + waiting as f64 + 4.0 * running as f64 * self.row_bytes());
+        let memory = held + (running + running.max(kept)) as f64 * Bundle::chain_bytes(model, outline);
         let seconds = 1e-3 + self.sweeping_seconds() + 3e-9 * bytes;
         Cost { seconds, rows, bytes, memory, cells: self.state_cell().into_iter().collect() }
     }
@@ -75,7 +83,8 @@ impl<M: ModelSettings> Method for Simulate<M> {
 
     fn lanes(&self) -> Option<Lanes> {
         let sampling = &self.sampling;
-        let group = json!([self.model, self.geometry.identity(), sampling.identity(), sampling.samples]).to_string();
+        let group = json!([self.model, self.geometry.identity(), sampling.identity(), sampling.samples, sampling.bin])
+            .to_string();
         let width = sampling.chains_per_bundle(self.model.model(), self.geometry.outline());
         Some(Lanes { group, used: sampling.chains, width })
     }
@@ -95,7 +104,7 @@ impl<M: ModelSettings> Method for Simulate<M> {
     fn run_together(tasks: &[(&Self, &Task)]) -> Result<Vec<Outputs>> {
         let Some(&(first, context)) = tasks.first() else { return Ok(Vec::new()) };
         let begin = |(point, &(this, task)): (usize, &(&Self, &Task))| this.begin(point, task);
-        let mut points: Vec<_> = tasks.iter().enumerate().map(begin).try_collect()?;
+        let (mut points, heritages): (Vec<_>, Vec<_>) = tasks.iter().enumerate().map(begin).unzip();
         let ensemble = chains::Ensemble {
             model: first.model.model(),
             graph: &first.geometry.graph(),
@@ -104,12 +113,11 @@ impl<M: ModelSettings> Method for Simulate<M> {
             tasks: &tasks.iter().map(|&(_, task)| task).collect_vec(),
         };
         ensemble.run(&mut points)?;
-        let outputs = tasks.iter().zip(points).map(|(&(this, task), mut chains)| {
-            this.geometry.notes().for_each(|note| task.warn(note));
-            task.keep_end(&chains.iter_mut().map(|chain| chain.state.take()).collect_vec())?;
-            Ok(Outputs::new(this.table(chains)?))
-        });
-        outputs.collect()
+        // All are tried, so that one pass finds every damaged relative.
+        let least = if points.iter().flatten().all(Chain::is_held) { usize::MAX } else { 1 };
+        let ends = (tasks, points, heritages).into_par_iter().with_min_len(least);
+        let outputs: Vec<_> = ends.map(|(&(this, task), chains, tables)| this.end(task, chains, &tables)).collect();
+        outputs.into_iter().collect()
     }
 }
 
@@ -121,19 +129,52 @@ impl<M: ModelSettings> Simulate<M> {
     }
 
     /// The chains of a point, each as far as earlier simulations and checkpoints have taken it.
-    fn begin(&self, point: usize, task: &Task) -> Result<Vec<Chain>> {
-        let (sampling, schedule, sites) = (&self.sampling, self.control.schedule(), self.geometry.outline().sites);
+    fn begin(&self, point: usize, task: &Task) -> (Vec<Chain>, Vec<Heritage>) {
+        let (sampling, schedule) = (&self.sampling, self.control.schedule());
         let keeps_end = self.keeps_ends(sampling.chains, sampling.samples);
-        let chain = |index: usize| {
-            let stream = Stream(task.seed()).child("chain", index as u64);
-            let (course, m) = (schedule.course(&stream), Vec::with_capacity(sampling.samples));
-            let snapshots =
-                sampling.records_state().then(|| Snapshots::new(self.model.model(), sampling.samples * sites));
-            Chain { point, index, stream, course, sites, keeps_end, sweeps: 0, state: None, m, snapshots, saved: 0 }
+        let chain = |chain: usize| {
+            let stream = Stream(task.seed()).child("chain", chain as u64);
+            let snapshots = sampling.records_state().then(|| Snapshots::new(self.model.model(), 0));
+            let tail = Stretch { chain, first: 0, columns: vec![Vec::new(); self.measures().len()], snapshots };
+            let (course, (sweeps, state, sums, inherited, pieces, synced)) =
+                (schedule.course(&stream), Default::default());
+            Chain { point, stream, course, keeps_end, sweeps, state, sums, inherited, pieces, synced, tail }
         };
         let mut chains = (0..sampling.chains).map(chain).collect_vec();
-        self.inherit(task, &mut chains)?;
+        let tables = self.inherit(task, &mut chains);
         shards::resume(task, sampling, &mut chains);
-        Ok(chains)
+        (chains, tables)
+    }
+
+    /// The table of a point's finished chains.
+    fn end(&self, task: &Task, mut chains: Vec<Chain>, tables: &[Heritage]) -> Result<Outputs> {
+        self.geometry.notes().for_each(|note| task.warn(note));
+        task.keep_end(&chains.iter_mut().map(|chain| chain.state.take()).collect_vec())?;
+        if chains.iter().all(Chain::is_held) {
+            let stretches = chains.iter_mut().map(|chain| chain.tail.take()).collect();
+            return Ok(Outputs::new(self.table(&chains, stretches)?));
+        }
+        // A long table takes minutes to write, which an interrupted run need not wait for if it loses nothing else.
+        let is_saved = chains.iter().all(|chain| chain.tail.rows().is_empty() && chain.synced == chain.pieces.len());
+        let chains = &chains;
+        task.write_parts(|| {
+            let inherited = tables.iter().enumerate().map(|table| Either::Left(self.inherited(task, chains, table)));
+            let place = |stretch: &Result<Stretch>| stretch.as_ref().ok().map(|stretch| (stretch.chain, stretch.first));
+            let sources = inherited.chain([Either::Right(shards::read(task, chains))]);
+            sources.kmerge_by(move |a, b| place(a) < place(b)).filter_ok(|stretch| !stretch.rows().is_empty()).batching(
+                move |stretches| {
+                    let mut bytes = 0;
+                    let has_room = |stretch: &Result<Stretch>| {
+                        bytes += stretch.as_ref().map_or(usize::MAX / 2, Stretch::bytes);
+                        bytes < shards::SHARD_BYTES
+                    };
+                    let part = stretches.take_while_inclusive(has_room).collect_vec();
+                    (!part.is_empty()).then(|| {
+                        task.check_interrupt().or_else(|halt| if is_saved { Err(halt) } else { Ok(()) })?;
+                        self.table(chains, part.into_iter().try_collect()?)
+                    })
+                },
+            )
+        })
     }
 }

@@ -1,15 +1,17 @@
-//! The table of one point: a row for each sample of each chain.
+//! The table of one point: a row for each sample or bin of each chain.
 
 use std::sync::Arc;
 
 use anyhow::Result;
 use arrow_array::{ArrayRef, FixedSizeListArray, Float32Array, Float64Array, Int32Array, Int64Array, UInt8Array};
 use arrow_schema::Field;
+use itertools::Itertools;
 
 use super::Simulate;
 use super::control::Parameter;
-use super::history::Chain;
+use super::history::{Chain, Stretch};
 use super::models::ModelSettings;
+use crate::nodes::reduce::SAMPLES_PER_ROW;
 use crate::nodes::{Cell, Shape, scalar_settings};
 use crate::physics::Snapshots;
 use crate::table::{Coordinates, Table};
@@ -20,16 +22,29 @@ impl<M: ModelSettings> Simulate<M> {
         Shape::default()
             .keys(["chain", "t"])
             .columns(parameters.filter(|_| self.control.is_scheduled()))
-            .columns(["m"])
-            .columns(self.model.model().is_two_sided().then_some("m_signed"))
+            .columns(self.mirrors().then_some("m"))
+            .columns(self.measures().iter().copied())
             .columns(self.sampling.records_state().then_some("state"))
             .constants(self.constants().into_keys())
     }
 
+    /// The columns of a [`Stretch`].
+    pub(super) fn measures(&self) -> &'static [&'static str] {
+        match self.sampling.bin {
+            Some(_) => &["m", "m2", "m4"],
+            None if self.mirrors() => &["m_signed"],
+            None => &["m"],
+        }
+    }
+
+    /// Whether `m` is the magnitude of another column.
+    fn mirrors(&self) -> bool {
+        self.sampling.bin.is_none() && self.model.model().is_two_sided()
+    }
+
     /// The size of a row in memory.
     pub(super) fn row_bytes(&self) -> f64 {
-        let model = self.model.model();
-        let numbers = 2 + usize::from(model.is_two_sided());
+        let numbers = 1 + usize::from(self.mirrors()) + self.measures().len();
         let parameters = if self.control.is_scheduled() { M::Parameter::READINGS.len() } else { 0 };
         (4 + 8 * (numbers + parameters)) as f64 + self.state_cell().map_or(0.0, |state| state.bytes)
     }
@@ -46,6 +61,9 @@ impl<M: ModelSettings> Simulate<M> {
         constants.remove("file");
         let mut add = |name: &str, value| constants.insert(name.to_owned(), value);
         add("model", M::NAME.into());
+        if let Some(bin) = self.sampling.bin {
+            add(SAMPLES_PER_ROW, (bin as f64).into());
+        }
         add("N", (self.geometry.outline().sites as f64).into());
         add("symmetry", if model.is_two_sided() { "flip" } else { "permutation" }.into());
         if let Some(states) = model.states() {
@@ -57,30 +75,32 @@ impl<M: ModelSettings> Simulate<M> {
         constants
     }
 
-    pub(super) fn table(&self, histories: Vec<Chain>) -> Result<Table> {
-        let (samples, every) = (self.sampling.samples, self.sampling.every);
-        let times: Vec<i64> = (1..=samples as i64).map(|sample| sample * every as i64).collect();
-        let mut chains = Vec::with_capacity(samples * histories.len());
-        (0..histories.len() as i32).for_each(|chain| chains.extend(std::iter::repeat_n(chain, samples)));
-        let mut columns: Vec<(&str, ArrayRef)> = vec![
-            ("chain", Arc::new(Int32Array::from(chains))),
-            ("t", Arc::new(Int64Array::from(times.repeat(histories.len())))),
-        ];
+    /// The rows of these stretches of these chains.
+    pub(super) fn table(&self, chains: &[Chain], stretches: Vec<Stretch>) -> Result<Table> {
+        let step = self.sampling.every * self.sampling.bin.unwrap_or(1) as u64;
+        let count = stretches.iter().map(|stretch| stretch.rows().len()).sum();
+        let (mut numbers, mut times) = (Vec::with_capacity(count), Vec::with_capacity(count));
+        for stretch in &stretches {
+            numbers.extend(stretch.rows().map(|_| stretch.chain as i32));
+            times.extend(stretch.rows().map(|row| ((row as u64 + 1) * step) as i64));
+        }
+        let (numbers, times) = (Int32Array::from(numbers), Int64Array::from(times));
+        let mut columns: Vec<(&str, ArrayRef)> =
+            vec![("chain", Arc::new(numbers.clone())), ("t", Arc::new(times.clone()))];
         for &(name, reading) in M::Parameter::READINGS.iter().filter(|_| self.control.is_scheduled()) {
-            let values =
-                histories.iter().flat_map(|history| times.iter().map(|&t| reading(history.course.at(t as u64))));
-            columns.push((name, Arc::new(Float64Array::from(values.collect::<Vec<_>>()))));
+            let places = numbers.values().iter().zip(times.values());
+            let values = places.map(|(&chain, &t)| reading(chains[chain as usize].course.at(t as u64)));
+            columns.push((name, Arc::new(Float64Array::from(values.collect_vec()))));
         }
-        let signed = Float64Array::from(histories.iter().map(|history| &history.m[..]).collect::<Vec<_>>().concat());
-        if self.model.model().is_two_sided() {
-            columns.extend([
-                ("m", Arc::new(signed.unary(f64::abs) as Float64Array) as _),
-                ("m_signed", Arc::new(signed) as _),
-            ]);
-        } else {
-            columns.push(("m", Arc::new(signed)));
+        for (position, &name) in self.measures().iter().enumerate() {
+            let values = stretches.iter().map(|stretch| &stretch.columns[position][..]).collect_vec().concat();
+            let values = Float64Array::from(values);
+            columns.extend(self.mirrors().then(|| ("m", Arc::new(values.unary(f64::abs) as Float64Array) as _)));
+            columns.push((name, Arc::new(values)));
         }
-        if let Some(snapshots) = histories.into_iter().filter_map(|history| history.snapshots).reduce(Snapshots::join) {
+        if self.sampling.records_state() {
+            let room = Snapshots::new(self.model.model(), count * self.geometry.outline().sites);
+            let snapshots = stretches.into_iter().filter_map(|stretch| stretch.snapshots).fold(room, Snapshots::join);
             let sites: ArrayRef = match snapshots {
                 Snapshots::Continuous(opinions) => Arc::new(Float32Array::from(opinions)),
                 Snapshots::Discrete(states) => Arc::new(UInt8Array::from(states)),

@@ -10,8 +10,8 @@ use crate::physics::{Bundle, Lattice, Model, Outline, Start};
 
 /// The longest that a burn-in, a stage or the sampling of a chain may last.
 pub const MAX_SWEEPS: u64 = 1_000_000_000_000;
-/// The largest table of one point, which is held in memory.
-const MAX_BYTES: f64 = 2e9;
+/// The largest table of one point.
+const MAX_BYTES: f64 = 1e12;
 /// In this many sweeps, all but two sites in 10⁹ are visited.
 const SWEEPS_TO_VISIT_ALL: u64 = 20;
 
@@ -33,6 +33,10 @@ pub struct Sampling {
     /// Sweeps from one sample to the next.
     #[schemars(range(min = 1, max = MAX_SWEEPS))]
     pub every: u64,
+    /// Keeps a row for this many samples, with their means of |m|, m² and m⁴. `moments` reads such rows too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1))]
+    pub bin: Option<usize>,
     /// What each sample keeps beside the order parameter.
     record: Vec<Recorded>,
     /// Whether chains visit the sites in a common order.
@@ -58,17 +62,18 @@ pub enum SiteOrder {
 impl Default for Sampling {
     fn default() -> Self {
         let (start, site_order) = (Start::default(), SiteOrder::Shared);
-        Self { start, chains: 16, burn_in: None, samples: 1000, every: 10, record: Vec::new(), site_order }
+        Self { start, chains: 16, burn_in: None, samples: 1000, every: 10, bin: None, record: Vec::new(), site_order }
     }
 }
 
 impl Sampling {
-    pub fn prepare(&mut self, geometry: &Geometry, row_bytes: f64) -> Result<(), Invalid> {
+    pub fn prepare(&mut self, geometry: &Geometry, row_bytes: f64, is_scheduled: bool) -> Result<(), Invalid> {
         self.record.dedup();
         // At a critical point, a lattice forgets its start in a time that grows about as L².
         let slow = geometry.lattice().filter(|(lattice, _)| !matches!(lattice, Lattice::Chain | Lattice::Complete));
         self.burn_in.get_or_insert(slow.map_or(0, |(_, side)| 4 * (side as u64).pow(2)).max(10_000));
 
+        self.check_bin(is_scheduled)?;
         let bytes = self.rows() * row_bytes;
         if bytes > MAX_BYTES {
             let message =
@@ -76,7 +81,7 @@ impl Sampling {
             return Err(Invalid::new(
                 "samples",
                 message,
-                "take fewer `samples` further apart, or fewer `chains` and sweep `seed`",
+                "take fewer `samples` further apart or in a `bin`, or fewer `chains` and sweep `seed`",
             ));
         }
         if self.samples as f64 * self.every as f64 > MAX_SWEEPS as f64 {
@@ -90,6 +95,19 @@ impl Sampling {
             return Err(Invalid::new("record", message, help));
         }
         Ok(())
+    }
+
+    fn check_bin(&self, is_scheduled: bool) -> Result<(), Invalid> {
+        let fault = |message: &str, help: &str| Err(Invalid::new("bin", message, help));
+        match self.bin {
+            Some(_) if self.records_state() => fault("a bin has no one configuration", "remove `bin` or `record`"),
+            Some(_) if is_scheduled => fault("a bin would mix the stages of the `schedule`", "remove `bin`"),
+            Some(bin) if !self.samples.is_multiple_of(bin) => fault(
+                &format!("{} samples do not fill bins of {bin}", self.samples),
+                "make `samples` a multiple of `bin`",
+            ),
+            _ => Ok(()),
+        }
     }
 
     /// The settings that decide a chain's history, as opposed to how much of it is kept.
@@ -117,7 +135,16 @@ impl Sampling {
     }
 
     pub fn rows(&self) -> f64 {
-        self.chains as f64 * self.samples as f64
+        self.chains as f64 * self.rows_for(self.samples) as f64
+    }
+
+    /// The rows that so many samples fill.
+    pub fn rows_for(&self, samples: usize) -> usize {
+        samples / self.bin.unwrap_or(1)
+    }
+
+    pub fn rows_after(&self, sweeps: u64) -> usize {
+        self.rows_for(self.samples_after(sweeps))
     }
 
     pub fn records_state(&self) -> bool {

@@ -1,60 +1,116 @@
-//! A simulation's checkpoints: shards of samples, each written once, and the chains' latest states, which are replaced.
+//! What a running simulation keeps on disk: shards of rows, each written once, and the chains' latest states.
 //!
 //! Both are kept chain by chain, so that they serve however the chains are bundled the next time.
 
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
 use itertools::Itertools;
 
-use super::history::{Chain, Stretch};
+use super::history::{Chain, Piece, Stretch};
 use super::sampling::Sampling;
 use crate::checkpoint::Halt;
 use crate::nodes::Task;
 use crate::nodes::saving::Event;
-use crate::physics::ChainState;
-use crate::store::Digest;
+use crate::physics::{ChainState, Snapshots};
+use crate::store::{Digest, Packing};
+
+/// A chain's rows go to a shard once they take this much memory. Shorter stretches share one of this size.
+pub const SHARD_BYTES: usize = 2 << 20;
 
 const SAMPLES: &str = "samples";
 const STATES: &str = "states";
 
-/// Saves chains that have all come equally far, each under the task of its point.
-pub fn save(tasks: &[&Task], mut chains: Vec<&Chain>) -> Result<(), Halt> {
-    chains.sort_by_key(|chain| (chain.point, chain.index));
-    for chains in chains.chunk_by(|a, b| a.point == b.point) {
-        let (task, sweeps) = (tasks[chains[0].point], chains[0].sweeps);
-        let shard = chains.iter().map(|chain| chain.unsaved()).filter(|stretch| !stretch.m.is_empty()).collect_vec();
-        if !shard.is_empty() {
-            let places = Digest::of_json(&shard.iter().map(|stretch| (stretch.chain, stretch.first)).collect_vec());
-            task.save(&format!("{SAMPLES}-{sweeps:013}-{places}"), &shard)?;
+/// The sweeps done, and for some chains their positions, their states and the sums of their open bins.
+type States<S> = (u64, Vec<(usize, S, [f64; 3])>);
+
+/// The chains of each point, in their order.
+fn by_point<'a>(chains: impl IntoIterator<Item = &'a mut Chain>) -> Vec<Vec<&'a mut Chain>> {
+    let sorted = chains.into_iter().sorted_by_key(|chain| (chain.point, chain.index()));
+    sorted.chunk_by(|chain| chain.point).into_iter().map(|(_, chains)| chains.collect()).collect()
+}
+
+/// Moves the rows of chains that have all come equally far from memory to shards.
+pub fn spill<'a>(tasks: &[&Task], chains: impl IntoIterator<Item = &'a mut Chain>) -> Result<(), Halt> {
+    for mut chains in by_point(chains.into_iter().filter(|chain| !chain.tail.rows().is_empty())) {
+        let (task, end) = (tasks[chains[0].point], chains[0].tail.rows().end);
+        let is_discrete = matches!(chains[0].tail.snapshots, Some(Snapshots::Discrete(_)));
+        let largest = chains.iter().map(|chain| chain.tail.bytes()).fold(1, usize::max);
+        for chains in chains.chunks_mut(SHARD_BYTES.div_ceil(largest)) {
+            let stretches = chains.iter_mut().map(|chain| chain.tail.take()).collect_vec();
+            let places = Digest::of_json(&stretches.iter().map(|stretch| (stretch.chain, stretch.first)).collect_vec());
+            let shard: Arc<str> = format!("{SAMPLES}-{end:013}-{places}").into();
+            task.save(&shard, &stretches, Packing { tight: is_discrete, synced: false })?;
+            for (chain, stretch) in chains.iter_mut().zip(stretches) {
+                chain.pieces.push(Piece { shard: shard.clone(), rows: stretch.rows() });
+            }
         }
-        let which = Digest::of_json(&chains.iter().map(|chain| chain.index).collect_vec());
-        let states = chains.iter().map(|chain| (chain.index, &chain.state)).collect_vec();
-        task.save(&format!("{STATES}-{which}"), &(sweeps, states))?;
+    }
+    Ok(())
+}
+
+/// Writes a checkpoint of chains that have all come equally far, each under the task of its point.
+pub fn save<'a>(tasks: &[&Task], chains: impl IntoIterator<Item = &'a mut Chain>) -> Result<(), Halt> {
+    for mut chains in by_point(chains) {
+        let (task, sweeps) = (tasks[chains[0].point], chains[0].sweeps);
+        spill(tasks, chains.iter_mut().map(|chain| &mut **chain))?;
+        let new = chains.iter().flat_map(|chain| &chain.pieces[chain.synced..]).map(|piece| &piece.shard);
+        new.unique().try_for_each(|shard| task.sync(shard))?;
+        chains.iter_mut().for_each(|chain| chain.synced = chain.pieces.len());
+
+        let which = Digest::of_json(&chains.iter().map(|chain| chain.index()).collect_vec());
+        let states: States<_> = (sweeps, chains.iter().map(|one| (one.index(), &one.state, one.sums)).collect());
+        task.save(&format!("{STATES}-{which}"), &states, Packing { tight: true, synced: true })?;
         task.log(Event::Saved, place(sweeps, chains.len()));
     }
     Ok(())
 }
 
-/// Takes each chain of a task to the latest state that was saved with all the samples before it.
+/// Takes each chain of a task to the latest state that was saved with all the rows before it.
 pub fn resume(task: &Task, sampling: &Sampling, chains: &mut [Chain]) {
+    let mut reach = chains.iter().map(|chain| chain.tail.first).collect_vec();
     // The names sort shards by where they end, so one that would leave a gap is of no use later either.
-    for stretch in task.saved::<Vec<Stretch>>(SAMPLES).flatten() {
-        chains[stretch.chain].extend(stretch);
+    for (shard, stretches) in task.saved::<Vec<Stretch>>(SAMPLES) {
+        let shard: Arc<str> = shard.into();
+        for (chain, rows) in stretches.iter().map(|stretch| (stretch.chain, stretch.rows())) {
+            if rows.contains(&reach[chain]) {
+                let first = std::mem::replace(&mut reach[chain], rows.end);
+                chains[chain].pieces.push(Piece { shard: shard.clone(), rows: first..rows.end });
+            }
+        }
     }
-    for (sweeps, states) in task.saved::<(u64, Vec<(usize, Option<ChainState>)>)>(STATES) {
-        for (index, state) in states {
+    for (_, (sweeps, states)) in task.saved::<States<Option<ChainState>>>(STATES) {
+        for (index, state, sums) in states {
             let chain = &mut chains[index];
-            if sweeps > chain.sweeps && sampling.samples_after(sweeps) <= chain.m.len() {
-                (chain.sweeps, chain.state) = (sweeps, state);
+            if sweeps > chain.sweeps && sampling.rows_after(sweeps) <= reach[index] {
+                (chain.sweeps, chain.state, chain.sums) = (sweeps, state, sums);
             }
         }
     }
     for chain in chains.iter_mut() {
-        chain.saved = sampling.samples_after(chain.sweeps);
-        chain.truncate(chain.saved);
+        let end = sampling.rows_after(chain.sweeps);
+        chain.pieces.retain(|piece| piece.rows.start < end);
+        chain.pieces.iter_mut().for_each(|piece| piece.rows.end = piece.rows.end.min(end));
+        (chain.tail.first, chain.synced) = (end, chain.pieces.len());
     }
     let begun = chains.iter().map(|chain| chain.sweeps).filter(|&sweeps| sweeps > 0);
     for (count, sweeps) in begun.sorted().dedup_with_count() {
         task.log(Event::Resumed, place(sweeps, count));
     }
+}
+
+/// The rows that a task's chains have not inherited, in order.
+pub fn read<'a>(task: &'a Task, chains: &'a [Chain]) -> impl Iterator<Item = Result<Stretch>> + 'a {
+    let mut open: (&str, Vec<Stretch>) = Default::default();
+    let pieces = chains.iter().flat_map(|chain| chain.pieces.iter().map(Some).chain([None]).map(move |at| (chain, at)));
+    pieces.map(move |(chain, piece)| {
+        let Some(Piece { shard, rows }) = piece else { return Ok(chain.tail.part(chain.tail.rows())) };
+        if open.0 != &**shard {
+            open = (shard, task.store.checkpoint(task.saving.key, shard)?);
+        }
+        let at = open.1.binary_search_by_key(&chain.index(), |stretch| stretch.chain);
+        Ok(open.1[at.ok().context("a shard lacks one of its chains")?].part(rows.clone()))
+    })
 }
 
 fn place(sweeps: u64, chains: usize) -> String {

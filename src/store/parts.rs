@@ -1,0 +1,97 @@
+//! Tables that are written and read part by part, and never held whole.
+
+use std::fs::File;
+use std::io::ErrorKind;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use anyhow::{Context, Result};
+use itertools::Itertools;
+
+use super::digest::{ColumnHasher, Contents, of_column};
+use super::parquet::{ParquetWriter, open, read_columns};
+use super::{Digest, Error, Store, StoredTable, discard};
+use crate::table::Table;
+
+impl Store {
+    /// Stores what [`Store::put_table`] would of these parts stacked. They have the same columns and constants.
+    ///
+    /// A digest begins with the nulls, so the parts are asked for again if a column has any, and that one is held whole.
+    pub fn put_parts<I: Iterator<Item = Result<Table>>>(&self, parts: impl Fn() -> I) -> Result<StoredTable> {
+        let refused = |cause| Error::Io { path: self.root.join("tmp"), cause };
+        let mut rest = parts();
+        let first = rest.next().context("a table has no parts")??;
+        let mut file = self.scratch().map_err(refused)?;
+        let mut writer = ParquetWriter::new(&first, file.as_file_mut()).map_err(refused)?;
+        let hasher = |(name, column): (&str, &arrow_array::ArrayRef)| {
+            anyhow::Ok((name.to_owned(), ColumnHasher::new(column.data_type())?))
+        };
+        let mut hashers: Vec<_> = first.columns().map(hasher).try_collect()?;
+        let (constants, mut rows) = (first.constants().clone(), 0);
+        for part in [Ok(first)].into_iter().chain(rest) {
+            let part = part?;
+            hashers.iter_mut().zip(part.columns()).for_each(|((_, hasher), (_, column))| hasher.update(column));
+            writer.write(&part).map_err(refused)?;
+            rows += part.rows();
+        }
+        let whole = |name: &str| {
+            let pieces: Vec<_> = parts().map(|part| part?.project([name])).try_collect()?;
+            of_column(&Table::concat(&pieces)?.column(name)?)
+        };
+        let columns = hashers.into_iter().map(|(name, hasher)| {
+            let digest = hasher.finish().map_or_else(|| whole(&name), Ok)?;
+            anyhow::Ok((name, digest))
+        });
+        let contents = Contents { rows, constants, columns: columns.try_collect()? };
+        writer.close_with(&contents).map_err(refused)?;
+        let (digest, path) = (contents.digest(), self.path("data", contents.digest(), ".parquet"));
+        super::rename(file, &path, true).map_err(|cause| Error::Io { path, cause })?;
+        Ok(StoredTable { digest, rows })
+    }
+
+    /// Reads the `wanted` columns of a table. They are sound only if the parts end without an error, so nothing may be
+    /// kept of them before that. A damaged file is removed.
+    pub fn parts<W: Fn(&str) -> bool>(
+        &self,
+        digest: Digest,
+        wanted: W,
+    ) -> Result<impl Iterator<Item = Result<Table, Error>>, Error> {
+        let path = self.path("data", digest, ".parquet");
+        let file = File::open(&path).map_err(|cause| match cause.kind() {
+            ErrorKind::NotFound => Error::Damaged(path.clone()),
+            _ => Error::Io { path: path.clone(), cause },
+        })?;
+        let begin = || {
+            let (builder, contents) = open(file, digest)?;
+            let (kept, reader) = read_columns(builder, &contents, |field| wanted(field.name()))?;
+            let schema = arrow_array::RecordBatchReader::schema(&reader);
+            let hashers = schema.fields().iter().map(|field| ColumnHasher::new(field.data_type()).ok());
+            Some((reader, kept, hashers.collect::<Option<Vec<_>>>()?, contents))
+        };
+        let (reader, kept, mut hashers, contents) = calmly(begin).ok_or_else(|| discard(path.clone()))?;
+        let (mut reader, mut rows) = (Some(reader), 0);
+        Ok(std::iter::from_fn(move || {
+            let open = reader.as_mut()?;
+            let next = calmly(|| open.next().transpose().ok());
+            if let Some(Some(batch)) = &next
+                && let Ok(part) = Table::from_batch(batch)
+            {
+                hashers.iter_mut().zip(batch.columns()).for_each(|(hasher, column)| hasher.update(column));
+                rows += part.rows();
+                return Some(Ok(part.with_constants(contents.constants.clone())));
+            }
+            reader = None;
+            let found = hashers.drain(..).map(ColumnHasher::finish).collect::<Option<Vec<_>>>();
+            match found {
+                _ if next != Some(None) || rows != contents.rows => Some(Err(discard(path.clone()))),
+                Some(found) if found.iter().eq(kept.iter().map(|&column| &contents.columns[column].1)) => None,
+                Some(_) => Some(Err(discard(path.clone()))),
+                None => self.table(digest, &wanted).err().map(Err),
+            }
+        }))
+    }
+}
+
+/// The Parquet reader may panic on a damaged file.
+pub(super) fn calmly<T>(read: impl FnOnce() -> Option<T>) -> Option<T> {
+    catch_unwind(AssertUnwindSafe(read)).ok()?
+}
