@@ -8,6 +8,7 @@ mod contrast;
 mod covariance;
 mod dbn;
 mod greedy;
+mod hashes;
 mod lanczos;
 mod layers;
 mod matrix;

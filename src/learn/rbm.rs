@@ -30,12 +30,22 @@ pub struct Rbm {
     pub visible_bias: Matrix,
     pub hidden_bias: Matrix,
     #[serde(skip)]
-    transposed: [Matrix; 2],
+    transposed: Matrix,
+    #[serde(skip)]
+    fields: Matrix,
 }
 
 impl Rbm {
     pub fn new([visible, hidden]: [Units; 2], [kernel, visible_bias, hidden_bias]: [Matrix; 3]) -> Self {
-        Self { visible, hidden, kernel, visible_bias, hidden_bias, transposed: Default::default() }
+        Self {
+            visible,
+            hidden,
+            kernel,
+            visible_bias,
+            hidden_bias,
+            transposed: Matrix::default(),
+            fields: Matrix::default(),
+        }
     }
 
     /// A machine with normal weights, whose visible units have these means while no hidden one is on.
@@ -56,10 +66,21 @@ impl Rbm {
 
     /// The hidden units' means, as units of this kind, for each row of `v`.
     pub fn up(&mut self, v: &Matrix, units: Units, h: &mut Matrix) {
-        let [v_t, h_t] = &mut self.transposed;
-        v.transpose_into(v_t);
-        product(&self.kernel, v_t, None, h_t);
-        h_t.transpose_into(h);
+        let mut fields = std::mem::take(&mut self.fields);
+        self.fields(v, &mut fields);
+        self.hidden_means(&fields, units, h);
+        self.fields = fields;
+    }
+
+    /// What the hidden units get from `v`: a row for each unit, and a column for each row of `v`.
+    pub fn fields(&mut self, v: &Matrix, fields: &mut Matrix) {
+        v.transpose_into(&mut self.transposed);
+        product(&self.kernel, &self.transposed, None, fields);
+    }
+
+    /// The rest of [`Rbm::up`], after [`Rbm::fields`].
+    pub fn hidden_means(&self, fields: &Matrix, units: Units, h: &mut Matrix) {
+        fields.transpose_into(h);
         respond(units, &self.hidden_bias, h);
     }
 
@@ -80,9 +101,14 @@ fn respond_at<S: Simd>(simd: S, units: Units, bias: &Matrix, fields: &mut Matrix
     for panel in 0..fields.panels() {
         let bias = bias.panel(panel)[0].load(simd);
         for line in fields.panel_mut(panel) {
-            let field: f32x16<S> = line.load(simd) + bias;
-            // The logistic function, which rounding might otherwise leave just below 0.
-            line.store(if units == Units::Bernoulli { tanh(simd, field * 0.5).mul_add(0.5, 0.5).abs() } else { field });
+            let field = line.load(simd) + bias;
+            line.store(if units == Units::Bernoulli { logistic(simd, field) } else { field });
         }
     }
+}
+
+#[inline(always)]
+pub fn logistic<S: Simd>(simd: S, x: f32x16<S>) -> f32x16<S> {
+    // Rounding might otherwise leave it just below 0.
+    tanh(simd, x * 0.5).mul_add(0.5, 0.5).abs()
 }

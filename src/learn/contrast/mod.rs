@@ -2,14 +2,17 @@
 //!
 //! A step has five matrix products. In a wide layer few hidden units are on, and three of the five then only add rows.
 
+mod sparse;
+
 use fearless_simd::{Level, dispatch, f32x16, prelude::*};
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 use rand_xoshiro::Xoshiro256PlusPlus;
 use serde::{Deserialize, Serialize};
 
+use self::sparse::Sparse;
 use super::layers::sum_rows;
-use super::matrix::{LANES, Line, Matrix};
+use super::matrix::Matrix;
 use super::product::{Sink, transposed_product};
 use super::rbm::{Rbm, Units, respond};
 
@@ -34,11 +37,13 @@ pub struct Contrast {
 /// The hidden layer at one end of the chain.
 #[derive(Default)]
 struct Hidden {
+    fields: Matrix,
+    /// Not kept up where few units are on.
     means: Matrix,
     /// A draw of Gaussian units.
     values: Matrix,
-    /// A draw of Bernoulli units: the row and the unit of each that is on, nearly in the order of the units.
-    on: Vec<[u32; 2]>,
+    /// A draw of Bernoulli units.
+    on: Sparse,
 }
 
 /// What a machine's training keeps from step to step.
@@ -61,69 +66,59 @@ impl Learner {
 
     /// Takes one step on the rows of `data`. Returns the mean square by which the chain's end missed them.
     pub fn learn(&mut self, rbm: &mut Rbm, data: &Matrix, key: u64) -> f64 {
-        let (Self { contrast, ends: [first, last], rebuilt, .. }, units) = (&mut *self, rbm.hidden);
+        let Self { contrast, ends: [first, last], rebuilt, .. } = self;
         let rng = &mut Xoshiro256PlusPlus::seed_from_u64(key);
-        rbm.up(data, units, &mut first.means);
-        first.draw(units, rng);
-        let cells = (data.rows() * rbm.kernel.rows()) as f64;
-        let is_sparse = units == Units::Bernoulli && (first.on.len() as f64) < SPARSE * cells;
+        first.draw(rbm, data, rng);
         for step in 0..contrast.steps {
             if step == 0 { &*first } else { &*last }.rebuild(rbm, rebuilt);
-            rbm.up(rebuilt, units, &mut last.means);
-            if is_sparse || step + 1 < contrast.steps {
-                last.draw(units, rng);
-            }
+            last.draw(rbm, rebuilt, rng);
         }
         dispatch!(Level::new(), simd => {
-            self.update(simd, rbm, data, is_sparse);
+            self.update(simd, rbm, data);
             mean_square_gap(simd, data, &self.rebuilt)
         })
     }
 
     /// Where few units are on, their draws stand for their means. The gradient is the same on average.
     #[inline(always)]
-    fn update<S: Simd>(&mut self, simd: S, rbm: &mut Rbm, data: &Matrix, is_sparse: bool) {
+    fn update<S: Simd>(&mut self, simd: S, rbm: &mut Rbm, data: &Matrix) {
         let Contrast { rate, momentum, weight_decay, .. } = self.contrast;
         let [kernel, visible_bias, hidden_bias] = &mut self.velocities;
-        let factor = rate / data.rows() as f32;
-        let ends = [(data, &self.ends[0], factor), (&self.rebuilt, &self.ends[1], -factor)];
-        for (visible, hidden, factor) in ends {
+        let (factor, visibles) = (rate / data.rows() as f32, [data, &self.rebuilt]);
+        let is_sparse = rbm.hidden == Units::Bernoulli && self.ends[0].on.share() < SPARSE;
+        for (visible, hidden, factor) in itertools::izip!(visibles, &mut self.ends, [factor, -factor]) {
             sum_rows(simd, visible, Push { velocity: visible_bias, factor });
-            sum_rows(simd, &hidden.means, Push { velocity: hidden_bias, factor });
-            if !is_sparse {
+            if is_sparse {
+                hidden.on.units().enumerate().for_each(|(unit, on)| hidden_bias[(0, unit)] += factor * on.len() as f32);
+            } else {
+                rbm.hidden_means(&hidden.fields, rbm.hidden, &mut hidden.means);
+                sum_rows(simd, &hidden.means, Push { velocity: hidden_bias, factor });
                 transposed_product(&hidden.means, visible, &mut Push { velocity: kernel, factor });
             }
         }
-        // A panel is finished while it is in the cache.
-        for panel in 0..kernel.panels() {
-            let velocity = kernel.panel_mut(panel);
-            for (visible, hidden, factor) in ends.into_iter().filter(|_| is_sparse) {
-                let visible = visible.panel(panel);
-                for &[row, unit] in &hidden.on {
-                    let line = &mut velocity[unit as usize];
-                    line.store(visible[row as usize].load(simd).mul_add(factor, line.load(simd)));
-                }
-            }
-            advance(simd, rbm.kernel.panel_mut(panel), velocity, momentum, rate * weight_decay);
+        let advance = |values, velocities, decay| Advance { values, velocities, factor, momentum, decay };
+        let mut kernel = advance(&mut rbm.kernel, kernel, rate * weight_decay);
+        if is_sparse {
+            sparse::contrast(simd, self.ends.each_ref().map(|end| &end.on), visibles, &mut kernel);
+        } else {
+            kernel.coast(simd);
         }
-        for (bias, velocity) in [(&mut rbm.visible_bias, visible_bias), (&mut rbm.hidden_bias, hidden_bias)] {
-            for panel in 0..bias.panels() {
-                advance(simd, bias.panel_mut(panel), velocity.panel_mut(panel), momentum, 0.0);
-            }
-        }
+        advance(&mut rbm.visible_bias, visible_bias, 0.0).coast(simd);
+        advance(&mut rbm.hidden_bias, hidden_bias, 0.0).coast(simd);
     }
 }
 
 impl Hidden {
-    fn draw(&mut self, units: Units, rng: &mut Xoshiro256PlusPlus) {
-        let Self { means, values, on } = self;
-        if units == Units::Bernoulli {
-            return dispatch!(Level::new(), simd => toss(simd, means, rng, on));
+    fn draw(&mut self, rbm: &mut Rbm, visible: &Matrix, rng: &mut Xoshiro256PlusPlus) {
+        let Self { fields, values, on, .. } = self;
+        rbm.fields(visible, fields);
+        if rbm.hidden == Units::Bernoulli {
+            return on.toss(fields, &rbm.hidden_bias, rng.random());
         }
-        values.reshape(means.rows(), means.columns());
-        for panel in 0..means.panels() {
-            for (value, mean) in values.panel_mut(panel).iter_mut().zip(means.panel(panel)) {
-                *value = Line(mean.0.map(|mean| mean + GAUSSIAN_NOISE * rng.sample::<f32, _>(StandardNormal)));
+        rbm.hidden_means(fields, Units::Gaussian, values);
+        for panel in 0..values.panels() {
+            for value in values.panel_mut(panel).iter_mut().flat_map(|line| &mut line.0) {
+                *value += GAUSSIAN_NOISE * rng.sample::<f32, _>(StandardNormal);
             }
         }
     }
@@ -133,39 +128,8 @@ impl Hidden {
         if rbm.hidden == Units::Gaussian {
             return rbm.down(&self.values, rbm.visible, visible);
         }
-        visible.reshape(self.means.rows(), rbm.kernel.columns());
-        dispatch!(Level::new(), simd => add_rows(simd, &self.on, &rbm.kernel, visible));
+        self.on.times(&rbm.kernel, visible);
         respond(rbm.visible, &rbm.visible_bias, visible);
-    }
-}
-
-/// Turns each unit on with its chance.
-#[inline(always)]
-fn toss<S: Simd>(simd: S, chances: &Matrix, rng: &mut Xoshiro256PlusPlus, on: &mut Vec<[u32; 2]>) {
-    on.clear();
-    for panel in 0..chances.panels() {
-        for (row, line) in chances.panel(panel).iter().enumerate() {
-            let bits: [u32; LANES] = bytemuck::cast(rng.random::<[u64; LANES / 2]>());
-            let uniform = f32x16::load_array(simd, bits.map(|bits| (bits >> 8) as f32 / (1 << 24) as f32));
-            let mut lanes = uniform.simd_lt(chances.without_padding(simd, panel, line.load(simd))).to_bitmask();
-            while lanes != 0 {
-                on.push([row as u32, (panel * LANES) as u32 + lanes.trailing_zeros()]);
-                lanes &= lanes - 1;
-            }
-        }
-    }
-}
-
-/// Each row of `sums` becomes the sum of the kernel's rows that are on in it.
-#[inline(always)]
-fn add_rows<S: Simd>(simd: S, on: &[[u32; 2]], kernel: &Matrix, sums: &mut Matrix) {
-    for panel in 0..kernel.panels() {
-        let (kernel, sums) = (kernel.panel(panel), sums.panel_mut(panel));
-        sums.fill(Line::default());
-        for &[row, unit] in on {
-            let sum = &mut sums[row as usize];
-            sum.store(sum.load(simd) + kernel[unit as usize].load(simd));
-        }
     }
 }
 
@@ -184,14 +148,38 @@ impl Sink for Push<'_> {
     }
 }
 
-/// Moves the values by their velocities, and starts the next step's velocities.
-#[inline(always)]
-fn advance<S: Simd>(simd: S, values: &mut [Line], velocities: &mut [Line], momentum: f32, decay: f32) {
-    for (value, velocity) in values.iter_mut().zip(velocities) {
-        let moved = value.load(simd) + velocity.load(simd);
-        value.store(moved);
-        // The velocities of a unit that stays off fade for ever, and subnormal numbers are very slow.
-        velocity.store(moved.mul_add(-decay, velocity.load(simd).mul_add(momentum, 1e-30)));
+/// Adds a multiple of a gradient to the velocities, moves the values by them, and starts the next step's velocities.
+struct Advance<'a> {
+    values: &'a mut Matrix,
+    velocities: &'a mut Matrix,
+    factor: f32,
+    momentum: f32,
+    decay: f32,
+}
+
+impl Sink for Advance<'_> {
+    #[inline(always)]
+    fn take<S: Simd, const R: usize>(&mut self, simd: S, panel: usize, row: usize, lines: [f32x16<S>; R]) {
+        let (values, velocities) = (self.values.tile_mut::<R>(panel, row), self.velocities.tile_mut::<R>(panel, row));
+        for (value, velocity, gradient) in itertools::izip!(values, velocities, lines) {
+            let change = gradient.mul_add(self.factor, velocity.load(simd));
+            let moved = value.load(simd) + change;
+            value.store(moved);
+            // The velocities of a unit that stays off fade for ever, and subnormal numbers are very slow.
+            velocity.store(moved.mul_add(-self.decay, change.mul_add(self.momentum, 1e-30)));
+        }
+    }
+}
+
+impl Advance<'_> {
+    /// For velocities that hold their gradient already.
+    #[inline(always)]
+    fn coast<S: Simd>(&mut self, simd: S) {
+        for panel in 0..self.values.panels() {
+            for row in 0..self.values.rows() {
+                self.take(simd, panel, row, [f32x16::splat(simd, 0.0)]);
+            }
+        }
     }
 }
 

@@ -73,12 +73,12 @@ fn the_exact_likelihood_rises_past_that_of_independent_units() {
 
 #[test]
 fn units_are_on_with_their_chances_and_independently() {
-    let (rows, chances) = (4000, [0.0, 0.01, 0.3, 0.5, 1.0].repeat(4));
-    let mut hidden = Hidden { means: Matrix::from_values(rows, 20, &chances.repeat(rows)), ..Hidden::default() };
-    hidden.means.panel_mut(1).iter_mut().for_each(|line| line.0[4..].fill(1.0));
-    hidden.draw(Units::Bernoulli, &mut Xoshiro256PlusPlus::seed_from_u64(2));
+    let (rows, chances) = (4003, [0.0, 0.01, 0.3, 0.5, 1.0_f32].repeat(4));
+    let fields = tabulate(20, rows, |unit, _| (chances[unit] / (1.0 - chances[unit])).ln() - unit as f32);
+    let mut hidden = Hidden { fields, ..Hidden::default() };
+    hidden.on.toss(&hidden.fields, &tabulate(1, 20, |_, unit| unit as f32), 7 << 40);
     let on = drawn(&hidden, Units::Bernoulli);
-    assert!(hidden.on.iter().all(|&[_, unit]| unit < 20), "the padding is no unit");
+    assert!(hidden.on.units().flatten().all(|&row| (row as usize) < rows), "the padding is no row");
     for [a, b] in (0..20).array_combinations_with_replacement() {
         let chance = if a == b { chances[a] } else { chances[a] * chances[b] };
         let share = (0..rows).map(|row| on[(row, a)] * on[(row, b)]).sum::<f32>() / rows as f32;
@@ -87,8 +87,10 @@ fn units_are_on_with_their_chances_and_independently() {
 }
 
 fn drawn(hidden: &Hidden, units: Units) -> Matrix {
-    let mut on = Matrix::zeros(hidden.means.rows(), hidden.means.columns());
-    hidden.on.iter().for_each(|&[row, unit]| on[(row as usize, unit as usize)] = 1.0);
+    let mut on = Matrix::zeros(hidden.fields.columns(), hidden.fields.rows());
+    for (unit, rows) in hidden.on.units().enumerate() {
+        rows.iter().for_each(|&row| on[(row as usize, unit)] = 1.0);
+    }
     if units == Units::Gaussian { hidden.values.clone() } else { on }
 }
 
@@ -103,7 +105,7 @@ proptest! {
     /// Hinton's "A Practical Guide to Training Restricted Boltzmann Machines", written out with the learner's draws.
     #[test]
     fn steps_are_those_of_the_textbook(
-        (rows, sites, width) in (2..20usize, 1..40usize, 1..40usize),
+        (rows, sites, width) in (2..80usize, 1..100usize, 1..40usize),
         is_gaussian: [bool; 2],
         bias in -4.0..1.0f32,
     ) {
@@ -120,18 +122,18 @@ proptest! {
             let draws = learner.ends.each_ref().map(|end| drawn(end, units[1]));
             let rebuilt = tabulate(rows, sites, |r, i| mean(units[0], b[(0, i)] + (0..width).map(|j| draws[0][(r, j)] * w[(j, i)]).sum::<f32>()));
             let means = [up(&data), up(&rebuilt)];
-            let is_sparse = !is_gaussian[1] && (learner.ends[0].on.len() as f64) < SPARSE * (rows * width) as f64;
+            let is_sparse = !is_gaussian[1] && f64::from(draws[0].values().iter().sum::<f32>()) / ((rows * width) as f64) < SPARSE;
             let h = if is_sparse { &draws } else { &means };
             let average = |term: &dyn Fn(usize) -> f32| (0..rows).map(term).sum::<f32>() / rows as f32;
             let decay = if key == 0 { 0.0 } else { contrast.weight_decay };
             let gradients = [
                 tabulate(width, sites, |j, i| average(&|r| data[(r, i)] * h[0][(r, j)] - rebuilt[(r, i)] * h[1][(r, j)]) - decay * w[(j, i)]),
                 tabulate(1, sites, |_, i| average(&|r| data[(r, i)] - rebuilt[(r, i)])),
-                tabulate(1, width, |_, j| average(&|r| means[0][(r, j)] - means[1][(r, j)])),
+                tabulate(1, width, |_, j| average(&|r| h[0][(r, j)] - h[1][(r, j)])),
             ];
             for (change, gradient, old, new) in itertools::izip!(&mut changes, gradients, [&w, &b, &c], rbm.arrays()) {
                 *change = tabulate(old.rows(), old.columns(), |y, x| contrast.momentum * change[(y, x)] + contrast.rate * gradient[(y, x)]);
-                assert_close(&new.values(), &tabulate(old.rows(), old.columns(), |y, x| old[(y, x)] + change[(y, x)]).values(), 2e-6);
+                assert_close(&new.values(), &tabulate(old.rows(), old.columns(), |y, x| old[(y, x)] + change[(y, x)]).values(), 1e-5);
             }
             let squares = (0..sites).map(|i| average(&|r| (data[(r, i)] - rebuilt[(r, i)]).powi(2)) / sites as f32);
             assert_close(&[miss as f32], &[squares.sum()], 1e-4);

@@ -1,9 +1,10 @@
 //! ReLU, batch normalisation and dropout, as one layer.
 
 use candle_core::Tensor;
-use fearless_simd::{Level, dispatch, f32x16, prelude::*, u32x16};
+use fearless_simd::{Level, dispatch, f32x16, prelude::*};
 
 use super::{Flow, Layer, Mode, Pass};
+use crate::learn::hashes::Hashes;
 use crate::learn::matrix::{LANES, Line, Matrix};
 use crate::learn::optimizer::{Role, Step, Weights};
 use crate::learn::product::Sink;
@@ -158,9 +159,9 @@ fn moments<S: Simd>(simd: S, panel: &[Line], floor: f32) -> (f32x16<S>, f32x16<S
     (origin + mean, (squares / rows - mean * mean).abs())
 }
 
-/// Dropout's factors, line after line: a hash of a counter, so the backward pass can draw them again.
+/// Dropout's factors, line after line. The backward pass draws them again.
 struct Mask<S: Simd> {
-    counter: u32x16<S>,
+    hashes: Hashes<S>,
     threshold: u32,
     kept: f32x16<S>,
     dropped: f32x16<S>,
@@ -170,7 +171,7 @@ impl<S: Simd> Mask<S> {
     #[inline(always)]
     fn new(simd: S, rate: f32, key: u64) -> Self {
         Self {
-            counter: u32x16::load_array(simd, std::array::from_fn(|lane| lane as u32)) + (key >> 32) as u32,
+            hashes: Hashes::new(simd, key),
             threshold: (f64::from(rate) * f64::from(u32::MAX)) as u32,
             kept: f32x16::splat(simd, 1.0 / (1.0 - rate)),
             dropped: f32x16::splat(simd, 0.0),
@@ -179,11 +180,7 @@ impl<S: Simd> Mask<S> {
 
     #[inline(always)]
     fn next(&mut self) -> f32x16<S> {
-        self.counter += LANES as u32;
-        // MurmurHash3's finaliser, less the last step, which leaves the leading bits alone.
-        let hash = (self.counter ^ (self.counter >> 16)) * 0x85eb_ca6b_u32;
-        let hash = (hash ^ (hash >> 13)) * 0xc2b2_ae35_u32;
-        hash.simd_ge(self.threshold).select(self.kept, self.dropped)
+        self.hashes.next().simd_ge(self.threshold).select(self.kept, self.dropped)
     }
 
     #[inline(always)]
