@@ -106,6 +106,7 @@ fn speed(architecture: &Architecture, rows: usize) -> Result<f64> {
     let training = Training {
         epochs: 6,
         batch,
+        block: 1,
         optimizer,
         rates: [rate; 2],
         l1,

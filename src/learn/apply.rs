@@ -33,7 +33,7 @@ impl Network {
         samples.scan(transform, |batch| {
             self.forward(batch, Mode::Apply, 0);
             values.extend(self.outputs[self.outputs.len() - 1].values());
-        });
+        })?;
         finite(values)
     }
 
@@ -47,7 +47,7 @@ impl Network {
             self.forward(batch, Mode::Apply, 0);
             probabilities.extend(self.outputs[self.outputs.len() - 1].values());
             states.extend(self.outputs[pool].values());
-        });
+        })?;
         Ok([finite(probabilities)?, finite(states)?])
     }
 
@@ -70,7 +70,7 @@ impl Network {
                 from.transpose_into(to);
             }
             dispatch!(Level::new(), simd => compare(simd, &transposed, &mut measures));
-        });
+        })?;
         Ok((finite(codes)?, measures))
     }
 }

@@ -3,18 +3,23 @@
 use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::{Accum, Mat, MatRef, Par};
 use fearless_simd::{Level, dispatch, f32x16, prelude::*};
+use rayon::prelude::*;
 
+use super::Error;
+use super::feed::Feed;
 use super::matrix::{LANES, Line};
-use super::samples::{Row, Transform};
+use super::samples::{Row, Samples, Transform};
 
 /// Rows whose sums are formed in single precision before they are added up in double.
 const STRETCH: usize = 512;
+/// Stretches whose sums wait for each other, while the threads share them.
+const ROUND: usize = 64;
 /// Rows that are read side by side.
 const GROUP: usize = 4;
 
 /// Rows with all their transformed copies, which are never stored.
 pub struct Covariance<'a> {
-    rows: &'a [Row<'a>],
+    samples: &'a Samples<'a>,
     transforms: &'a [Transform],
     width: usize,
     /// Padded with zeros to whole lines.
@@ -22,30 +27,30 @@ pub struct Covariance<'a> {
 }
 
 impl<'a> Covariance<'a> {
-    pub fn new(rows: &'a [Row<'a>], transforms: &'a [Transform], width: usize) -> Self {
+    pub fn new(samples: &'a Samples<'a>, transforms: &'a [Transform], width: usize) -> Result<Self, Error> {
         let mut this = Self {
-            rows,
+            samples,
             transforms: &[Transform::IDENTITY],
             width,
             mean: vec![Line::default(); width.div_ceil(LANES)],
         };
         // With its inverse beside each row the mean is zero, and the two have the same products.
         if transforms == Transform::signs() {
-            return this;
+            return Ok(this);
         }
         this.transforms = transforms;
         let (mut sums, mut buffer) = (vec![0.0; width], this.mean.clone());
-        for (rows, transform) in this.stretches() {
+        this.each_stretch(|rows, transform| {
             for row in rows {
                 let values = row.padded(transform, &mut buffer).as_flattened();
                 dispatch!(Level::new(), _ => add(&mut sums, values));
             }
-        }
+        })?;
         let copies = this.copies();
         for (mean, sum) in bytemuck::cast_slice_mut::<_, f32>(&mut this.mean).iter_mut().zip(sums) {
             *mean = (sum / copies) as f32;
         }
-        this
+        Ok(this)
     }
 
     pub fn mean(&self) -> &[f32] {
@@ -54,18 +59,30 @@ impl<'a> Covariance<'a> {
 
     /// How many rows a product reads.
     pub fn copies(&self) -> f64 {
-        (self.rows.len() * self.transforms.len()) as f64
+        (self.samples.rows.len() * self.transforms.len()) as f64
     }
 
-    fn stretches(&self) -> impl Iterator<Item = (&'a [Row<'a>], &'a Transform)> {
-        itertools::iproduct!(self.rows.chunks(STRETCH), self.transforms)
+    fn stretches(&self) -> usize {
+        self.samples.rows.len().div_ceil(STRETCH)
     }
 
-    pub fn matrix(&self) -> Mat<f64> {
+    /// What `work` makes of one stretch under each transform.
+    fn stretch<T>(&self, stretch: usize, mut work: impl FnMut(&[Row], &Transform) -> T) -> Result<Vec<T>, Error> {
+        let indices = stretch * STRETCH..self.samples.rows.len().min((stretch + 1) * STRETCH);
+        let feed = Feed::of(self.samples, indices.clone())?;
+        let rows: Vec<Row> = indices.map(|index| feed.row(index)).collect();
+        Ok(self.transforms.iter().map(|transform| work(&rows, transform)).collect())
+    }
+
+    fn each_stretch(&self, mut work: impl FnMut(&[Row], &Transform)) -> Result<(), Error> {
+        (0..self.stretches()).try_for_each(|stretch| self.stretch(stretch, &mut work).map(drop))
+    }
+
+    pub fn matrix(&self) -> Result<Mat<f64>, Error> {
         let (width, mut buffer) = (self.width, self.mean.clone());
         let (mut centred, mut part) = (Mat::<f32>::zeros(width, STRETCH), Mat::<f32>::zeros(width, width));
         let mut sum = Mat::<f64>::zeros(width, width);
-        for (rows, transform) in self.stretches() {
+        self.each_stretch(|rows, transform| {
             for (column, row) in rows.iter().enumerate() {
                 let values = row.padded(transform, &mut buffer).as_flattened();
                 for ((centred, value), mean) in centred.col_as_slice_mut(column).iter_mut().zip(values).zip(self.mean())
@@ -79,21 +96,20 @@ impl<'a> Covariance<'a> {
             for j in 0..width {
                 add(&mut sum.col_as_slice_mut(j)[j..], &part.col_as_slice(j)[j..]);
             }
-        }
-        Mat::from_fn(width, width, |i, j| sum[(i.max(j), i.min(j))] / self.copies())
+        })?;
+        Ok(Mat::from_fn(width, width, |i, j| sum[(i.max(j), i.min(j))] / self.copies()))
     }
 
     /// The matrix times one or two columns, in a single pass over the rows.
-    pub fn times(&self, columns: MatRef<f64>) -> Mat<f64> {
+    pub fn times(&self, columns: MatRef<f64>) -> Result<Mat<f64>, Error> {
         let mut vectors = vec![[Line::default(); 2]; self.mean.len()];
         for (j, column) in columns.col_iter().enumerate() {
             for (i, &value) in column.iter().enumerate() {
                 vectors[i / LANES][j].0[i % LANES] = value as f32;
             }
         }
-        let mut buffers = [(); GROUP].map(|()| self.mean.clone());
-        let (mut total, share) = (Mat::zeros(self.width, columns.ncols()), 1.0 / self.copies());
-        for (rows, transform) in self.stretches() {
+        let product = |rows: &[Row], transform: &Transform| {
+            let mut buffers = [(); GROUP].map(|()| self.mean.clone());
             let mut sums = vec![[Line::default(); 2]; self.mean.len()];
             for rows in rows.chunks(GROUP) {
                 // The mean fills up the last group, since it adds nothing.
@@ -103,13 +119,21 @@ impl<'a> Covariance<'a> {
                 }
                 dispatch!(Level::new(), simd => add_group(simd, group, &self.mean, &vectors, &mut sums));
             }
-            for j in 0..columns.ncols() {
-                for (total, sums) in total.col_as_slice_mut(j).chunks_mut(LANES).zip(&sums) {
-                    add(total, &sums[j].0);
+            sums
+        };
+        let mut total = Mat::zeros(self.width, columns.ncols());
+        for first in (0..self.stretches()).step_by(ROUND) {
+            let round = (first..self.stretches().min(first + ROUND)).into_par_iter();
+            // Added in order, whichever thread formed them.
+            for stretch in round.map(|stretch| self.stretch(stretch, product)).collect::<Vec<_>>() {
+                for (sums, j) in itertools::iproduct!(&stretch?, 0..columns.ncols()) {
+                    for (total, sums) in total.col_as_slice_mut(j).chunks_mut(LANES).zip(sums) {
+                        add(total, &sums[j].0);
+                    }
                 }
             }
         }
-        total * faer::Scale(share)
+        Ok(total * faer::Scale(1.0 / self.copies()))
     }
 }
 

@@ -51,7 +51,7 @@ impl Dbn {
     pub fn encode(&mut self, samples: &Samples, transform: &Transform) -> Result<Vec<f32>, Error> {
         samples.check_width(self.standard.mean.columns())?;
         let (mut codes, mut layers) = (Vec::new(), self.buffers());
-        samples.scan(transform, |batch| codes.extend(self.climb(&batch.input, &mut layers).values()));
+        samples.scan(transform, |batch| codes.extend(self.climb(&batch.input, &mut layers).values()))?;
         finite(codes)
     }
 
@@ -73,7 +73,7 @@ impl Dbn {
                 let gaps = sites.map(|(s, r, mean, scale)| s - mean - if scale > 0.0 { r / scale } else { 0.0 });
                 gaps.map(|gap| gap * gap).sum::<f32>() / mean.columns() as f32
             }));
-        });
+        })?;
         finite(misses)
     }
 

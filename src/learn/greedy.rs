@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 use super::Error;
 use super::contrast::{Contrast, Learner};
 use super::dbn::{Dbn, Standard, units};
+use super::dealer::Dealer;
 use super::matrix::Matrix;
 use super::rbm::{Rbm, Units};
 use super::samples::{Row, Samples, Transform};
-use super::train::Dealer;
 use crate::checkpoint::Watch;
 
 /// A layer says nothing of its rows if no unit's probability has this standard deviation over them.
@@ -66,7 +66,7 @@ impl Dbn {
         if samples.rows.len() < 2 {
             return Err(Error::TooFewRows(samples.rows.len()));
         }
-        let standard = standard(samples, &greedy.transforms);
+        let standard = standard(samples, &greedy.transforms)?;
         let work = greedy.work(sites);
         let mut seeds = Xoshiro256PlusPlus::seed_from_u64(greedy.seed);
         let mut state: State = watch.resume().unwrap_or_default();
@@ -76,7 +76,7 @@ impl Dbn {
             let mut rng = Xoshiro256PlusPlus::seed_from_u64(seeds.random());
             let lifted = Samples::real(&below, means.len());
             let (rows, transforms) = if depth == 0 { (samples, &greedy.transforms[..]) } else { (&lifted, &[][..]) };
-            let mut dealer = Dealer::new(rows, transforms, greedy.batch, rng.random());
+            let mut dealer = Dealer::new(rows, transforms, greedy.batch, 1, rng.random());
             let (batches, standard) = (dealer.batches, (depth == 0).then_some(&standard));
             if state.machines.len() == depth {
                 let units = units(depth, greedy.first);
@@ -87,7 +87,7 @@ impl Dbn {
             }
             for step in 0..storey.epochs * batches {
                 // Steps that were taken before a checkpoint are dealt again, which is cheap, and left out.
-                let (batch, key) = dealer.deal(step % batches);
+                let (batch, key) = dealer.deal(step % batches)?;
                 let is_due = state.machines.len() == depth + 1 && step == state.taken;
                 let Some(learner) = state.learner.as_mut().filter(|_| is_due) else { continue };
                 let loss = learner.learn(&mut state.machines[depth], seen(&batch.input, standard, &mut buffer), key);
@@ -103,14 +103,14 @@ impl Dbn {
 
             let (mut above, mut chances) = (Vec::with_capacity(rows.rows.len() * storey.width), Matrix::default());
             for index in 0..batches {
-                let data = seen(&dealer.deal(index).0.input, standard, &mut buffer);
+                let data = seen(&dealer.deal(index)?.0.input, standard, &mut buffer);
                 state.machines[depth].up(data, Units::Bernoulli, &mut chances);
                 above.extend(chances.values());
             }
             below = super::finite(above)?;
             let spreads: Vec<f32>;
             (means, spreads) =
-                moments(&Samples::real(&below, storey.width), &[Transform::IDENTITY]).into_iter().unzip();
+                moments(&Samples::real(&below, storey.width), &[Transform::IDENTITY])?.into_iter().unzip();
             if spreads.iter().all(|&spread| spread < LEAST_SPREAD) {
                 return Err(Error::Collapsed { layer: depth + 1 });
             }
@@ -140,17 +140,17 @@ fn seen<'a>(rows: &'a Matrix, standard: Option<&Standard>, buffer: &'a mut Matri
     buffer
 }
 
-fn standard(samples: &Samples, transforms: &[Transform]) -> Standard {
+fn standard(samples: &Samples, transforms: &[Transform]) -> Result<Standard, Error> {
     // Rounding leaves a constant site a trace of spread.
     let scale = |(mean, spread): (f32, f32)| (mean, if spread > 1e-6 * mean.abs() { 1.0 / spread } else { 0.0 });
     let transforms = if transforms.is_empty() { &[Transform::IDENTITY] } else { transforms };
-    let (mean, scale): (Vec<f32>, Vec<f32>) = moments(samples, transforms).into_iter().map(scale).unzip();
+    let (mean, scale): (Vec<f32>, Vec<f32>) = moments(samples, transforms)?.into_iter().map(scale).unzip();
     let [mean, scale] = [mean, scale].map(|row| Matrix::from_values(1, row.len(), &row));
-    Standard { mean, scale }
+    Ok(Standard { mean, scale })
 }
 
 /// The mean and the standard deviation of each column, over the rows and their copies.
-fn moments(samples: &Samples, transforms: &[Transform]) -> Vec<(f32, f32)> {
+fn moments(samples: &Samples, transforms: &[Transform]) -> Result<Vec<(f32, f32)>, Error> {
     let (mut sums, count) = (vec![[0.0; 2]; samples.rows[0].width()], (samples.rows.len() * transforms.len()) as f64);
     for transform in transforms {
         samples.scan(transform, |batch| {
@@ -162,10 +162,10 @@ fn moments(samples: &Samples, transforms: &[Transform]) -> Vec<(f32, f32)> {
                     }
                 }
             }
-        });
+        })?;
     }
     let both = |[mean, square]: [f64; 2]| (mean as f32, (square - mean * mean).abs().sqrt() as f32);
-    sums.into_iter().map(|sums| both(sums.map(|sum| sum / count))).collect()
+    Ok(sums.into_iter().map(|sums| both(sums.map(|sum| sum / count))).collect())
 }
 
 #[cfg(test)]

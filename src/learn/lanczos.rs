@@ -16,7 +16,7 @@ const ROUNDING: f64 = 1e-7;
 pub fn leading(
     size: usize,
     count: usize,
-    apply: impl Fn(MatRef<f64>) -> Mat<f64>,
+    apply: impl Fn(MatRef<f64>) -> Result<Mat<f64>, Error>,
 ) -> Result<(Vec<f64>, Mat<f64>), Error> {
     let mut block = count.min(2);
     loop {
@@ -34,7 +34,7 @@ fn with_block(
     size: usize,
     count: usize,
     block: usize,
-    apply: impl Fn(MatRef<f64>) -> Mat<f64>,
+    apply: impl Fn(MatRef<f64>) -> Result<Mat<f64>, Error>,
 ) -> Result<(Vec<f64>, Mat<f64>), Error> {
     let mut basis = Basis { vectors: Mat::zeros(size, 0), rng: Xoshiro256PlusPlus::seed_from_u64(0) };
     (0..block).for_each(|_| basis.extend_at_random());
@@ -43,7 +43,7 @@ fn with_block(
     let mut next_check = 3 * count + 2;
     loop {
         let fresh = (basis.vectors.ncols() - images.len()).min(2);
-        let product = apply(basis.vectors.subcols(images.len(), fresh));
+        let product = apply(basis.vectors.subcols(images.len(), fresh))?;
         if !product.is_all_finite() {
             return Err(Error::NotFinite);
         }

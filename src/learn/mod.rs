@@ -7,6 +7,8 @@ mod calibrate;
 mod contrast;
 mod covariance;
 mod dbn;
+mod dealer;
+mod feed;
 mod greedy;
 mod hashes;
 mod lanczos;
@@ -31,6 +33,8 @@ mod tsne;
 pub use apply::Reconstruction;
 pub use contrast::Contrast;
 pub use dbn::Dbn;
+pub use dealer::load_rows;
+pub use feed::{Frames, Source, values_held};
 pub use greedy::{Greedy, Storey};
 pub use layers::Pooling;
 pub use model::Model;
@@ -98,6 +102,9 @@ pub enum Error {
     /// A weights file is not one of ours.
     #[error("cannot use the weights: {0}")]
     Weights(String),
+    /// Rows that stay on disk could not be read, or are no numbers to learn from.
+    #[error("cannot read the rows")]
+    Unread(#[source] anyhow::Error),
     /// Training was interrupted, or could not save its state.
     #[error(transparent)]
     Halted(#[from] crate::checkpoint::Halt),

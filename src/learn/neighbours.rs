@@ -24,7 +24,11 @@ pub struct Neighbour {
 /// one distance the choice has no regard to their order, which often follows a label.
 pub fn nearest(samples: &Samples, families: &[usize], count: usize) -> Vec<Vec<Neighbour>> {
     let (mut rows, mut columns) = (super::samples::Batch::default(), Matrix::default());
-    samples.gather((0..samples.rows.len()).map(|row| (row, &Transform::IDENTITY)), &mut rows);
+    samples.gather(
+        &super::feed::Feed::new(samples),
+        (0..samples.rows.len()).map(|row| (row, &Transform::IDENTITY)),
+        &mut rows,
+    );
     std::mem::take(&mut rows.input).transpose_into(&mut columns);
     let search = |(block, own): (usize, &[usize])| {
         let first = block * SEEKERS * LANES;

@@ -29,10 +29,10 @@ impl Pca {
         if !(1..=most).contains(&count) {
             return Err(Error::Components { count, most });
         }
-        let covariance = Covariance::new(&samples.rows, transforms, width);
+        let covariance = Covariance::new(samples, transforms, width)?;
         let (variances, vectors) = if matrix_pays(covariance.copies(), width as f64, count as f64) {
-            let matrix = covariance.matrix();
-            leading(width, count, |columns| &matrix * columns)?
+            let matrix = covariance.matrix()?;
+            leading(width, count, |columns| Ok(&matrix * columns))?
         } else {
             leading(width, count, |columns| covariance.times(columns))?
         };
@@ -62,7 +62,7 @@ impl Pca {
             let kept = |row| code.row(row).map(|value| value * value).sum::<f32>();
             let left = squares.iter().enumerate().map(|(row, squares)| squares.0.iter().sum::<f32>() - kept(row));
             misses.extend(left.map(|left| left.abs() / self.mean.columns() as f32));
-        });
+        })?;
         Ok((finite(codes)?, finite(misses)?))
     }
 }
@@ -100,7 +100,7 @@ mod tests {
         let (pca, variances) = Pca::fit(samples, transforms, count).unwrap();
         let (mut copies, mut codes, mut misses) = (Vec::new(), Vec::new(), Vec::new());
         for transform in transforms {
-            samples.scan(transform, |batch| copies.extend(batch.input.values()));
+            samples.scan(transform, |batch| copies.extend(batch.input.values())).unwrap();
             let (code, miss) = pca.project(samples, transform).unwrap();
             codes.extend(code);
             misses.extend(miss);

@@ -1,8 +1,13 @@
 //! The rows that a model learns from or is applied to, and their symmetries.
 
+use std::ops::Range;
+use std::sync::Arc;
+
 use fearless_simd::{Level, dispatch};
+use rayon::prelude::*;
 
 use super::Error;
+use super::feed::{Feed, Source};
 use super::matrix::{LANES, Line, Matrix};
 
 /// One configuration or code, borrowed from wherever it is stored.
@@ -12,6 +17,8 @@ pub enum Row<'a> {
     Real(&'a [f32]),
     /// States from 0 to the given number less one, spread evenly over [−1, 1].
     States(&'a [u8], u8),
+    /// The numbers by which the samples' source knows its frames, and the width of one.
+    Stored(&'a [u64], u32),
 }
 
 impl Row<'_> {
@@ -20,6 +27,7 @@ impl Row<'_> {
         match self {
             Self::Real(values) => values.len(),
             Self::States(states, _) => states.len(),
+            Self::Stored(frames, width) => frames.len() * *width as usize,
         }
     }
 
@@ -28,6 +36,7 @@ impl Row<'_> {
         match *self {
             Self::Real(real) => values.extend_from_slice(real),
             Self::States(states, n) => values.extend(states.iter().map(|&state| level(state, n))),
+            Self::Stored(..) => unfetched(),
         }
     }
 
@@ -36,6 +45,7 @@ impl Row<'_> {
         match self {
             Self::Real(values) => Self::Real(&values[frame * width..][..width]),
             Self::States(states, n) => Self::States(&states[frame * width..][..width], n),
+            Self::Stored(..) => unfetched(),
         }
     }
 
@@ -63,8 +73,14 @@ impl Row<'_> {
             (Self::States(states, n), &Transform::Colours(shift)) => {
                 Line::of(states, panel, |s| level(if s < n - shift { s + shift } else { s - (n - shift) }, n))
             }
+            (Self::Stored(..), _) => unfetched(),
         }
     }
+}
+
+#[cold]
+fn unfetched() -> ! {
+    unreachable!("stored rows are read through a feed")
 }
 
 /// One of the changes that leave a model's physics as it was.
@@ -107,6 +123,8 @@ pub struct Samples<'a> {
     pub conditions: Vec<f32>,
     /// Where each row is a sequence of frames, the width of one. Only training needs sequences of one length.
     pub frame: Option<usize>,
+    /// Where the rows are, if they are all stored.
+    pub source: Option<Arc<dyn Source>>,
 }
 
 /// Samples as a network reads them.
@@ -127,6 +145,9 @@ impl Batch {
 }
 
 impl<'a> Samples<'a> {
+    /// The rows that one thread takes at a time: whole batches, and enough to repay a copy of a model.
+    pub const PIECE: usize = 4096;
+
     /// Rows of real numbers that follow each other in memory.
     pub fn real(values: &'a [f32], width: usize) -> Self {
         Self { rows: values.chunks(width).map(Row::Real).collect(), ..Self::default() }
@@ -140,14 +161,19 @@ impl<'a> Samples<'a> {
     }
 
     /// Fills `batch` with the rows at these indices, transforming each as it is copied.
-    pub(super) fn gather<'t>(&self, picks: impl Iterator<Item = (usize, &'t Transform)>, batch: &mut Batch) {
+    pub(super) fn gather<'t>(
+        &self,
+        feed: &Feed,
+        picks: impl Iterator<Item = (usize, &'t Transform)>,
+        batch: &mut Batch,
+    ) {
         let picks: Vec<_> = picks.collect();
         let conditions = self.conditions.len() / self.rows.len().max(1);
         batch.labels.clear();
         batch.labels.extend(picks.iter().filter_map(|pick| self.labels.get(pick.0)));
         batch.conditions.clear();
         batch.conditions.extend(picks.iter().flat_map(|pick| &self.conditions[pick.0 * conditions..][..conditions]));
-        let rows: Vec<_> = picks.into_iter().map(|(index, transform)| (self.rows[index], transform)).collect();
+        let rows: Vec<_> = picks.into_iter().map(|(index, transform)| (feed.row(index), transform)).collect();
         let whole = rows.first().map_or(0, |(row, _)| row.width());
         batch.frames = self.frame.map_or(1, |width| whole / width);
         batch.input.reshape(rows.len() * batch.frames, whole / batch.frames);
@@ -155,17 +181,38 @@ impl<'a> Samples<'a> {
     }
 
     /// Visits all rows in their order, a batch at a time.
-    pub(super) fn scan(&self, transform: &Transform, mut visit: impl FnMut(&mut Batch)) {
+    pub(super) fn scan(&self, transform: &Transform, mut visit: impl FnMut(&mut Batch)) -> Result<(), Error> {
         const ROWS: usize = 128;
         /// Fewer sequences make a batch, to keep its memory near that of training.
         const SEQUENCES: usize = 16;
-        let (mut batch, mut first) = (Batch::default(), 0);
+        let (mut batch, mut feed) = (Batch::default(), Feed::new(self));
         let size = if self.frame.is_some() { SEQUENCES } else { ROWS };
-        for rows in self.rows.chunk_by(|a, b| a.width() == b.width()).flat_map(|alike| alike.chunks(size)) {
-            self.gather((first..first + rows.len()).map(|index| (index, transform)), &mut batch);
+        let batches = self.rows.chunk_by(|a, b| a.width() == b.width()).flat_map(|alike| alike.chunks(size));
+        let batches = batches.scan(0, |end, rows| Some(std::mem::replace(end, *end + rows.len())..*end));
+        let batches: Vec<Range<usize>> = batches.collect();
+        for (load, rows) in batches.iter().enumerate() {
+            feed.turn_to(load, |load| Some(batches.get(load)?.clone().collect()))?;
+            self.gather(&feed, rows.clone().map(|index| (index, transform)), &mut batch);
             visit(&mut batch);
-            first += rows.len();
         }
+        Ok(())
+    }
+
+    /// What `work` makes of each piece of the rows, on all threads. The pieces do not depend on the threads.
+    pub fn in_pieces<T: Send, E: Send>(&self, work: impl Fn(&Self) -> Result<T, E> + Sync) -> Result<Vec<T>, E> {
+        let (count, conditions) = (self.rows.len(), self.conditions.len() / self.rows.len().max(1));
+        let piece = |piece: usize| {
+            let rows = piece * Self::PIECE..count.min((piece + 1) * Self::PIECE);
+            work(&Self {
+                labels: self.labels.get(rows.clone()).unwrap_or_default().to_vec(),
+                conditions: self.conditions[rows.start * conditions..rows.end * conditions].to_vec(),
+                rows: self.rows[rows].to_vec(),
+                frame: self.frame,
+                source: self.source.clone(),
+            })
+        };
+        // Collected in order first, so that the error which is shown does not depend on the threads.
+        (0..count.div_ceil(Self::PIECE).max(1)).into_par_iter().map(piece).collect::<Vec<_>>().into_iter().collect()
     }
 }
 

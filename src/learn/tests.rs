@@ -27,6 +27,7 @@ fn training(epochs: usize) -> Training {
     Training {
         epochs,
         batch: 32,
+        block: 1,
         optimizer: Optimizer::Adam,
         rates: [1e-2, 1e-3],
         l1: 1e-5,

@@ -1,18 +1,16 @@
 //! The training loop that all networks share.
 
 use candle_core::{DType, Device};
-use rand::seq::SliceRandom;
-use rand::{RngExt, SeedableRng};
-use rand_xoshiro::Xoshiro256PlusPlus;
 use serde::{Deserialize, Serialize};
 
 use super::Error;
+use super::dealer::Dealer;
 use super::layers::Mode;
 use super::matrix::Matrix;
 use super::network::{Head, Network};
 use super::optimizer::{Optimizer, Step};
 use super::plain::Plain;
-use super::samples::{Batch, Samples, Transform};
+use super::samples::{Samples, Transform};
 use crate::checkpoint::Watch;
 
 /// How many batches measure the normalisation before each epoch's held-out score.
@@ -27,6 +25,8 @@ pub struct Training {
     pub epochs: usize,
     /// The most rows in a batch. An epoch is cut into batches of equal size, so that the last is no runt.
     pub batch: usize,
+    /// So many neighbouring rows are read together, and shuffled with those of other blocks. With 1, all rows are.
+    pub block: usize,
     /// The rule for a step.
     pub optimizer: Optimizer,
     /// The learning rate at the first step and at the last. It changes geometrically between them.
@@ -76,48 +76,6 @@ struct Position {
     best: Option<(usize, f64, Vec<Matrix>)>,
 }
 
-/// All that dealing changes.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Deck {
-    order: Vec<usize>,
-    rng: Xoshiro256PlusPlus,
-}
-
-/// Deals out the rows in a new order for each pass.
-pub(super) struct Dealer<'a> {
-    samples: &'a Samples<'a>,
-    transforms: &'a [Transform],
-    pub batches: usize,
-    pub deck: Deck,
-    batch: Batch,
-}
-
-impl<'a> Dealer<'a> {
-    pub fn new(samples: &'a Samples, transforms: &'a [Transform], batch: usize, seed: u64) -> Self {
-        let rows = samples.rows.len();
-        Self {
-            samples,
-            transforms: if transforms.is_empty() { &[Transform::IDENTITY] } else { transforms },
-            // Batch normalisation needs two rows.
-            batches: rows.div_ceil(batch.max(1)).min(rows / 2),
-            deck: Deck { order: (0..rows).collect(), rng: Xoshiro256PlusPlus::seed_from_u64(seed) },
-            batch: Batch::default(),
-        }
-    }
-
-    /// The batch at `index` of a pass, and the key of its noise.
-    pub fn deal(&mut self, index: usize) -> (&Batch, u64) {
-        let Deck { order, rng } = &mut self.deck;
-        if index == 0 {
-            order.shuffle(rng);
-        }
-        let [from, to] = [index, index + 1].map(|index| index * order.len() / self.batches);
-        let mut draw = || &self.transforms[rng.random_range(0..self.transforms.len())];
-        self.samples.gather(order[from..to].iter().map(|&row| (row, draw())), &mut self.batch);
-        (&self.batch, rng.random())
-    }
-}
-
 impl Network {
     /// Trains on `samples` and returns the learning curve. `watch` follows each step.
     pub fn train(
@@ -129,8 +87,9 @@ impl Network {
     ) -> Result<Vec<Epoch>, Error> {
         self.check_training(samples, held_out, training)?;
         // Measuring has a stream of its own, so that holding rows out changes no step.
-        let [mut dealer, mut measurer] =
-            [1, 2].map(|n| Dealer::new(samples, &training.transforms, training.batch, training.seed.wrapping_add(n)));
+        let [mut dealer, mut measurer] = [1, 2].map(|n| {
+            Dealer::new(samples, &training.transforms, training.batch, training.block, training.seed.wrapping_add(n))
+        });
         let mut plain = training.device.as_ref().map(|device| Plain::new(self, device, DType::F32)).transpose()?;
         let (steps, [first, last]) = (training.epochs * dealer.batches, training.rates);
         let rate = |taken: usize| first * libm::pow(last / first, taken as f64 / (steps - 1).max(1) as f64);
@@ -143,7 +102,7 @@ impl Network {
             for index in at.batches..dealer.batches {
                 let taken = epoch * dealer.batches + index;
                 let step = Step::new(training.optimizer, taken, rate(taken), training.l1, training.l2);
-                let (batch, key) = dealer.deal(index);
+                let (batch, key) = dealer.deal(index)?;
                 at.batches += 1;
                 at.loss += match &mut plain {
                     Some(plain) => plain.learn(self, batch, key, &step)?,
@@ -162,7 +121,7 @@ impl Network {
             }
             let mut score = None;
             if !held_out.rows.is_empty() {
-                self.measure(&mut measurer, samples.frame.map_or(QUICK_MEASURE, |_| QUICK_MEASURE_OF_SEQUENCES));
+                self.measure(&mut measurer, samples.frame.map_or(QUICK_MEASURE, |_| QUICK_MEASURE_OF_SEQUENCES))?;
                 score = Some(self.score(held_out)?);
             }
             let loss = std::mem::take(&mut at.loss) / std::mem::take(&mut at.batches) as f64;
@@ -178,7 +137,7 @@ impl Network {
         for (weights, value) in self.weights_mut().zip(at.best.into_iter().flat_map(|(_, _, values)| values)) {
             weights.value = value;
         }
-        let loss = self.measure(&mut dealer, usize::MAX);
+        let loss = self.measure(&mut dealer, usize::MAX)?;
         if loss.is_finite() && self.weights().all(|weights| weights.value.values().iter().all(|w| w.is_finite())) {
             Ok(at.curve)
         } else {
@@ -206,14 +165,15 @@ impl Network {
 
     /// Sets batch normalisation's statistics from the weights as they now are, and returns the summed loss. Running
     /// averages would lag behind the weights, and make the network's answers jump from one epoch to the next.
-    fn measure(&mut self, dealer: &mut Dealer, most_batches: usize) -> f64 {
+    fn measure(&mut self, dealer: &mut Dealer, most_batches: usize) -> Result<f64, Error> {
         let (mut seen, mut loss) = (0, 0.0);
         for index in 0..dealer.batches.min(most_batches) {
-            let (batch, key) = dealer.deal(index);
+            let (batch, key) = dealer.deal(index)?;
             loss += self.forward(batch, Mode::Measure { seen }, key);
             seen += batch.input.rows();
         }
-        loss
+        dealer.rest();
+        Ok(loss)
     }
 
     /// Scores the network on rows as they are.
@@ -224,7 +184,7 @@ impl Network {
             loss += self.forward(batch, Mode::Apply, 0) * batch.samples() as f64;
             let y = &self.outputs[self.outputs.len() - 1];
             right += batch.labels.iter().enumerate().filter(|&(row, &l)| likeliest(y.row(row)) == l as usize).count();
-        });
+        })?;
         let rows = samples.rows.len() as f64;
         let score = Score { loss: loss / rows, accuracy: (!samples.labels.is_empty()).then(|| right as f64 / rows) };
         if score.loss.is_finite() { Ok(score) } else { Err(Error::NotFinite) }

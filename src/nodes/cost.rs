@@ -7,8 +7,31 @@ pub struct Load<'a> {
     pub rows: f64,
     /// How many numbers of a row it reads. A wide column, such as `state`, counts by its length.
     pub width: f64,
+    /// Whether the column that it can stream stays on disk.
+    pub streams: bool,
     /// The cost of the first task that its settings name, such as the one that trains its model.
     pub referenced: Option<&'a Cost>,
+}
+
+impl Load<'_> {
+    /// How many of the numbers that it reads are in memory.
+    pub fn held(&self) -> f64 {
+        self.rows * if self.streams { 1.0 } else { self.width }
+    }
+
+    /// The bytes that are read ahead from disk, so many rows at a time.
+    pub fn read_ahead(&self, rows: usize) -> f64 {
+        self.of_stream(crate::learn::values_held(rows as f64 * self.width))
+    }
+
+    /// Likewise, where every thread goes through rows of its own.
+    pub fn read_by_all(&self) -> f64 {
+        self.of_stream(rayon::current_num_threads() as f64 * crate::learn::values_held(256.0 * self.width))
+    }
+
+    fn of_stream(&self, values: f64) -> f64 {
+        4.0 * f64::from(self.streams) * values.min(self.rows * self.width)
+    }
 }
 
 /// About what a task needs and gives. The runner adds the reading of its input.

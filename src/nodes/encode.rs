@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Result, ensure};
 use arrow_array::{Int64Array, StringArray};
@@ -80,6 +80,10 @@ impl Method for Encode {
         names.map(|name| ("from", name)).chain(self.by.iter().map(|name| ("by", name.as_str()))).collect()
     }
 
+    fn streams(&self) -> Option<&str> {
+        Features::streamed(&self.applied.interface.features)
+    }
+
     fn references(&self) -> Vec<(&'static str, &Reference)> {
         vec![("encode", &self.encode)]
     }
@@ -99,19 +103,21 @@ impl Method for Encode {
             + model.cells.iter().map(|cell| cell.bytes).sum::<f64>();
         let seconds = 2e-3 + (5e-7 + 1e-11 * model.bytes * self.window.unwrap_or(1) as f64) * rows;
         let rows = if self.is_summarised(TIME) { (rows / TYPICAL_FRAMES as f64).ceil() } else { rows };
-        let (bytes, sorted) = (2e3 + row_bytes * rows, f64::from(self.applied.interface.sequences) * input.rows);
+        let (bytes, sorted) = (2e3 + row_bytes * rows, f64::from(self.applied.interface.sequences) * input.held());
+        let copies = (input.rows / Samples::PIECE as f64).clamp(1.0, rayon::current_num_threads() as f64);
         Cost {
             seconds,
             rows,
             bytes,
-            memory: 3.0 * (bytes + model.bytes) + 8.0 * sorted * input.width,
+            memory: 3.0 * (bytes + copies * model.bytes) + 8.0 * sorted + input.read_by_all(),
             cells: model.cells,
         }
     }
 
     fn run(&self, task: &Task) -> Result<Outputs> {
         let (input, interface) = (task.input(), &self.applied.interface);
-        let mut trained = Trained::from_bytes(&task.referenced_file(&self.encode, WEIGHTS)?)?;
+        let weights = task.referenced_file(&self.encode, WEIGHTS)?;
+        let trained = Trained::from_bytes(&weights)?;
         let is_key = |name: &str| task.keys().iter().any(|key| key == name);
         let kept =
             input.columns().filter(|(name, data)| is_key(name) || (self.is_kept(name) && !is_wide(data.data_type())));
@@ -124,20 +130,28 @@ impl Method for Encode {
             Some(length) => self.sequences(task, kept, length)?,
             None => (input.clone(), (0..input.rows()).map(|row| row..row + 1).collect(), input.project(kept)?),
         };
-        let features = Features::read(&frames, &interface.features)?;
+        let features = Features::of_input(task, &frames, &interface.features)?;
         let samples = Samples {
             rows: spans.into_iter().map(|span| features.rows(span)).collect(),
             conditions: trained.notes.conditions(input, &interface.conditions)?,
             frame: trained.notes.frames.map(|_| features.width()),
-            ..Samples::default()
+            ..features.no_samples()
         };
         let (split, count) = (self.split(&rows)?, rows.rows());
         let rows = rows.with_column(SPLIT, Arc::new(split))?;
 
         let transforms = features.transforms(self.augment)?;
-        let mut copies = Vec::new();
+        // A model keeps its layers' outputs, so each thread that works takes one of its own.
+        let (idle, mut copies) = (Mutex::new(vec![trained]), Vec::new());
+        let idle = || idle.lock().unwrap_or_else(PoisonError::into_inner);
         for (copy, transform) in transforms.iter().enumerate() {
-            let output = trained.apply(&samples, transform)?;
+            let output = Table::concat(&samples.in_pieces(|piece| {
+                let spare = idle().pop();
+                let mut model = spare.map_or_else(|| Trained::from_bytes(&weights), Ok)?;
+                let output = model.apply(piece, transform);
+                idle().push(model);
+                output
+            })?)?;
             let rows = self.copy(rows.clone(), transform, copy, transforms.len())?;
             copies.push(
                 interface.columns.iter().try_fold(rows, |rows, name| rows.with_column(name, output.column(name)?))?,

@@ -1,11 +1,15 @@
 //! How a task's input is put together from what other tasks stored.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use arrow_array::{FixedSizeListArray, UInt64Array};
+use arrow_schema::{DataType, Field};
 use rayon::prelude::*;
 
-use crate::store::{Digest, Record, Store};
+use crate::checkpoint::Checkpoints;
+use crate::store::{Digest, Record, Shelf, Store};
 use crate::table::{Coordinates, Derived, Selection, Table};
 
 /// One finished task that another reads.
@@ -25,13 +29,35 @@ pub(crate) struct Source<'a> {
 impl Source<'_> {
     /// Each part's table, with its axes as constants.
     pub fn tables(&self, store: &Store, wide: &(dyn Fn(&str) -> bool + Sync)) -> Result<Vec<Table>> {
+        self.each(|part, digest| {
+            Ok(store.or_forget(part.key, store.table(digest, wide))?.with_constants(part.coordinates.clone()))
+        })
+    }
+
+    /// Leaves a wide column on disk, if all parts have it full of numbers of one type.
+    pub fn shelve(&self, store: &Store, name: &str, checkpoints: &Checkpoints) -> Result<Option<Shelf>> {
+        let volumes = self.each(|part, digest| {
+            checkpoints.check_interrupt()?;
+            Ok(store.or_forget(part.key, store.volume(digest, name))?)
+        })?;
+        Ok(volumes.into_iter().collect::<Option<_>>().and_then(Shelf::new))
+    }
+
+    fn each<T: Send>(&self, read: impl Fn(&Part, Digest) -> Result<T> + Sync) -> Result<Vec<T>> {
         let read = |part: &Part| {
             let stored = part.record.tables.get(self.output).with_context(|| format!("no table `{}`", self.output))?;
-            Ok(store.or_forget(part.key, store.table(stored.digest, wide))?.with_constants(part.coordinates.clone()))
+            read(part, stored.digest)
         };
         // Every part is read before an error is passed on, so that one pass finds all the damage.
-        self.parts.par_iter().map(read).collect::<Vec<Result<Table>>>().into_iter().collect()
+        self.parts.par_iter().map(read).collect::<Vec<Result<T>>>().into_iter().collect()
     }
+}
+
+/// Adds the rows' numbers in place of a column that is on a shelf. As lists they pass for it wherever it is not read.
+pub(crate) fn with_numbers(table: Table, name: &str) -> Result<Table> {
+    let numbers = Arc::new(UInt64Array::from_iter_values(0..table.rows() as u64));
+    let item = Arc::new(Field::new_list_field(DataType::UInt64, false));
+    table.with_column(name, Arc::new(FixedSizeListArray::try_new(item, 1, numbers, None)?))
 }
 
 /// What is done to the tables of `from` before a method sees them. All of it is in the key.

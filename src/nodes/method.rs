@@ -46,6 +46,11 @@ pub trait Method: DeserializeOwned + Serialize + JsonSchema + Send + Sync + Size
         Vec::new()
     }
 
+    /// The wide column among those that it reads which it can take from [`Task::shelf`], where it is large.
+    fn streams(&self) -> Option<&str> {
+        None
+    }
+
     /// The names whose values all go to one task, where they are axes.
     fn gathers(&self) -> Vec<&str> {
         Vec::new()

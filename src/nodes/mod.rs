@@ -23,7 +23,7 @@ pub use comparison::{Comparison, Question};
 pub use cost::{Cell, Cost, Load};
 pub use files::{DataFile, Files};
 pub use given::Given;
-pub(crate) use input::{Input, Part, Source};
+pub(crate) use input::{Input, Part, Source, with_numbers};
 pub use method::{Invalid, Kind, Lanes, MAIN, Method, Output, Shape, scalar_settings};
 pub use reference::Reference;
 pub use registry::Registry;

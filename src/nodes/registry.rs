@@ -129,6 +129,7 @@ fn build<M: Method>(settings: Value, files: &Files) -> Result<Built, Invalid> {
 pub(crate) trait AnyMethod: Any + Send + Sync {
     fn settings(&self) -> serde_json::Result<Value>;
     fn reads(&self) -> Vec<(&'static str, &str)>;
+    fn streams(&self) -> Option<&str>;
     fn gathers(&self) -> Vec<&str>;
     fn references(&self) -> Vec<(&'static str, &Reference)>;
     fn settings_in_common(&self) -> &'static [&'static str];
@@ -150,6 +151,10 @@ impl<M: Method> AnyMethod for M {
 
     fn reads(&self) -> Vec<(&'static str, &str)> {
         Method::reads(self)
+    }
+
+    fn streams(&self) -> Option<&str> {
+        Method::streams(self)
     }
 
     fn gathers(&self) -> Vec<&str> {

@@ -1,20 +1,21 @@
 //! What a running method is given, and what it gives back.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, bail, ensure};
 use arrow_array::Array;
 use bytes::Bytes;
 
 use super::{Input, MAIN, Part, Reference, Saving, Source};
-use crate::store::{Digest, Store, StoredTable};
+use crate::store::{Digest, Shelf, Store, StoredTable};
 use crate::table::{Derived, Table, error_of};
 
 /// The context of one running task.
 pub struct Task<'a> {
     pub(crate) store: &'a Store,
     pub(crate) input: Table,
+    pub(crate) shelf: Option<Arc<Shelf>>,
     pub(crate) recipe: &'a Input,
     pub(crate) references: Vec<(&'a Reference, &'a Source<'a>)>,
     pub(crate) derived: &'a Derived,
@@ -30,6 +31,12 @@ impl Task<'_> {
     /// each other in the order of their axis values, and each keeps the order of its rows.
     pub fn input(&self) -> &Table {
         &self.input
+    }
+
+    /// The column that the method [streams](super::Method::streams), if it was left on disk. Each cell of that column of
+    /// the input then holds one `u64`: the number of the row here.
+    pub fn shelf(&self) -> Option<&Arc<Shelf>> {
+        self.shelf.as_ref()
     }
 
     /// The axes that this task gathers, whose values tell apart the points in its input.

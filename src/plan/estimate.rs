@@ -7,10 +7,28 @@ use crate::nodes::{Cost, Load, MAIN};
 
 /// An input is held as it is decoded, and once more as it is gathered.
 const COPIES: f64 = 2.0;
+/// A wide column of more bytes stays on disk, where the method can stream it. That changes no result.
+const MOST_HELD: f64 = 2.5e8;
+/// Of each row that stays on disk, its number and its checksum are held.
+const SHELVED_BYTES: f64 = 12.0;
+const SECONDS_PER_SHELVED_BYTE: f64 = 7e-10;
 const SECONDS_PER_FILE: f64 = 1e-4;
 const SECONDS_PER_BYTE: f64 = 2e-9;
 
 impl Plan {
+    /// The column that a task leaves on disk, where its inputs have so many `rows`.
+    pub(crate) fn streamed<'a>(
+        &self,
+        recipe: &'a Recipe,
+        wiring: &Wiring,
+        sources: &[Arc<[TaskId]>],
+        rows: impl Fn(TaskId) -> f64,
+    ) -> Option<&'a str> {
+        let name = recipe.method.streams().filter(|_| wiring.joined == 1 && wiring.tables[0] == MAIN)?;
+        let cell = |id| self.task(id).cost.cells.iter().find(|cell| cell.name == name).map_or(0.0, |cell| cell.bytes);
+        (sources[0].iter().map(|&id| rows(id) * cell(id)).sum::<f64>() > MOST_HELD).then_some(name)
+    }
+
     /// The cost of a task whose inputs have so many `rows`. Nobody knows ahead which share of them is `kept` by a
     /// `where` on a column.
     pub(crate) fn estimate(
@@ -23,7 +41,9 @@ impl Plan {
     ) -> Cost {
         let (from, named) = sources.split_at(wiring.joined);
         let reads = recipe.method.reads();
-        let (mut load, mut bytes, mut files) = (Load { width: reads.len() as f64, ..Load::default() }, 0.0, 0.0);
+        let streamed = self.streamed(recipe, wiring, sources, &rows);
+        let mut load = Load { width: reads.len() as f64, streams: streamed.is_some(), ..Load::default() };
+        let (mut bytes, mut shelved, mut files) = (0.0, 0.0, 0.0);
         for (parts, &table) in from.iter().zip(&wiring.tables) {
             let (mut all, mut widest) = (0.0, 0.0_f64);
             for &id in parts.iter() {
@@ -31,7 +51,12 @@ impl Plan {
                 let cells = part.cost.cells.iter().filter(|cell| table == MAIN && Recipe::is_among(&reads, cell.name));
                 let plain = part.wiring.output(table).map_or(0, |shape| shape.columns.len()) + wiring.input.over.len();
                 all += rows(id);
-                bytes += rows(id) * (8.0 * plain as f64 + cells.clone().map(|cell| cell.bytes).sum::<f64>());
+                bytes += rows(id) * 8.0 * plain as f64;
+                for cell in cells.clone() {
+                    let (held, left) =
+                        if streamed == Some(cell.name) { (SHELVED_BYTES, cell.bytes) } else { (cell.bytes, 0.0) };
+                    (bytes, shelved) = (bytes + rows(id) * held, shelved + rows(id) * left);
+                }
                 widest = widest.max(cells.map(|cell| cell.width - 1.0).sum());
             }
             (load.rows, load.width, files) = (load.rows.max(all), load.width + widest, files + parts.len() as f64);
@@ -39,7 +64,8 @@ impl Plan {
         load.rows *= if wiring.input.selection.keeps_all() { 1.0 } else { kept };
         load.referenced = named.first().and_then(|parts| parts.first()).map(|&id| &self.task(id).cost);
         let cost = recipe.method.cost(&load);
-        let seconds = cost.seconds + SECONDS_PER_FILE * files + SECONDS_PER_BYTE * bytes;
+        let seconds =
+            cost.seconds + SECONDS_PER_FILE * files + SECONDS_PER_BYTE * bytes + SECONDS_PER_SHELVED_BYTE * shelved;
         Cost { seconds, memory: cost.memory + COPIES * bytes, ..cost }
     }
 }

@@ -59,10 +59,16 @@ impl Run<'_> {
         let (wiring, method) = (&task.wiring, &task.recipe.method);
         let (from, referenced) = sources.split_at(wiring.joined);
         let reads = method.reads();
-        let is_read = |name: &str| Recipe::is_among(&reads, name);
-        let tables = from
-            .iter()
-            .map(|source| Ok(Table::concat(&source.tables(self.store, &is_read)?)?.with_constants(task.named_axes())));
+        let rows =
+            |part| self.done(part).and_then(|done| done.1.tables.get(MAIN)).map_or(0.0, |table| table.rows as f64);
+        let streamed = self.plan.streamed(&task.recipe, wiring, &task.sources, rows);
+        let shelf = streamed.map(|name| from[0].shelve(self.store, name, &self.checkpoints)).transpose()?.flatten();
+        let shelved = streamed.filter(|_| shelf.is_some());
+        let is_read = |name: &str| Recipe::is_among(&reads, name) && shelved != Some(name);
+        let tables = from.iter().map(|source| {
+            let table = Table::concat(&source.tables(self.store, &is_read)?)?.with_constants(task.named_axes());
+            shelved.into_iter().try_fold(table, nodes::with_numbers)
+        });
         let input = match tables.collect::<Result<Vec<_>>>()? {
             tables if tables.is_empty() => Table::default().with_constants(task.named_axes()),
             tables => wiring.input.assemble(tables, &wiring.before, &task.names().collect_vec())?,
@@ -77,6 +83,7 @@ impl Run<'_> {
         Ok(nodes::Task {
             store: self.store,
             input,
+            shelf: shelf.map(Into::into),
             recipe: &wiring.input,
             references: method.references().into_iter().map(|(_, reference)| reference).zip(referenced).collect(),
             derived: &wiring.after,

@@ -295,7 +295,7 @@ fn is_refusal(error: &anyhow::Error) -> bool {
 }
 
 fn is_damage(error: &anyhow::Error) -> bool {
-    matches!(error.downcast_ref(), Some(store::Error::Damaged(_)))
+    error.chain().any(|cause| matches!(cause.downcast_ref(), Some(store::Error::Damaged(_))))
 }
 
 #[cfg(test)]

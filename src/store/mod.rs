@@ -13,6 +13,8 @@ mod record;
 mod runs;
 mod scratch;
 mod sealed;
+mod shelf;
+mod volume;
 
 use std::fs;
 use std::io::{self, ErrorKind, Write};
@@ -32,6 +34,8 @@ pub use record::{Record, StoredTable};
 pub use runs::{Call, PastRun, RunRecord};
 pub use scratch::{scratch_file, sweep};
 pub use sealed::Packing;
+pub use shelf::Shelf;
+pub use volume::Volume;
 
 /// The version of the layout that this release reads and writes.
 const FORMAT: u32 = 1;

@@ -6,7 +6,7 @@ use arrow_schema::{DataType, Field};
 use super::*;
 use crate::table::table_of;
 
-fn store() -> (tempfile::TempDir, Store) {
+pub(super) fn store() -> (tempfile::TempDir, Store) {
     let folder = tempfile::tempdir().unwrap();
     let store = Store::open(folder.path().join("cache")).unwrap();
     store.create().unwrap();

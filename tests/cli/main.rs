@@ -36,3 +36,4 @@ mod sharing;
 mod simulate;
 mod slurm;
 mod starting;
+mod streaming;

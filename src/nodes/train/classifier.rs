@@ -72,6 +72,10 @@ impl Method for Classifier {
         self.labels.references()
     }
 
+    fn streams(&self) -> Option<&str> {
+        self.data.streams()
+    }
+
     fn outputs(&self, _: &Shape) -> Vec<Output> {
         Labels::outputs()
     }

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::learning::{CURVE, check_size};
-use super::split::{Data, Split};
+use super::split::{BYTES_PER_ROW, Data, Split};
 use super::trained::{Notes, Trained};
 use super::{Holdout, Interface};
 use crate::learn::{self, Contrast, Greedy, Model, Storey, Units};
@@ -152,6 +152,10 @@ impl Method for Dbn {
         self.data.reads(self.stack.holdout)
     }
 
+    fn streams(&self) -> Option<&str> {
+        self.data.streams()
+    }
+
     fn outputs(&self, _: &Shape) -> Vec<Output> {
         vec![(MAIN, Split::shape(SCORES)), (CURVE, Shape::default().keys(["layer", "epoch"]).columns(["loss"]))]
     }
@@ -161,7 +165,8 @@ impl Method for Dbn {
         let weights: f64 = greedy.sizes(sites).sum();
         // Each row also goes up once for the next machine, and up and down for its score.
         let seconds = 0.01 + 2.5e-11 * input.rows * (greedy.work(sites).iter().sum::<f64>() + 3.0 * weights);
-        let memory = 16.0 * weights + 4.0 * input.rows * self.stack.layers.iter().sum::<usize>() as f64;
+        let row = BYTES_PER_ROW + 4.0 * self.stack.layers.iter().sum::<usize>() as f64;
+        let memory = 16.0 * weights + input.rows * row + input.read_ahead(self.stack.batch);
         Cost { seconds, rows: 1.0, bytes: 4.0 * weights, memory, cells: vec![Cell::code(self.stack.width())] }
     }
 

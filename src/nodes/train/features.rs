@@ -1,22 +1,26 @@
 //! The columns that a model reads, as rows of numbers, and their symmetries.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
-use arrow_array::Array;
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Float32Type, UInt8Type};
+use arrow_array::types::{Float32Type, UInt8Type, UInt64Type};
+use arrow_array::{Array, ArrayRef};
 use arrow_buffer::ScalarBuffer;
 use arrow_schema::DataType;
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::learn::{Row, Transform};
-use crate::nodes::Invalid;
+use crate::learn::{Frames, Row, Samples, Source, Transform};
+use crate::nodes::{Invalid, Task};
+use crate::store::Shelf;
 use crate::table::{Scalar, Table};
 
 const STATE: &str = "state";
+/// About how many values are read from disk at a time, to look at all.
+const SCANNED_VALUES: usize = 1 << 18;
 
 /// The copies of a row that count as much as the row itself.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -56,12 +60,54 @@ enum Values {
     Real(ScalarBuffer<f32>),
     /// With the number of states.
     States(ScalarBuffer<u8>, u8),
+    /// The rows' numbers on a shelf, with the number of states if there are any.
+    Stored(ScalarBuffer<u64>, Option<u8>, Arc<dyn Source>),
+}
+
+/// A column on disk, and a table without rows that has its constants.
+#[derive(Debug)]
+struct Shelved {
+    shelf: Arc<Shelf>,
+    name: String,
+    empty: Table,
+}
+
+impl Shelved {
+    fn read(&self, rows: &[u64]) -> Result<Features> {
+        Features::of(&self.shelf.read(rows)?, &self.empty, &self.name)
+    }
+}
+
+impl Source for Shelved {
+    fn fetch(&self, frames: &[u64]) -> Result<Box<dyn Frames>> {
+        Ok(Box::new(self.read(frames)?))
+    }
+}
+
+impl Frames for Features {
+    fn rows(&self, frames: Range<usize>) -> Row<'_> {
+        self.rows(frames)
+    }
 }
 
 impl Features {
     /// The features of a model that names none.
     pub fn default_names() -> Vec<String> {
         vec![STATE.to_owned()]
+    }
+
+    /// The feature that can stay on disk, which is a lone one.
+    pub fn streamed(names: &[String]) -> Option<&str> {
+        names.iter().exactly_one().ok().map(String::as_str)
+    }
+
+    /// Like [`Features::read`], for rows of the input of a method that streams.
+    pub fn of_input(task: &Task, table: &Table, names: &[String]) -> Result<Self> {
+        let Some((shelf, name)) = task.shelf().zip(Self::streamed(names)) else { return Self::read(table, names) };
+        let numbers = table.column(name)?.as_fixed_size_list().values().as_primitive::<UInt64Type>().values().clone();
+        let shelved = Shelved { shelf: Arc::clone(shelf), name: name.to_owned(), empty: table.take(&[])? };
+        let none = shelved.read(&[])?;
+        Ok(Self { values: Values::Stored(numbers, none.states(), Arc::new(shelved)), ..none })
     }
 
     pub fn read(table: &Table, names: &[String]) -> Result<Self> {
@@ -78,7 +124,10 @@ impl Features {
     }
 
     fn column(table: &Table, name: &str) -> Result<Self> {
-        let column = table.column(name)?;
+        Self::of(&table.column(name)?, table, name)
+    }
+
+    fn of(column: &ArrayRef, table: &Table, name: &str) -> Result<Self> {
         let (cells, width) = match column.as_fixed_size_list_opt() {
             Some(lists) => (lists.values().clone(), lists.value_length() as usize),
             None => (crate::table::number_column(table.numbers(name)?.iter().copied()), 1),
@@ -112,6 +161,20 @@ impl Features {
         self.width
     }
 
+    /// Samples without rows, to which these can be added.
+    pub fn no_samples<'a>(&self) -> Samples<'a> {
+        let source = if let Values::Stored(.., source) = &self.values { Some(Arc::clone(source)) } else { None };
+        Samples { source, ..Samples::default() }
+    }
+
+    fn states(&self) -> Option<u8> {
+        match self.values {
+            Values::Real(_) => None,
+            Values::States(_, count) => Some(count),
+            Values::Stored(_, count, _) => count,
+        }
+    }
+
     pub fn row(&self, row: usize) -> Row<'_> {
         self.rows(row..row + 1)
     }
@@ -122,27 +185,29 @@ impl Features {
         match &self.values {
             Values::Real(values) => Row::Real(&values[places]),
             Values::States(states, count) => Row::States(&states[places], *count),
+            Values::Stored(numbers, ..) => Row::Stored(&numbers[rows], self.width as u32),
         }
     }
 
     /// The largest magnitude that a model is shown.
-    pub fn largest(&self) -> f32 {
+    pub fn largest(&self) -> Result<f32> {
+        // The bits of finite magnitudes have the same order, and their maximum vectorises.
+        let largest = |row: Row| match row {
+            Row::Real(values) => f32::from_bits(values.iter().fold(0, |most, value| most.max(value.abs().to_bits()))),
+            _ => 1.0,
+        };
         match &self.values {
-            // The bits of finite magnitudes have the same order, and their maximum vectorises.
-            Values::Real(values) => {
-                f32::from_bits(values.iter().fold(0, |most, value| most.max(value.abs().to_bits())))
-            }
-            Values::States(..) => 1.0,
+            Values::Real(values) => Ok(largest(Row::Real(values))),
+            Values::Stored(numbers, None, source) => numbers
+                .chunks(SCANNED_VALUES.div_ceil(self.width))
+                .try_fold(0.0, |most, rows| Ok(largest(source.fetch(rows)?.rows(0..rows.len())).max(most))),
+            _ => Ok(1.0),
         }
     }
 
     /// The transform that makes each copy, starting with the row itself.
     pub fn transforms(&self, augment: Augment) -> Result<Vec<Transform>> {
-        let states = match self.values {
-            Values::Real(_) => None,
-            Values::States(_, count) => Some(count),
-        };
-        Ok(match (augment, self.symmetry.as_deref().filter(|_| self.is_state), states) {
+        Ok(match (augment, self.symmetry.as_deref().filter(|_| self.is_state), self.states()) {
             (Augment::Flip, ..) | (Augment::Auto, Some("flip"), _) | (Augment::Colours, _, Some(2)) => {
                 Transform::signs()
             }

@@ -99,6 +99,10 @@ impl Method for Gru {
         self.labels.references()
     }
 
+    fn streams(&self) -> Option<&str> {
+        self.data.streams()
+    }
+
     fn outputs(&self, _: &Shape) -> Vec<Output> {
         Labels::outputs()
     }
@@ -106,7 +110,7 @@ impl Method for Gru {
     fn cost(&self, input: &Load) -> Cost {
         let cost = self.learning.cost(&self.design(2), input);
         // The rows are copied into the order of time, and their features side by side.
-        let memory = cost.memory + 8.0 * input.rows * input.width;
+        let memory = cost.memory + 8.0 * input.held();
         Cost { memory, cells: vec![Cell::code(self.recurrent().width())], ..cost }
     }
 

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::holdout::Holdout;
 use super::sequences::TYPICAL_FRAMES;
-use super::split::Split;
-use crate::learn::{Architecture, Epoch, Head, Network, Optimizer, Recurrent, Training};
+use super::split::{BYTES_PER_ROW, Split};
+use crate::learn::{Architecture, Epoch, Head, Network, Optimizer, Recurrent, Training, load_rows};
 use crate::nodes::{Cost, Invalid, Load, Output, Shape, Task};
 use crate::table::{Table, number_column};
 
@@ -34,6 +34,11 @@ pub struct Learning<const SEQUENCES: bool = false> {
     /// The most rows or sequences in a batch. The batches of an epoch differ by one at most.
     #[schemars(range(min = 2))]
     batch: usize,
+    /// Reads this many neighbouring rows at once, which is faster where the input outgrows the machine's memory. The rows
+    /// of 512 blocks, drawn from all the input, are shuffled together.
+    #[serde(skip_serializing_if = "is_one")]
+    #[schemars(range(min = 1, max = 1024), extend("default" = 1))]
+    block: usize,
     /// The learning rate at the first step.
     #[schemars(extend("exclusiveMinimum" = 0))]
     rate: f64,
@@ -50,10 +55,24 @@ pub struct Learning<const SEQUENCES: bool = false> {
     dropout: f64,
 }
 
+fn is_one(number: &usize) -> bool {
+    *number == 1
+}
+
 impl<const SEQUENCES: bool> Default for Learning<SEQUENCES> {
     fn default() -> Self {
         let (epochs, batch, decay) = if SEQUENCES { (15, 32, 1.0) } else { (10, 128, 0.1) };
-        Self { holdout: 0.2.into(), epochs, batch, rate: 1e-3, decay, patience: None, batch_norm: true, dropout: 0.2 }
+        Self {
+            holdout: 0.2.into(),
+            epochs,
+            batch,
+            block: 1,
+            rate: 1e-3,
+            decay,
+            patience: None,
+            batch_norm: true,
+            dropout: 0.2,
+        }
     }
 }
 
@@ -92,7 +111,9 @@ impl<const SEQUENCES: bool> Learning<SEQUENCES> {
         let architecture = self.architecture(design, input.width as usize);
         let (weights, remembered) = (architecture.size(), architecture.remembered(self.batch, TYPICAL_FRAMES));
         let seconds = 0.01 + 1e-10 * weights * input.rows * self.epochs as f64;
-        Cost { seconds, rows: 1.0, bytes: 4.0 * weights, memory: 24.0 * weights + remembered, ..Cost::default() }
+        let load = load_rows(self.batch, self.block) * if SEQUENCES { TYPICAL_FRAMES } else { 1 };
+        let memory = 24.0 * weights + remembered + BYTES_PER_ROW * input.rows + input.read_ahead(load);
+        Cost { seconds, rows: 1.0, bytes: 4.0 * weights, memory, ..Cost::default() }
     }
 
     /// The trained network, and its learning curve.
@@ -119,6 +140,7 @@ impl<const SEQUENCES: bool> Learning<SEQUENCES> {
         let training = Training {
             epochs: self.epochs,
             batch: self.batch,
+            block: self.block,
             optimizer: design.optimizer,
             rates: [self.rate, self.rate * self.decay],
             l1: design.l1,

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::split::{Data, Split, estimates};
+use super::split::{BYTES_PER_ROW, Data, Split, estimates};
 use super::trained::{Notes, Trained};
 use super::{Holdout, Interface};
 use crate::learn::{self, Model};
@@ -51,6 +51,10 @@ impl Method for Pca {
         self.data.reads(self.holdout)
     }
 
+    fn streams(&self) -> Option<&str> {
+        self.data.streams()
+    }
+
     fn outputs(&self, _: &Shape) -> Vec<Output> {
         vec![(MAIN, Split::shape(SCORES)), (SPECTRUM, Shape::default().keys(["component"]).estimates(["lambda"]))]
     }
@@ -62,7 +66,7 @@ impl Method for Pca {
             rows: 1.0,
             bytes: 4e3 * (2.0 + components),
             cells: vec![Cell::code(self.components)],
-            ..Cost::default()
+            memory: input.rows * (BYTES_PER_ROW + 16.0 * components) + input.read_by_all(),
         }
     }
 
@@ -108,9 +112,10 @@ impl Squares {
         let (samples, share) = (split.samples(rows, &[], &[]), 1.0 / split.transforms.len() as f64);
         let mut sums = Self { codes: vec![0.0; rows.len() * pca.count()], misses: vec![0.0; rows.len()] };
         for transform in &split.transforms {
-            let (codes, misses) = pca.project(&samples, transform)?;
-            sums.codes.iter_mut().zip(codes).for_each(|(sum, code)| *sum += share * f64::from(code).powi(2));
-            sums.misses.iter_mut().zip(misses).for_each(|(sum, miss)| *sum += share * f64::from(miss));
+            let pieces = samples.in_pieces(|piece| pca.project(piece, transform))?;
+            let (codes, misses) = (pieces.iter().flat_map(|piece| &piece.0), pieces.iter().flat_map(|piece| &piece.1));
+            sums.codes.iter_mut().zip(codes).for_each(|(sum, &code)| *sum += share * f64::from(code).powi(2));
+            sums.misses.iter_mut().zip(misses).for_each(|(sum, &miss)| *sum += share * f64::from(miss));
         }
         Ok(sums)
     }

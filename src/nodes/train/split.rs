@@ -22,6 +22,9 @@ pub const SPLIT: &str = "split";
 /// The one column of a simulation that a symmetry changes, beside the state.
 pub const SIGNED: &str = "m_signed";
 
+/// About what training holds for each row beside its input: its chain, its place in the shuffle, its scores.
+pub const BYTES_PER_ROW: f64 = 120.0;
+
 pub fn split_name(is_held_out: bool) -> &'static str {
     if is_held_out { "test" } else { "train" }
 }
@@ -57,6 +60,10 @@ impl Data {
         Ok(())
     }
 
+    pub fn streams(&self) -> Option<&str> {
+        Features::streamed(&self.features)
+    }
+
     pub fn reads(&self, holdout: Holdout) -> Vec<(&'static str, &str)> {
         let features = self.features.iter().map(|name| ("features", name.as_str()));
         features.chain((!holdout.is_none()).then_some(("holdout", CHAIN))).collect()
@@ -79,11 +86,12 @@ pub struct Split {
 
 impl Split {
     pub fn new(task: &Task, data: &Data, holdout: Holdout) -> Result<Self> {
-        Self::of(task, task.input(), Features::read(task.input(), &data.features)?, data, holdout)
+        Self::of(task, task.input(), Features::of_input(task, task.input(), &data.features)?, data, holdout)
     }
 
     pub fn of_sequences(task: &Task, sequences: &Sequences, data: &Data, holdout: Holdout) -> Result<Self> {
-        let (frames, features) = (Some(sequences.length()?), Features::read(&sequences.frames, &data.features)?);
+        let (frames, features) =
+            (Some(sequences.length()?), Features::of_input(task, &sequences.frames, &data.features)?);
         let table = sequences.ends(&sequences.spans, task.gathered().iter().map(String::as_str).chain([CHAIN]))?;
         Ok(Self { frames, ..Self::of(task, &table, features, data, holdout)? })
     }
@@ -117,6 +125,7 @@ impl Split {
             frame: self.frames.map(|_| self.features.width()),
             labels: rows.iter().filter_map(|&row| labels.get(row).copied()).collect(),
             conditions: rows.iter().flat_map(|&row| &conditions[row * each..][..each]).copied().collect(),
+            ..self.features.no_samples()
         }
     }
 

@@ -81,6 +81,10 @@ impl Method for Vae {
         self.condition.iter().map(String::as_str).collect()
     }
 
+    fn streams(&self) -> Option<&str> {
+        self.data.streams()
+    }
+
     fn outputs(&self, _: &Shape) -> Vec<Output> {
         vec![(MAIN, Split::shape(SCORES)), curve_shape(self.design().head)]
     }
@@ -102,7 +106,7 @@ impl Method for Vae {
 
     fn run(&self, task: &Task) -> Result<Outputs> {
         let (input, split) = (task.input(), Split::new(task, &self.data, self.learning.holdout)?);
-        let largest = split.features.largest();
+        let largest = split.features.largest()?;
         ensure!(largest <= 1.0, "the decoder gives values in [−1, 1], and the features reach {largest}; scale them");
         let range = |name: &String| {
             let values = input.numbers(name)?;
