@@ -8,9 +8,9 @@ use clap::ValueEnum;
 
 use super::{Exit, Session, print};
 use crate::formats::write_npz;
-use crate::report::{Unwritten, pretty};
-use crate::run::Run;
-use crate::store::write_parquet;
+use crate::report::{Unwritten, pretty, pretty_ends};
+use crate::run::{Batches, Run};
+use crate::store::{ParquetWriter, write_parquet};
 use crate::table::Table;
 
 /// A table for the eye is cut to this many rows.
@@ -44,6 +44,12 @@ enum Format {
     Npz,
 }
 
+enum Shown<'a> {
+    Text(String),
+    Whole(Table),
+    Large(Batches<'a>),
+}
+
 pub(super) fn show(session: &Session, arguments: &Arguments) -> Result<Exit> {
     let format = match (arguments.format, &arguments.output) {
         (Some(format), _) => format,
@@ -60,12 +66,40 @@ pub(super) fn show(session: &Session, arguments: &Arguments) -> Result<Exit> {
 
     let plan = session.plan(&arguments.file)?;
     let store = session.store(&plan)?;
-    let table = Run::survey(&plan, &store, &[])?.table(&arguments.node)?;
+    let (run, node) = (Run::survey(&plan, &store, &[])?, &arguments.node);
+    let limit = if arguments.output.is_none() { MAX_ROWS } else { usize::MAX };
+    let large = run.large_table(node)?;
+    // All is read and checked before anything is written.
+    let shown = match large {
+        Some(large) if format == Format::Table && large.rows() > limit => {
+            let (all, mut ends) = (large.rows(), Vec::new());
+            for rows in [0..limit / 2, all - limit / 2..all] {
+                large.each(rows, |batch| {
+                    ends.push(batch);
+                    Ok(())
+                })?;
+            }
+            Shown::Text(pretty_ends(&Table::concat(&ends)?, all)?)
+        }
+        Some(large) if ![Format::Table, Format::Npz].contains(&format) => {
+            large.each(0..large.rows(), |_| Ok(()))?;
+            Shown::Large(large)
+        }
+        _ => Shown::Whole(run.table(node)?),
+    };
+    let write = |out: &mut (dyn Write + Send)| match &shown {
+        Shown::Text(text) => writeln!(out, "{text}"),
+        Shown::Whole(table) => write(table, format, limit, out),
+        // The kind of an I/O error tells a closed pipe.
+        Shown::Large(large) => {
+            write_large(large, format, out).map_err(|error| error.downcast().unwrap_or_else(io::Error::other))
+        }
+    };
     match &arguments.output {
-        None => print(|out| write(&table, format, MAX_ROWS, out))?,
+        None => print(write)?,
         Some(path) => {
             let mut out = BufWriter::new(std::fs::File::create(path).context(Unwritten(path.clone()))?);
-            write(&table, format, usize::MAX, &mut out).and_then(|()| out.flush()).context(Unwritten(path.clone()))?;
+            write(&mut out).and_then(|()| out.flush()).context(Unwritten(path.clone()))?;
         }
     }
     Ok(Exit::Done)
@@ -79,4 +113,22 @@ fn write(table: &Table, format: Format, limit: usize, out: &mut (dyn Write + Sen
         Format::Parquet => write_parquet(table, out),
         Format::Npz => write_npz(table, out),
     }
+}
+
+fn write_large(large: &Batches, format: Format, out: &mut (dyn Write + Send)) -> Result<()> {
+    let (all, mut done) = (large.rows(), 0);
+    if format == Format::Parquet {
+        let empty = large.empty()?;
+        let mut writer = ParquetWriter::new(&empty, out)?;
+        large.each(0..all, |batch| Ok(writer.write(&batch)?))?;
+        return Ok(writer.close(empty.constants())?);
+    }
+    large.each(0..all, |batch| {
+        let is_first = done == 0;
+        done += batch.rows();
+        Ok(match format {
+            Format::Csv => batch.write_csv_part(is_first, &mut *out),
+            _ => batch.write_json_part(is_first, done == all, &mut *out),
+        }?)
+    })
 }

@@ -4,7 +4,6 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use fearless_simd::{Level, dispatch};
-use rayon::prelude::*;
 
 use super::Error;
 use super::feed::{Feed, Source};
@@ -198,21 +197,22 @@ impl<'a> Samples<'a> {
         Ok(())
     }
 
-    /// What `work` makes of each piece of the rows, on all threads. The pieces do not depend on the threads.
-    pub fn in_pieces<T: Send, E: Send>(&self, work: impl Fn(&Self) -> Result<T, E> + Sync) -> Result<Vec<T>, E> {
-        let (count, conditions) = (self.rows.len(), self.conditions.len() / self.rows.len().max(1));
-        let piece = |piece: usize| {
-            let rows = piece * Self::PIECE..count.min((piece + 1) * Self::PIECE);
-            work(&Self {
-                labels: self.labels.get(rows.clone()).unwrap_or_default().to_vec(),
-                conditions: self.conditions[rows.start * conditions..rows.end * conditions].to_vec(),
-                rows: self.rows[rows].to_vec(),
-                frame: self.frame,
-                source: self.source.clone(),
-            })
-        };
-        // Collected in order first, so that the error which is shown does not depend on the threads.
-        (0..count.div_ceil(Self::PIECE).max(1)).into_par_iter().map(piece).collect::<Vec<_>>().into_iter().collect()
+    /// The pieces that threads share, of which there is at least one. They do not depend on the threads.
+    pub fn pieces(&self) -> Vec<Range<usize>> {
+        let count = self.rows.len();
+        (0..count.max(1)).step_by(Self::PIECE).map(|first| first..count.min(first + Self::PIECE)).collect()
+    }
+
+    /// Some of the samples.
+    pub fn piece(&self, rows: Range<usize>) -> Self {
+        let conditions = self.conditions.len() / self.rows.len().max(1);
+        Self {
+            labels: self.labels.get(rows.clone()).unwrap_or_default().to_vec(),
+            conditions: self.conditions[rows.start * conditions..rows.end * conditions].to_vec(),
+            rows: self.rows[rows].to_vec(),
+            frame: self.frame,
+            source: self.source.clone(),
+        }
     }
 }
 

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use anyhow::{Result, ensure};
 use arrow_array::{Int64Array, StringArray};
 use itertools::Itertools;
+use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +20,11 @@ use crate::learn::{Samples, Transform};
 use crate::table::{Table, is_wide, number_column};
 
 const COPY: &str = "copy";
+/// The pieces that each thread encodes before all are written.
+const PIECES_EACH: usize = 8;
+/// What the writer holds of a table, and what is held for each row beside the input.
+const WRITER_BYTES: f64 = 6e7;
+const BYTES_PER_ROW: f64 = 48.0;
 
 /// The input's rows, with a model's output in place of the configurations.
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
@@ -104,12 +110,14 @@ impl Method for Encode {
         let seconds = 2e-3 + (5e-7 + 1e-11 * model.bytes * self.window.unwrap_or(1) as f64) * rows;
         let rows = if self.is_summarised(TIME) { (rows / TYPICAL_FRAMES as f64).ceil() } else { rows };
         let (bytes, sorted) = (2e3 + row_bytes * rows, f64::from(self.applied.interface.sequences) * input.held());
-        let copies = (input.rows / Samples::PIECE as f64).clamp(1.0, rayon::current_num_threads() as f64);
+        let threads = (input.rows / Samples::PIECE as f64).clamp(1.0, rayon::current_num_threads() as f64);
+        let round = (threads * (PIECES_EACH * Samples::PIECE) as f64 / input.rows).min(1.0) * bytes;
+        let writing = (3.0 * bytes).min(round + WRITER_BYTES) + BYTES_PER_ROW * input.rows;
         Cost {
             seconds,
             rows,
             bytes,
-            memory: 3.0 * (bytes + copies * model.bytes) + 8.0 * sorted + input.read_by_all(),
+            memory: writing + 3.0 * threads * model.bytes + 8.0 * sorted + input.read_by_all(),
             cells: model.cells,
         }
     }
@@ -137,29 +145,22 @@ impl Method for Encode {
             frame: trained.notes.frames.map(|_| features.width()),
             ..features.no_samples()
         };
-        let (split, count) = (self.split(&rows)?, rows.rows());
-        let rows = rows.with_column(SPLIT, Arc::new(split))?;
-
         let transforms = features.transforms(self.augment)?;
         // A model keeps its layers' outputs, so each thread that works takes one of its own.
-        let (idle, mut copies) = (Mutex::new(vec![trained]), Vec::new());
+        let idle = Mutex::new(vec![trained]);
         let idle = || idle.lock().unwrap_or_else(PoisonError::into_inner);
-        for (copy, transform) in transforms.iter().enumerate() {
-            let output = Table::concat(&samples.in_pieces(|piece| {
-                let spare = idle().pop();
-                let mut model = spare.map_or_else(|| Trained::from_bytes(&weights), Ok)?;
-                let output = model.apply(piece, transform);
-                idle().push(model);
-                output
-            })?)?;
-            let rows = self.copy(rows.clone(), transform, copy, transforms.len())?;
-            copies.push(
-                interface.columns.iter().try_fold(rows, |rows, name| rows.with_column(name, output.column(name)?))?,
-            );
-        }
-        // A row's copies follow each other, so that each chain stays in one piece and in the order of time.
-        let order = (0..count).cartesian_product(0..copies.len()).map(|(row, copy)| copy * count + row);
-        Ok(Outputs::new(Table::concat(&copies)?.take(&order.collect_vec())?))
+        let encode = |piece: &Range<usize>| {
+            task.check_interrupt()?;
+            let spare = idle().pop();
+            let mut model = spare.map_or_else(|| Trained::from_bytes(&weights), Ok)?;
+            let rows = rows.take(&piece.clone().collect_vec())?;
+            let encoded = self.encoded(&mut model, rows, &samples.piece(piece.clone()), &transforms);
+            idle().push(model);
+            encoded
+        };
+        let pieces = samples.pieces();
+        let rounds = || pieces.chunks(PIECES_EACH * rayon::current_num_threads());
+        task.write_parts(|| rounds().flat_map(|round| round.par_iter().map(encode).collect::<Vec<_>>()))
     }
 }
 
@@ -173,6 +174,22 @@ impl Encode {
             return Err(Invalid::new(setting, message, format!("remove `{setting}`, or name a `train: gru` node")));
         }
         Ok(Self { applied, ..self.clone() })
+    }
+
+    /// Some rows of the result.
+    fn encoded(&self, model: &mut Trained, rows: Table, samples: &Samples, transforms: &[Transform]) -> Result<Table> {
+        let (split, count) = (self.split(&rows)?, rows.rows());
+        let rows = rows.with_column(SPLIT, Arc::new(split))?;
+        let mut copies = Vec::new();
+        for (copy, transform) in transforms.iter().enumerate() {
+            let output = model.apply(samples, transform)?;
+            let rows = self.copy(rows.clone(), transform, copy, transforms.len())?;
+            let mut columns = self.applied.interface.columns.iter();
+            copies.push(columns.try_fold(rows, |rows, name| rows.with_column(name, output.column(name)?))?);
+        }
+        // A row's copies follow each other, so that each chain stays in one piece and in the order of time.
+        let order = (0..count).cartesian_product(0..copies.len()).map(|(row, copy)| copy * count + row);
+        Table::concat(&copies)?.take(&order.collect_vec())
     }
 
     /// The frames in order, those that each sample spans, and the samples' rows. `length` is that of training.

@@ -43,7 +43,7 @@ impl Source<'_> {
         Ok(volumes.into_iter().collect::<Option<_>>().and_then(Shelf::new))
     }
 
-    fn each<T: Send>(&self, read: impl Fn(&Part, Digest) -> Result<T> + Sync) -> Result<Vec<T>> {
+    pub fn each<T: Send>(&self, read: impl Fn(&Part, Digest) -> Result<T> + Sync) -> Result<Vec<T>> {
         let read = |part: &Part| {
             let stored = part.record.tables.get(self.output).with_context(|| format!("no table `{}`", self.output))?;
             read(part, stored.digest)

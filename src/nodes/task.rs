@@ -104,12 +104,14 @@ impl Task<'_> {
         self.warnings.lock().unwrap_or_else(|poisoned| poisoned.into_inner()).push(message.into());
     }
 
-    /// Stores the main table of a method without input part by part, so that it is never in memory whole. The parts
+    /// Stores the main table part by part, so that it is never in memory whole. The parts
     /// may be asked for twice.
     pub fn write_parts<I: Iterator<Item = Result<Table>>>(&self, parts: impl Fn() -> I) -> Result<Outputs> {
-        let finish = |part: Result<Table>| self.inherit(&part?).derive(self.derived)?.select(&self.recipe.selection);
+        // `where` chooses among the input's rows, and only for want of an input among the result's.
+        let recipe = if self.input.columns().next().is_some() { &Input::default() } else { self.recipe };
+        let finish = |part: Result<Table>| self.inherit(&part?).derive(self.derived)?.select(&recipe.selection);
         let stored = self.store.put_parts(|| parts().map(finish))?;
-        self.recipe.check_selected(stored.rows)?;
+        recipe.check_selected(stored.rows)?;
         Ok(Outputs { tables: BTreeMap::new(), files: BTreeMap::new(), stored: Some(stored) })
     }
 

@@ -8,9 +8,11 @@ use crate::nodes::{Cost, Load, MAIN};
 /// An input is held as it is decoded, and once more as it is gathered.
 const COPIES: f64 = 2.0;
 /// A wide column of more bytes stays on disk, where the method can stream it. That changes no result.
-const MOST_HELD: f64 = 2.5e8;
+pub(crate) const MOST_HELD: f64 = 2.5e8;
 /// Of each row that stays on disk, its number and its checksum are held.
 const SHELVED_BYTES: f64 = 12.0;
+/// What a thread takes to unpack discrete states, a group of rows at a time.
+const UNPACKING_BYTES: f64 = 5e7;
 const SECONDS_PER_SHELVED_BYTE: f64 = 7e-10;
 const SECONDS_PER_FILE: f64 = 1e-4;
 const SECONDS_PER_BYTE: f64 = 2e-9;
@@ -61,11 +63,13 @@ impl Plan {
             }
             (load.rows, load.width, files) = (load.rows.max(all), load.width + widest, files + parts.len() as f64);
         }
+        let unpacks = load.streams && shelved < 2.0 * load.rows * load.width;
         load.rows *= if wiring.input.selection.keeps_all() { 1.0 } else { kept };
         load.referenced = named.first().and_then(|parts| parts.first()).map(|&id| &self.task(id).cost);
         let cost = recipe.method.cost(&load);
         let seconds =
             cost.seconds + SECONDS_PER_FILE * files + SECONDS_PER_BYTE * bytes + SECONDS_PER_SHELVED_BYTE * shelved;
-        Cost { seconds, memory: cost.memory + COPIES * bytes, ..cost }
+        let unpacking = f64::from(unpacks) * UNPACKING_BYTES * files.min(rayon::current_num_threads() as f64);
+        Cost { seconds, memory: cost.memory.max(unpacking) + COPIES * bytes, ..cost }
     }
 }

@@ -25,6 +25,7 @@ use crate::experiment::{Claim, Experiment, Mistakes, Overrides, Written};
 use crate::nodes::{Cost, Files, Kind, Output, Registry, SAMPLE_KEYS};
 use crate::store::{Call, Digest};
 use crate::table::{Coordinates, suggest};
+pub(crate) use estimate::MOST_HELD;
 pub(crate) use explain::{compare, differences, show};
 pub(crate) use order::node_and_output;
 pub(crate) use recipe::Recipe;

@@ -28,8 +28,8 @@ use findings::Findings;
 use folder::Folder;
 pub use folder::Unwritten;
 pub(crate) use graph::Graph;
-pub use pretty::pretty;
 pub(crate) use pretty::{aligned, command, estimate, plural};
+pub use pretty::{pretty, pretty_ends};
 pub(crate) use revision::Revision;
 use summary::{SUMMARY, Summary};
 

@@ -36,6 +36,11 @@ pub(super) struct Grid {
 pub(super) fn grid(table: &Table, limit: usize) -> Result<Grid> {
     let (all, half) = (table.rows(), limit / 2);
     let shown = if all > limit { table.take(&(0..half).chain(all - half..all).collect_vec())? } else { table.clone() };
+    grid_of_ends(&shown, all)
+}
+
+/// `shown` holds the two ends of a table of `all` rows, or all of it.
+fn grid_of_ends(shown: &Table, all: usize) -> Result<Grid> {
     let is_number =
         |name: &str| shown.columns().any(|(other, column)| other == name && column.data_type().is_numeric());
     let is_error = |name: &str| is_number(name) && name.strip_suffix("_err").is_some_and(is_number);
@@ -58,8 +63,8 @@ pub(super) fn grid(table: &Table, limit: usize) -> Result<Grid> {
 
     let row = |row: usize| cells.iter().map(|column| column[row].clone()).collect();
     let mut rows: Vec<Vec<String>> = (0..shown.rows()).map(row).collect();
-    if all > limit {
-        rows.insert(half, vec!["…".to_owned(); cells.len()]);
+    if all > shown.rows() {
+        rows.insert(shown.rows() / 2, vec!["…".to_owned(); cells.len()]);
     }
     Ok(Grid { header: columns.map(|(name, _)| name.to_owned()).collect(), rows, all })
 }
@@ -77,9 +82,17 @@ pub fn aligned(rows: impl IntoIterator<Item = Vec<String>>) -> String {
 
 /// A table in aligned columns, with each error beside its value. Past `limit` rows, the middle is left out.
 pub fn pretty(table: &Table, limit: usize) -> Result<String> {
-    let Grid { header, rows, all } = grid(table, limit)?;
-    let note = (all > limit).then(|| format!("\n  {all} rows; `spinodal show --format csv` gives them all"));
-    Ok(aligned([header].into_iter().chain(rows)) + &note.unwrap_or_default())
+    Ok(text(grid(table, limit)?, table.rows() > limit))
+}
+
+/// Like [`pretty`], from equally many rows of each end of a table of `all` rows.
+pub fn pretty_ends(ends: &Table, all: usize) -> Result<String> {
+    Ok(text(grid_of_ends(ends, all)?, all > ends.rows()))
+}
+
+fn text(Grid { header, rows, all }: Grid, is_cut: bool) -> String {
+    let note = is_cut.then(|| format!("\n  {all} rows; `spinodal show --format csv` gives them all"));
+    aligned([header].into_iter().chain(rows)) + &note.unwrap_or_default()
 }
 
 /// `1 task`, `2 tasks`.

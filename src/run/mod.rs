@@ -21,6 +21,7 @@ use crate::plan::{Plan, TaskId};
 use crate::store::{self, Digest, Record, RunRecord, Store};
 use crate::table::describe;
 pub use garbage::{Garbage, Sweep};
+pub use results::Batches;
 pub use room::Budget;
 pub use status::NodeStatus;
 

@@ -1,21 +1,48 @@
 //! A node's result: the tables of all its tasks as one.
 
+use std::ops::Range;
+
 use anyhow::{Result, ensure};
+use arrow_array::UInt8Array;
 use itertools::Itertools;
 
 use super::Run;
 use crate::nodes::{MAIN, Source};
-use crate::plan::{Node, node_and_output};
-use crate::store::{Digest, Record};
+use crate::plan::{MOST_HELD, Node, node_and_output};
+use crate::store::{Digest, Record, Store, StoredTable};
 use crate::table::Table;
 
 impl Run<'_> {
     /// The table `NODE` or `NODE.OUTPUT`, with the node's axes as its first columns. Every task must be in the cache.
     pub fn table(&self, name: &str) -> Result<Table> {
+        let (node, output) = self.output(name)?;
+        gather(&self.node_source(node, output)?.tables(self.store, &|_| true)?, node, &[])
+    }
+
+    /// Like [`Run::table`], to be read batch by batch. Gives nothing for a table that is small enough to hold.
+    pub fn large_table(&self, name: &str) -> Result<Option<Batches<'_>>> {
+        let (node, output) = self.output(name)?;
+        let source = self.node_source(node, output)?;
+        let parts = source.parts.iter().filter_map(|part| part.record.tables.get(output).copied()).collect_vec();
+        let row_bytes = |id| {
+            let task = self.plan.task(id);
+            let cells = task.cost.cells.iter().filter(|_| output == MAIN && node.is_bulk()).map(|cell| cell.bytes);
+            8.0 * task.wiring.output(output).map_or(0, |shape| shape.columns.len()) as f64 + cells.sum::<f64>()
+        };
+        let rows = parts.iter().map(|part| part.rows).sum::<usize>() as f64;
+        if rows * node.tasks.clone().map(row_bytes).fold(0.0, f64::max) <= MOST_HELD {
+            return Ok(None);
+        }
+        let outlines =
+            source.each(|part, digest| Ok(self.store.outline(digest)?.with_constants(part.coordinates.clone())))?;
+        Ok(Some(Batches { store: self.store, outline: gather(&outlines, node, &[])?, parts }))
+    }
+
+    fn output<'n>(&self, name: &'n str) -> Result<(&Node, &'n str)> {
         let (node, output) = node_and_output(name);
         let node = self.plan.node(node)?;
         node.output(output)?;
-        gather(self, &self.node_source(node, output)?, node, &[], true)
+        Ok((node, output))
     }
 
     /// Like [`Run::table`] without wide columns, and with the named constants as columns. It is kept in the cache,
@@ -30,7 +57,7 @@ impl Run<'_> {
         if let Some(Ok(table)) = stored.map(|stored| self.store.table(stored.digest, |_| false)) {
             return Ok(table);
         }
-        let table = gather(self, &source, node, constants, false)?;
+        let table = gather(&source.tables(self.store, &|_| false)?, node, constants)?;
         if source.parts.len() > 1 && table.rows() < 1000 * source.parts.len() {
             let put = |stored| {
                 self.store
@@ -58,9 +85,61 @@ impl Run<'_> {
     }
 }
 
-fn gather(run: &Run, source: &Source, node: &Node, constants: &[String], wide: bool) -> Result<Table> {
-    let tables = source.tables(run.store, &|_| wide)?;
-    let all = Table::concat(&tables)?;
+/// A node's table that stays on disk.
+pub struct Batches<'a> {
+    store: &'a Store,
+    /// The whole table's columns, with a row for each part that holds what is the same in all its rows.
+    outline: Table,
+    parts: Vec<StoredTable>,
+}
+
+impl Batches<'_> {
+    /// The table without its rows.
+    pub fn empty(&self) -> Result<Table> {
+        self.outline.take(&[])
+    }
+
+    /// The number of its rows.
+    pub fn rows(&self) -> usize {
+        self.parts.iter().map(|part| part.rows).sum()
+    }
+
+    /// Goes through some rows. Damage shows only at the end of a task's table, so the rows are sound only if this is.
+    pub fn each(&self, rows: Range<usize>, mut visit: impl FnMut(Table) -> Result<()>) -> Result<()> {
+        let mut next = 0;
+        for (index, part) in self.parts.iter().enumerate() {
+            if next + part.rows <= rows.start || next >= rows.end {
+                next += part.rows;
+                continue;
+            }
+            for batch in self.store.parts(part.digest, |_| true)? {
+                let batch = batch?;
+                let kept = (0..batch.rows()).filter(|row| rows.contains(&(next + row))).collect_vec();
+                next += batch.rows();
+                if !kept.is_empty() {
+                    visit(self.widen(index, &batch.take(&kept)?)?)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives rows of one part the whole table's columns and types.
+    fn widen(&self, part: usize, batch: &Table) -> Result<Table> {
+        let same = self.outline.take(&[part])?;
+        let columns = same.columns().map(|(name, like)| {
+            let column = match batch.columns().find(|own| own.0 == name) {
+                Some((_, own)) => arrow_cast::cast(own, like.data_type()),
+                None => arrow_select::take::take(like, &UInt8Array::from_value(0, batch.rows()), None),
+            };
+            anyhow::Ok((name, column?))
+        });
+        Table::new(columns.collect::<Result<Vec<_>>>()?)
+    }
+}
+
+fn gather(tables: &[Table], node: &Node, constants: &[String]) -> Result<Table> {
+    let all = Table::concat(tables)?;
     let axes = node.axes.iter().map(String::as_str);
     let columns = tables.iter().flat_map(|table| table.columns().map(|(name, _)| name));
     all.project(axes.chain(columns).chain(constants.iter().map(String::as_str)).unique().filter(|name| all.has(name)))

@@ -5,7 +5,7 @@ use std::fmt;
 use anyhow::{Result, bail};
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, BooleanArray};
-use arrow_buffer::NullBuffer;
+use arrow_buffer::{Buffer, NullBuffer};
 use arrow_schema::DataType;
 use itertools::Itertools;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -118,6 +118,14 @@ impl ColumnHasher {
         }
     }
 
+    /// Adds numbers, or the items of lists, as they are in memory.
+    pub fn update_bytes(&mut self, bytes: &[u8]) {
+        match &mut self.items {
+            Some(items) => items.update_bytes(bytes),
+            None => _ = self.hasher.update(bytes),
+        }
+    }
+
     /// What [`of_column`] gives, unless there was a null.
     pub fn finish(mut self) -> Option<Digest> {
         if let Some(items) = self.items {
@@ -145,12 +153,15 @@ fn begin(kind: &DataType, nulls: Option<&NullBuffer>) -> Result<blake3::Hasher> 
     Ok(hasher)
 }
 
+/// The memory of a column of numbers.
+pub(super) fn bytes_of(column: &ArrayRef) -> Option<Buffer> {
+    let (width, data) = (column.data_type().primitive_width()?, column.to_data());
+    Some(data.buffers()[0].slice_with_length(data.offset() * width, data.len() * width))
+}
+
 /// Adds numbers or text.
 fn feed(hasher: &mut blake3::Hasher, values: &ArrayRef) {
-    if let Some(width) = values.data_type().primitive_width() {
-        let data = values.to_data();
-        hasher.update(&data.buffers()[0][data.offset() * width..][..data.len() * width]);
-    }
+    hasher.update(&bytes_of(values).unwrap_or_default());
     for text in values.as_string_opt::<i32>().into_iter().flatten().flatten() {
         hasher.update(&(text.len() as u64).to_le_bytes()).update(text.as_bytes());
     }

@@ -118,13 +118,8 @@ impl Store {
 
     /// Reads a table, with only those of its wide columns that are `wanted`. A damaged file is removed.
     pub fn table(&self, digest: Digest, wanted: impl Fn(&str) -> bool) -> Result<Table, Error> {
-        let path = self.path("data", digest, ".parquet");
-        let table = match fs::File::open(&path) {
-            Ok(file) => parquet::read_checked(file, digest, wanted),
-            Err(cause) if cause.kind() == ErrorKind::NotFound => return Err(Error::Damaged(path)),
-            Err(cause) => return Err(Error::Io { path, cause }),
-        };
-        table.ok_or_else(|| discard(path))
+        let (file, path) = self.table_file(digest)?;
+        parquet::read_checked(file, digest, wanted).ok_or_else(|| discard(path))
     }
 
     /// Stores a file under the digest of its bytes.

@@ -16,7 +16,7 @@ use parquet::file::reader::ChunkReader;
 
 use super::digest::{Contents, Digest, of_column};
 use super::parts::calmly;
-use crate::table::{Table, is_wide};
+use crate::table::{Coordinates, Table, is_wide};
 
 /// The key of the file's metadata under which the constants and digests stand, as JSON.
 const METADATA: &str = "spinodal";
@@ -69,14 +69,14 @@ impl<W: Write + Send> ParquetWriter<W> {
         Ok(())
     }
 
-    /// Ends the file.
-    pub fn close(mut self) -> io::Result<()> {
-        self.flush().and_then(|()| self.writer.close()).map(drop).map_err(cause)
+    /// Ends the file, with these constants in its metadata.
+    pub fn close(self, constants: &Coordinates) -> io::Result<()> {
+        self.close_with(&serde_json::json!({"constants": constants}))
     }
 
-    pub(super) fn close_with(mut self, contents: &Contents) -> io::Result<()> {
+    pub(super) fn close_with(mut self, contents: &impl serde::Serialize) -> io::Result<()> {
         self.writer.append_key_value_metadata(KeyValue::new(METADATA.to_owned(), serde_json::to_string(contents)?));
-        self.close()
+        self.flush().and_then(|()| self.writer.close()).map(drop).map_err(cause)
     }
 
     fn flush(&mut self) -> Result<(), ParquetError> {

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::ErrorKind;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use itertools::Itertools;
@@ -55,11 +56,7 @@ impl Store {
         digest: Digest,
         wanted: W,
     ) -> Result<impl Iterator<Item = Result<Table, Error>>, Error> {
-        let path = self.path("data", digest, ".parquet");
-        let file = File::open(&path).map_err(|cause| match cause.kind() {
-            ErrorKind::NotFound => Error::Damaged(path.clone()),
-            _ => Error::Io { path: path.clone(), cause },
-        })?;
+        let (file, path) = self.table_file(digest)?;
         let begin = || {
             let (builder, contents) = open(file, digest)?;
             let (kept, reader) = read_columns(builder, &contents, |field| wanted(field.name()))?;
@@ -88,6 +85,28 @@ impl Store {
                 None => self.table(digest, &wanted).err().map(Err),
             }
         }))
+    }
+
+    /// A table's constants, and its columns with one null each. Only the footer is read.
+    pub fn outline(&self, digest: Digest) -> Result<Table, Error> {
+        let (file, path) = self.table_file(digest)?;
+        let read = || {
+            let (builder, contents) = open(file, digest)?;
+            let fields = builder.schema().fields().iter();
+            let table =
+                Table::new(fields.map(|field| (field.name(), arrow_array::new_null_array(field.data_type(), 1))));
+            Some(table.ok()?.with_constants(contents.constants))
+        };
+        calmly(read).ok_or_else(|| discard(path))
+    }
+
+    pub(super) fn table_file(&self, digest: Digest) -> Result<(File, PathBuf), Error> {
+        let path = self.path("data", digest, ".parquet");
+        match File::open(&path) {
+            Ok(file) => Ok((file, path)),
+            Err(cause) if cause.kind() == ErrorKind::NotFound => Err(Error::Damaged(path)),
+            Err(cause) => Err(Error::Io { path, cause }),
+        }
     }
 }
 

@@ -6,7 +6,6 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
@@ -15,7 +14,6 @@ use arrow_array::Array;
 use arrow_array::cast::AsArray;
 use arrow_schema::DataType;
 use bytes::Bytes;
-use parquet::arrow::ProjectionMask;
 use parquet::basic::{Compression, Encoding};
 use parquet::column::page::Page;
 use parquet::file::reader::{ChunkReader, Length};
@@ -23,14 +21,13 @@ use parquet::file::serialized_reader::SerializedPageReader;
 use tempfile::TempPath;
 
 use super::digest::{ColumnHasher, bytes_of};
-use super::{Digest, Error, Store, discard, parquet::open, scratch_file};
+use super::parquet::open;
+use super::parts::calmly;
+use super::{Digest, Error, Store, discard};
 
 /// The files that all shelves keep open, which is half of the usual limit. Further ones are opened for each read.
 const MOST_OPEN: usize = 512;
 static OPEN: AtomicUsize = AtomicUsize::new(0);
-
-/// About how much is unpacked at a time.
-const UNPACKED_BYTES: usize = 1 << 20;
 
 /// The type of a row.
 #[derive(Clone, Debug, PartialEq)]
@@ -56,80 +53,81 @@ pub struct Volume {
 impl Store {
     /// Checks a table's wide column and finds its rows. Gives nothing unless it is full of numbers.
     pub fn volume(&self, digest: Digest, name: &str) -> Result<Option<Volume>, Error> {
-        let path = self.path("data", digest, ".parquet");
-        // The Parquet reader may panic on a damaged file.
-        match catch_unwind(AssertUnwindSafe(|| Volume::find(self, path, digest, name))) {
-            Ok(Some(found)) => found.map(Some),
-            // Reading it whole tells damage from a column of another kind.
-            _ => self.table(digest, |column| column == name).map(|_| None),
+        let Some(cell) = self.outline(digest)?.column(name).ok().and_then(|column| Cell::of(column.data_type())) else {
+            return Ok(None);
+        };
+        let in_place = || Volume::new(&cell, self.path("data", digest, ".parquet")).find(digest, name);
+        let mut volume = match calmly(in_place) {
+            None => self.unpack(digest, name, &cell)?,
+            found => found,
+        };
+        let has_room = || OPEN.fetch_update(Relaxed, Relaxed, |open| (open < MOST_OPEN).then_some(open + 1)).is_ok();
+        if let Some(volume) = &mut volume {
+            volume.kept_open = File::open(&volume.path).ok().filter(|_| has_room());
         }
+        Ok(volume)
+    }
+
+    fn unpack(&self, digest: Digest, name: &str, cell: &Cell) -> Result<Option<Volume>, Error> {
+        let refused = |cause| Error::Io { path: self.root.join("tmp"), cause };
+        let mut copy = self.scratch().map_err(refused)?;
+        let (mut volume, mut is_full) = (Volume::new(cell, copy.path().to_owned()), true);
+        for part in self.parts(digest, |column| column == name)? {
+            for (_, column) in part?.columns() {
+                let items = column.as_fixed_size_list().values();
+                is_full &= column.null_count() + items.null_count() == 0;
+                let values = bytes_of(items).unwrap_or_default();
+                volume.note(&values);
+                copy.write_all(&values).map_err(refused)?;
+            }
+        }
+        (volume.runs, volume._scratch) = (vec![(0, 0)], Some(copy.into_temp_path()));
+        Ok(is_full.then_some(volume))
+    }
+}
+
+impl Cell {
+    fn of(kind: &DataType) -> Option<Self> {
+        let &DataType::FixedSizeList(ref item, width @ 1..) = kind else { return None };
+        let (item, width) = (item.data_type().clone(), width as usize);
+        Some(Self { bytes: width * item.primitive_width()?, item, width })
     }
 }
 
 impl Volume {
+    fn new(cell: &Cell, path: PathBuf) -> Self {
+        Self { cell: cell.clone(), path, _scratch: None, kept_open: None, runs: Vec::new(), checksums: Vec::new() }
+    }
+
     /// The number of its rows.
     pub fn rows(&self) -> usize {
         self.checksums.len()
     }
 
-    fn find(store: &Store, path: PathBuf, digest: Digest, name: &str) -> Option<Result<Self, Error>> {
-        let (builder, contents) = open(File::open(&path).ok()?, digest)?;
+    /// Finds the rows in the Parquet file itself, if they stand there as they would in memory and are sound.
+    fn find(mut self, digest: Digest, name: &str) -> Option<Self> {
+        let (builder, contents) = open(File::open(&self.path).ok()?, digest)?;
         let column = contents.columns.iter().position(|column| column.0 == name)?;
-        let kind = builder.schema().field(column).data_type();
-        let DataType::FixedSizeList(item, width @ 1..) = kind else { return None };
-        let (item, width) = (item.data_type(), *width as usize);
-        let cell = Cell { item: item.clone(), width, bytes: width * item.primitive_width()? };
-        let mut hasher = ColumnHasher::new(kind)?;
-        let mut this = Self { cell, path, _scratch: None, kept_open: None, runs: Vec::new(), checksums: Vec::new() };
-        // Each column has one leaf.
-        let groups = builder.metadata().row_groups();
-        let is_packed = groups.iter().any(|group| group.column(column).compression() != Compression::UNCOMPRESSED);
-        if item == &DataType::Float32 && !is_packed {
-            let file = Arc::new(Followed { file: File::open(&this.path).ok()?, end: AtomicU64::new(0) });
-            for group in groups {
-                let rows = group.num_rows() as usize;
-                for page in SerializedPageReader::new(Arc::clone(&file), group.column(column), rows, None).ok()? {
-                    let Page::DataPage { buf, num_values, encoding: Encoding::PLAIN, .. } = page.ok()? else {
-                        return None;
-                    };
-                    // The values end the page.
-                    let values = buf.get(buf.len().checked_sub(4 * num_values as usize)?..)?;
-                    this.runs.push((this.rows(), file.end.load(Relaxed) - values.len() as u64));
-                    this.note(values, &mut hasher)?;
-                }
+        let mut hasher = ColumnHasher::new(builder.schema().field(column).data_type()).ok()?;
+        let file = Arc::new(Followed { file: File::open(&self.path).ok()?, end: AtomicU64::new(0) });
+        for group in builder.metadata().row_groups() {
+            // Each column has one leaf.
+            let chunk = Some(group.column(column)).filter(|chunk| chunk.compression() == Compression::UNCOMPRESSED)?;
+            for page in SerializedPageReader::new(Arc::clone(&file), chunk, group.num_rows() as usize, None).ok()? {
+                let Page::DataPage { buf, num_values, encoding: Encoding::PLAIN, .. } = page.ok()? else { return None };
+                let rows = Some(num_values as usize).filter(|values| values % self.cell.width == 0)? / self.cell.width;
+                // The values end the page.
+                let values = &buf[buf.len().checked_sub(rows * self.cell.bytes)?..];
+                self.runs.push((self.rows(), file.end.load(Relaxed) - values.len() as u64));
+                self.note(values);
+                hasher.update_bytes(values);
             }
-        } else {
-            let folder = store.root.join("tmp");
-            let refused = |cause| Some(Err(Error::Io { path: folder.clone(), cause }));
-            let mut copy = match std::fs::create_dir_all(&folder).and_then(|()| scratch_file(&folder)) {
-                Ok(copy) => copy,
-                Err(cause) => return refused(cause),
-            };
-            let mask = ProjectionMask::roots(builder.parquet_schema(), [column]);
-            let rows = UNPACKED_BYTES.div_ceil(this.cell.bytes);
-            for batch in builder.with_projection(mask).with_batch_size(rows).build().ok()? {
-                let batch = batch.ok()?;
-                let lists = batch.column(0).as_fixed_size_list_opt()?;
-                let values =
-                    (lists.null_count() + lists.values().null_count() == 0).then(|| bytes_of(lists.values()))??;
-                this.note(&values, &mut hasher)?;
-                if let Err(cause) = copy.write_all(&values) {
-                    return refused(cause);
-                }
-            }
-            (this.path, this.runs) = (copy.path().to_owned(), vec![(0, 0)]);
-            this._scratch = Some(copy.into_temp_path());
         }
-        let has_room = || OPEN.fetch_update(Relaxed, Relaxed, |open| (open < MOST_OPEN).then_some(open + 1)).is_ok();
-        this.kept_open = File::open(&this.path).ok().filter(|_| has_room());
-        (hasher.finish() == contents.columns[column].1 && this.rows() == contents.rows).then_some(Ok(this))
+        (hasher.finish()? == contents.columns[column].1 && self.rows() == contents.rows).then_some(self)
     }
 
-    /// Takes in the next rows, if they are whole.
-    fn note(&mut self, values: &[u8], hasher: &mut ColumnHasher) -> Option<()> {
-        hasher.update(values);
-        self.checksums.extend(values.chunks(self.cell.bytes).map(crc32fast::hash));
-        values.len().is_multiple_of(self.cell.bytes).then_some(())
+    fn note(&mut self, rows: &[u8]) {
+        self.checksums.extend(rows.chunks(self.cell.bytes).map(crc32fast::hash));
     }
 
     /// Fills `out` with rows from `first` on, as far as they follow each other in the file. Returns their number.

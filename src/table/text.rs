@@ -37,13 +37,20 @@ fn inert(text: &str) -> String {
 impl Table {
     /// Writes the columns as CSV with a header. A null is an empty cell, and a configuration a JSON list.
     pub fn write_csv(&self, out: impl Write) -> io::Result<()> {
+        self.write_csv_part(true, out)
+    }
+
+    /// Writes the next rows of a CSV file.
+    pub fn write_csv_part(&self, is_first: bool, out: impl Write) -> io::Result<()> {
         // The csv crate would hide the kind of an I/O error, by which a closed pipe is known.
         let unwrap_io = |error: csv::Error| match error.into_kind() {
             csv::ErrorKind::Io(error) => error,
             other => io::Error::other(format!("{other:?}")),
         };
         let mut writer = csv::Writer::from_writer(out);
-        writer.write_record(self.columns().map(|(name, _)| inert(name))).map_err(unwrap_io)?;
+        if is_first {
+            writer.write_record(self.columns().map(|(name, _)| inert(name))).map_err(unwrap_io)?;
+        }
         let (columns, mut cell) = (Cells::of(self)?, String::new());
         for row in 0..self.rows {
             for cells in &columns {
@@ -61,12 +68,17 @@ impl Table {
     }
 
     /// Writes the rows as a JSON array of objects.
-    pub fn write_json(&self, mut out: impl Write) -> io::Result<()> {
+    pub fn write_json(&self, out: impl Write) -> io::Result<()> {
+        self.write_json_part(true, true, out)
+    }
+
+    /// Writes the next rows of a JSON array. Only a lone part may be empty.
+    pub fn write_json_part(&self, is_first: bool, is_last: bool, mut out: impl Write) -> io::Result<()> {
         let names = self.columns().map(|(name, _)| serde_json::to_string(name)).collect::<Result<Vec<_>, _>>()?;
         let columns = Cells::of(self)?;
-        out.write_all(b"[")?;
+        out.write_all(if is_first { b"[" } else { b"" })?;
         for row in 0..self.rows {
-            out.write_all(if row == 0 { b"\n{" } else { b",\n{" })?;
+            out.write_all(if is_first && row == 0 { b"\n{" } else { b",\n{" })?;
             for (position, (name, cells)) in names.iter().zip(&columns).enumerate() {
                 write!(out, "{}{name}:", if position == 0 { "" } else { "," })?;
                 let (kind, cell) = (cells.column.data_type(), cells.formatter.value(row));
@@ -78,7 +90,7 @@ impl Table {
             }
             out.write_all(b"}")?;
         }
-        out.write_all(b"\n]\n")?;
+        out.write_all(if is_last { b"\n]\n" } else { b"" })?;
         out.flush()
     }
 }
@@ -94,9 +106,17 @@ mod tests {
             table_of(&[("x", &[-0.1 - 0.2, f64::NAN])]).with_column("name", Scalar::column(words.iter().map(Some)));
         let (table, mut csv, mut json) = (table.unwrap(), Vec::new(), Vec::new());
         table.write_csv(&mut csv).unwrap();
-        assert_eq!(String::from_utf8(csv).unwrap(), "x,name\n-0.30000000000000004,'=1+1\n,\"a, \"\"b\"\"\"\n");
+        assert_eq!(str::from_utf8(&csv).unwrap(), "x,name\n-0.30000000000000004,'=1+1\n,\"a, \"\"b\"\"\"\n");
         table.write_json(&mut json).unwrap();
         let rows = serde_json::json!([{"x": -0.1 - 0.2, "name": "=1+1"}, {"x": null, "name": "a, \"b\""}]);
         assert_eq!(serde_json::from_slice::<serde_json::Value>(&json).unwrap(), rows);
+
+        let mut parts = [Vec::new(), Vec::new()];
+        for row in [0, 1] {
+            let part = table.take(&[row]).unwrap();
+            part.write_csv_part(row == 0, &mut parts[0]).unwrap();
+            part.write_json_part(row == 0, row == 1, &mut parts[1]).unwrap();
+        }
+        assert_eq!(parts, [csv, json]);
     }
 }

@@ -44,6 +44,20 @@ fn rows_from_disk_give_the_bytes_of_rows_in_memory_and_fit_a_small_budget() {
     held.run(&longer);
     assert!(weights(&held).len() == 7 && weights(&held) == weights(&streamed));
 
+    // `show` reads the table batch by batch: its ends for the eye, and all of it for a file.
+    let ends = streamed.call("show", &["runs"]).stdout;
+    says(&ends, &["[4096 values]", "16000 rows"]);
+    let line = |number: usize| ends.lines().nth(number).unwrap().split_whitespace().take(3).collect::<Vec<_>>();
+    assert_eq!(
+        [1, 200, 202, 401].map(line),
+        [["0.1", "0", "1"], ["0.1", "0", "200"], ["0.3", "7", "801"], ["0.3", "7", "1000"]]
+    );
+    for format in ["csv", "json"] {
+        let head = format!("$0 show study.yaml runs --format {format} | head -n 3");
+        let [held, streamed] = [&held, &streamed].map(|project| project.shell(&head));
+        assert!(held.stdout.len() > 40_000 && held.stdout == streamed.stdout && streamed.stderr.is_empty());
+    }
+
     // The damage is in a row that no model is given.
     let large = |path: &std::path::PathBuf| path.metadata().unwrap().len() > 1 << 26;
     let path = streamed.files("cache/data/*/*.parquet").into_iter().find(large).unwrap();

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use anyhow::Result;
 use arrow_array::{ArrayRef, Int64Array};
 use itertools::Itertools;
+use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::split::{BYTES_PER_ROW, Data, Split, estimates};
 use super::trained::{Notes, Trained};
 use super::{Holdout, Interface};
-use crate::learn::{self, Model};
+use crate::learn::{self, Model, Samples};
 use crate::nodes::{Cell, Cost, Files, Invalid, Kind, Load, MAIN, Method, Output, Outputs, Shape, Task};
 use crate::stats::Estimate;
 use crate::table::Table;
@@ -110,13 +111,18 @@ struct Squares {
 impl Squares {
     fn along(pca: &learn::Pca, split: &Split, rows: &[usize]) -> Result<Self> {
         let (samples, share) = (split.samples(rows, &[], &[]), 1.0 / split.transforms.len() as f64);
-        let mut sums = Self { codes: vec![0.0; rows.len() * pca.count()], misses: vec![0.0; rows.len()] };
-        for transform in &split.transforms {
-            let pieces = samples.in_pieces(|piece| pca.project(piece, transform))?;
-            let (codes, misses) = (pieces.iter().flat_map(|piece| &piece.0), pieces.iter().flat_map(|piece| &piece.1));
-            sums.codes.iter_mut().zip(codes).for_each(|(sum, &code)| *sum += share * f64::from(code).powi(2));
-            sums.misses.iter_mut().zip(misses).for_each(|(sum, &miss)| *sum += share * f64::from(miss));
-        }
+        let count = pca.count();
+        let mut sums = Self { codes: vec![0.0; rows.len() * count], misses: vec![0.0; rows.len()] };
+        let places = sums.codes.par_chunks_mut(Samples::PIECE * count).zip(sums.misses.par_chunks_mut(Samples::PIECE));
+        places.zip(samples.pieces()).try_for_each(|((code_sums, miss_sums), rows)| {
+            let piece = samples.piece(rows);
+            for transform in &split.transforms {
+                let (codes, misses) = pca.project(&piece, transform)?;
+                code_sums.iter_mut().zip(codes).for_each(|(sum, code)| *sum += share * f64::from(code).powi(2));
+                miss_sums.iter_mut().zip(misses).for_each(|(sum, miss)| *sum += share * f64::from(miss));
+            }
+            anyhow::Ok(())
+        })?;
         Ok(sums)
     }
 }
