@@ -37,3 +37,4 @@ mod simulate;
 mod slurm;
 mod starting;
 mod streaming;
+mod tutorial;

@@ -257,6 +257,17 @@ fn the_clock_model_of_the_python_example_has_its_exact_critical_temperature() {
 }
 
 #[test]
+#[ignore = "needs pandas"]
+fn the_manuals_script_reads_its_input_with_pandas() {
+    let page = include_str!("../../docs/extending.md");
+    let script = page.split("```python").nth(1).and_then(|rest| rest.split("```").next()).unwrap();
+    let nodes = "  runs: {load: table, file: m.csv}\n  tails:\n    from: runs\n    above: 0.9\n    script: tails.py";
+    let project = project(&with_python(nodes), &[("tails.py", script), ("m.csv", "m\n0.95\n0.5\n0.1\n0.2\n")]);
+    project.run(&[]);
+    assert_eq!(project.column("tails", "share"), [0.25]);
+}
+
+#[test]
 #[ignore = "needs pyarrow"]
 fn pyarrow_reads_the_input_and_its_types_come_back() {
     let nodes = "  runs: {simulate: ising, L: 4, T: 1, chains: 1, burn_in: 0, samples: 2, record: state}
