@@ -62,7 +62,7 @@ fn a_disk_that_fills_during_a_run_loses_only_what_did_not_fit() {
         ls -A cache/tmp | wc -l | sed 's/^/left: /'
         mount -o remount,nr_inodes=1000 cache; "$spinodal" cache verify; "$spinodal" run study.yaml"#,
     );
-    says(&said, &["No space left on device", "make room", "status 1", "left: 0", "none is damaged", "Results:"]);
+    says(&said, &["No space left on device", "make room", "status 1", "left: 0", "none is damaged", "Report:"]);
     assert!(!said.contains("8 computed"), "{said}");
 }
 

@@ -145,7 +145,7 @@ fn a_request_that_is_refused_or_could_never_start_fails_with_the_reason() {
         (&["--partition", "absent"], "nvalid partition"),
         (&["--memory", "1T"], "Memory specification"),
         (&["--jobs", "64"], "PartitionConfig"),
-        (&["--partition", "brief", "--time", "5"], "PartitionTimeLimit"),
+        (&["--partition", "brief", "--time", "5"], "never start its job (Partition"),
     ];
     for (arguments, reason) in cases {
         let project = Project::new(ENDLESS);
