@@ -126,7 +126,10 @@ fn gc(session: &Session, store: &Store, sweep: &Sweep, delete: bool) -> Result<A
     let (unused, bulk) = (Amount::of(garbage.records.iter().chain(&garbage.data)), Amount::of(&garbage.bulk));
     let mut text = users(&garbage.experiments) + "\n";
     text.extend((garbage.running > 0).then(|| format!("  and {} in progress\n", plural(garbage.running, "run"))));
+    let unfinished = garbage.unfinished.len();
+    text.extend((unfinished > 0).then(|| format!("  and {} that can be resumed\n", plural(unfinished, "run"))));
     writeln!(text, "Unused: {unused}")?;
+    text.extend(garbage.methods.iter().map(|(method, &tasks)| format!("  {} of `{method}`\n", plural(tasks, "task"))));
     text.extend(sweep.bulk.then(|| format!("Raw samples and encoded rows: {bulk}\n")));
     let bytes = unused.bytes + bulk.bytes;
     match unused.files + bulk.files {
@@ -135,7 +138,7 @@ fn gc(session: &Session, store: &Store, sweep: &Sweep, delete: bool) -> Result<A
         _ => writeln!(text, "Nothing was removed. Add --delete to free {}.", DecimalBytes(bytes))?,
     }
     let (experiments, running) = (&garbage.experiments, garbage.running);
-    let json = json!({"deleted": delete, "bytes": bytes, "unused": unused, "bulk": bulk, "experiments": experiments, "running": running});
+    let json = json!({"deleted": delete, "bytes": bytes, "unused": unused, "methods": garbage.methods, "bulk": bulk, "experiments": experiments, "running": running});
     Ok((Exit::Done, text, json))
 }
 

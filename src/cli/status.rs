@@ -13,7 +13,7 @@ use crate::run::{Budget, NodeStatus, Run};
 /// More reasons than this for one node are left to `--json`.
 const MAX_REASONS: usize = 6;
 /// What the program takes with no task running.
-const PROGRAM_BYTES: f64 = 2e7;
+const PROGRAM_BYTES: f64 = 3e7;
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {

@@ -1,5 +1,7 @@
 //! Estimates of what a task needs, made before anything is computed.
 
+use crate::table::Selection;
+
 /// About how much a task is given.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Load<'a> {
@@ -7,6 +9,8 @@ pub struct Load<'a> {
     pub rows: f64,
     /// How many numbers of a row it reads. A wide column, such as `state`, counts by its length.
     pub width: f64,
+    /// The chains that the rows are samples of, if that is known.
+    pub chains: Option<Chains>,
     /// Whether the column that it can stream stays on disk.
     pub streams: bool,
     /// The cost of the first task that its settings name, such as the one that trains its model.
@@ -14,6 +18,11 @@ pub struct Load<'a> {
 }
 
 impl Load<'_> {
+    /// The rows of a chain, or a usual number where that is unknown.
+    pub fn frames(&self) -> f64 {
+        self.chains.map_or(50.0, |chains| chains.frames)
+    }
+
     /// How many of the numbers that it reads are in memory.
     pub fn held(&self) -> f64 {
         self.rows * if self.streams { 1.0 } else { self.width }
@@ -47,6 +56,34 @@ pub struct Cost {
     pub memory: f64,
     /// The wide columns of its main table. For a model, those that it gives when it is applied.
     pub cells: Vec<Cell>,
+    /// The chains of a simulation. A table with at least the rows of its input has those of the input unasked.
+    pub chains: Option<Chains>,
+}
+
+/// The values of `chain` and `t`, which tell how many rows a `where` keeps and how many groups a `by` makes.
+#[derive(Clone, Copy, Debug)]
+pub struct Chains {
+    /// How many there are at each point.
+    pub count: f64,
+    /// The rows of each.
+    pub frames: f64,
+    /// The sweeps from one row to the next.
+    pub every: f64,
+}
+
+impl Chains {
+    /// About the share of the rows that the conditions on `chain` and `t` keep.
+    pub(crate) fn share(self, selection: &Selection) -> f64 {
+        let along = |name: &str, count: f64, first: f64, step: f64| {
+            let tried = if selection.conditions().any(|(tested, _)| tested == name) { count.min(256.0) } else { 1.0 };
+            let value = |place: usize| first + step * (place as f64 * count / tried).floor();
+            let is_kept = |&place: &usize| {
+                !selection.given(&[(name.to_owned(), value(place).into())].into(), |_| false).keeps_none()
+            };
+            (0..tried as usize).filter(is_kept).count().max(1) as f64 / tried
+        };
+        along("chain", self.count, 0.0, 1.0) * along("t", self.frames, self.every, self.every)
+    }
 }
 
 /// The size of a wide column in one row.

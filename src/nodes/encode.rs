@@ -12,8 +12,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::train::{
-    Augment, CHAIN, Features, Holdout, SIGNED, SPLIT, Sequences, TIME, TYPICAL_FRAMES, Trained, WEIGHTS, chains,
-    is_model_column, split_name,
+    Augment, CHAIN, Features, Holdout, SIGNED, SPLIT, Sequences, TIME, Trained, WEIGHTS, chains, is_model_column,
+    split_name,
 };
 use super::{Cost, Files, Interface, Invalid, Kind, Load, Method, Output, Outputs, Reference, Shape, Task};
 use crate::learn::{Samples, Transform};
@@ -103,12 +103,13 @@ impl Method for Encode {
     }
 
     fn cost(&self, input: &Load) -> Cost {
-        let rows = input.rows * if self.augment == Augment::None { 1.0 } else { 2.0 };
+        // A flip gives two copies, and colours mostly three.
+        let rows = input.rows * if self.augment == Augment::None { 1.0 } else { 2.5 };
         let model = input.referenced.cloned().unwrap_or_default();
-        let row_bytes = 8.0 * (4 + self.applied.interface.columns.len()) as f64
+        let row_bytes = 8.0 * (2 + self.applied.interface.columns.len()) as f64
             + model.cells.iter().map(|cell| cell.bytes).sum::<f64>();
-        let seconds = 2e-3 + (5e-7 + 1e-11 * model.bytes * self.window.unwrap_or(1) as f64) * rows;
-        let rows = if self.is_summarised(TIME) { (rows / TYPICAL_FRAMES as f64).ceil() } else { rows };
+        let seconds = 2e-3 + (5e-7 + 3e-9 * input.width + 1e-11 * model.bytes * self.window.unwrap_or(1) as f64) * rows;
+        let rows = if self.is_summarised(TIME) { (rows / input.frames()).ceil() } else { rows };
         let (bytes, sorted) = (2e3 + row_bytes * rows, f64::from(self.applied.interface.sequences) * input.held());
         let threads = (input.rows / Samples::PIECE as f64).clamp(1.0, rayon::current_num_threads() as f64);
         let round = (threads * (PIECES_EACH * Samples::PIECE) as f64 / input.rows).min(1.0) * bytes;
@@ -119,6 +120,7 @@ impl Method for Encode {
             bytes,
             memory: writing + 3.0 * threads * model.bytes + 8.0 * sorted + input.read_by_all(),
             cells: model.cells,
+            chains: None,
         }
     }
 

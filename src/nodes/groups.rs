@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Invalid, Outputs, Shape, Task};
+use super::{Cost, Invalid, Load, Outputs, Shape, Task};
 use crate::stats::Estimate;
 use crate::table::{Coordinates, Table, describe, error_of, number_column};
 
@@ -47,6 +47,18 @@ impl By {
     /// The first keys of a result. A constant flows on as it is.
     pub fn keys(&self, input: &Shape) -> Shape {
         Shape::default().keys(self.by.iter().filter(|name| input.columns.contains(name)))
+    }
+
+    /// The cost of a reduction that gives so many estimates for each group.
+    pub fn cost(&self, input: &Load, estimates: usize) -> Cost {
+        let values = |name: &String| match (&**name, input.chains) {
+            ("t", Some(chains)) => chains.frames,
+            ("chain", Some(chains)) => chains.count,
+            _ => 1.0,
+        };
+        let rows = self.by.iter().map(values).product::<f64>().min(input.rows).max(1.0);
+        let (seconds, bytes) = (5e-4 + 2e-8 * input.rows + 2e-5 * rows, 2e3 + 16.0 * estimates as f64 * rows);
+        Cost { seconds, rows, bytes, memory: 2e3 * rows, ..Cost::default() }
     }
 
     /// Stacks what each group gives, under the group's values.

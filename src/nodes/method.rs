@@ -242,6 +242,19 @@ pub struct Lanes {
     pub width: usize,
 }
 
+impl Lanes {
+    /// How many times their share of a vector's time the tasks of a call take, if together they use so many lanes.
+    pub(crate) fn waste(&self, used: usize) -> f64 {
+        // A lone chain has a kernel without vectors.
+        let paid = if used == 1 {
+            (0.45 * self.width as f64).max(1.0)
+        } else {
+            used.next_multiple_of(self.width.max(1)) as f64
+        };
+        paid / used.max(1) as f64
+    }
+}
+
 /// A mistake in a method's settings. The planner shows it at the setting's line.
 #[derive(Clone, Debug)]
 pub struct Invalid {

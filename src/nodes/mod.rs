@@ -20,7 +20,7 @@ mod script;
 mod simulate;
 
 pub use comparison::{Comparison, Question};
-pub use cost::{Cell, Cost, Load};
+pub use cost::{Cell, Chains, Cost, Load};
 pub use files::{DataFile, Files};
 pub use given::Given;
 pub(crate) use input::{Input, Part, Source, with_numbers};

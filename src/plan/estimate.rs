@@ -32,7 +32,7 @@ impl Plan {
     }
 
     /// The cost of a task whose inputs have so many `rows`. Nobody knows ahead which share of them is `kept` by a
-    /// `where` on a column.
+    /// `where` on a column other than `chain` and `t`.
     pub(crate) fn estimate(
         &self,
         recipe: &Recipe,
@@ -64,12 +64,17 @@ impl Plan {
             (load.rows, load.width, files) = (load.rows.max(all), load.width + widest, files + parts.len() as f64);
         }
         let unpacks = load.streams && shelved < 2.0 * load.rows * load.width;
-        load.rows *= if wiring.input.selection.keeps_all() { 1.0 } else { kept };
+        load.chains = from.first().and_then(|parts| self.task(*parts.first()?).cost.chains);
+        let selection = &wiring.input.selection;
+        let is_foreseen =
+            selection.conditions().all(|(name, _)| load.chains.is_some() && ["chain", "t"].contains(&name));
+        load.rows *= load.chains.map_or(1.0, |chains| chains.share(selection)) * if is_foreseen { 1.0 } else { kept };
         load.referenced = named.first().and_then(|parts| parts.first()).map(|&id| &self.task(id).cost);
         let cost = recipe.method.cost(&load);
         let seconds =
             cost.seconds + SECONDS_PER_FILE * files + SECONDS_PER_BYTE * bytes + SECONDS_PER_SHELVED_BYTE * shelved;
         let unpacking = f64::from(unpacks) * UNPACKING_BYTES * files.min(rayon::current_num_threads() as f64);
-        Cost { seconds, memory: cost.memory.max(unpacking) + COPIES * bytes, ..cost }
+        let chains = cost.chains.or(load.chains.filter(|_| cost.rows >= load.rows));
+        Cost { seconds, chains, memory: cost.memory.max(unpacking) + COPIES * bytes, ..cost }
     }
 }

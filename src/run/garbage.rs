@@ -1,6 +1,6 @@
 //! What no experiment uses any more.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -11,7 +11,7 @@ use super::Run;
 use crate::experiment::{Experiment, Overrides};
 use crate::nodes::Registry;
 use crate::plan::{Plan, Recipe};
-use crate::store::{Call, Digest, Entry, Store};
+use crate::store::{Call, Digest, Entry, Store, Uses};
 
 /// What to count as garbage.
 #[derive(Debug, Default)]
@@ -29,6 +29,8 @@ pub struct Sweep {
 pub struct Garbage {
     /// Records of tasks that no experiment has.
     pub records: Vec<Entry>,
+    /// How many of them each method has.
+    pub methods: BTreeMap<String, usize>,
     /// What only those tasks gave or saved.
     pub data: Vec<Entry>,
     /// Raw samples and encoded rows whose records stay.
@@ -37,6 +39,8 @@ pub struct Garbage {
     pub experiments: BTreeSet<PathBuf>,
     /// The number of runs in progress.
     pub running: usize,
+    /// What the runs that were cut short use.
+    pub unfinished: Vec<Uses>,
     forgotten: Vec<PathBuf>,
 }
 
@@ -50,19 +54,30 @@ impl Garbage {
         let running = store.runs_in_progress()?;
         let (data, records) = (store.all_data()?, store.all_records()?);
         let mut garbage = Self { running: running.len(), ..Self::default() };
-        let used = garbage.used(store, registry, sweep)?;
+        let mut used = garbage.used(store, registry, sweep)?;
+        // A checkpoint holds only what its task has added to an earlier simulation.
+        let lineages = running.iter().chain(&garbage.unfinished).flat_map(|uses| &uses.lineages).unique();
+        used.extend(lineages.flat_map(|&lineage| store.relatives(lineage)).map(|relative| (relative.key, false)));
 
         let contents = records.par_iter().map(|entry| store.record_and_manifest(entry.name));
         let contents: Vec<_> = contents.collect::<Result<_, _>>()?;
         let (mut kept, mut bulk, mut freed) = (HashSet::new(), HashSet::new(), HashSet::new());
         for (entry, content) in records.into_iter().zip(contents) {
             let (record, manifest) = content.unwrap_or_default();
-            let is_live = running.iter().any(|recipes| Recipe::candidates(&manifest).any(|one| recipes.contains(&one)));
+            let is_in = |runs: &[Uses]| {
+                runs.iter().any(|uses| Recipe::candidates(&manifest).any(|recipe| uses.recipes.contains(&recipe)))
+            };
             match used.get(&entry.name) {
-                _ if is_live => kept.extend(record.digests()),
+                _ if is_in(&running) => kept.extend(record.digests()),
                 Some(true) if sweep.bulk => bulk.extend(record.digests()),
                 Some(_) => kept.extend(record.digests()),
+                None if is_in(&garbage.unfinished) => kept.extend(record.digests()),
                 None => {
+                    if let Some((method, _)) =
+                        manifest.strip_prefix(r#"{"method":""#).and_then(|rest| rest.split_once('"'))
+                    {
+                        *garbage.methods.entry(method.to_owned()).or_default() += 1;
+                    }
                     freed.extend(record.digests());
                     garbage.records.push(entry);
                 }
@@ -80,12 +95,14 @@ impl Garbage {
         Ok(garbage)
     }
 
-    /// Checkpoints and end states go with their tasks. A run in progress may have some that no plan names yet.
+    /// Checkpoints and end states go with their tasks. A run that has not finished may have some that no plan names yet.
     fn add_states(&mut self, store: &Store, used: &Used, bulk: bool) {
         let gone: HashSet<_> = self.records.iter().map(|entry| entry.name).collect();
         for entry in [store.all_checkpoints(), store.all_ends()].concat() {
             match used.get(&entry.name) {
-                None if self.running == 0 || gone.contains(&entry.name) => self.data.push(entry),
+                None if self.running + self.unfinished.len() == 0 || gone.contains(&entry.name) => {
+                    self.data.push(entry)
+                }
                 Some(true) if bulk && self.running == 0 => self.bulk.push(entry),
                 _ => {}
             }
@@ -107,7 +124,13 @@ impl Garbage {
         let (mut calls, mut last) = (Vec::new(), Vec::new());
         let forget: Vec<_> = sweep.forget.iter().map(|file| Experiment::locate(file)).try_collect()?;
         let mut unknown: BTreeSet<_> = forget.iter().collect();
-        for past in store.past_runs()? {
+        let past_runs = store.past_runs()?;
+        anyhow::ensure!(
+            !sweep.keep.is_empty() || (!past_runs.is_empty() && past_runs.iter().all(|past| past.call.is_some())),
+            "the cache does not know all its experiments, as after runs of release 0.1.0, so nothing is removed; \
+             name each one that uses it, as in `spinodal cache gc a.yaml b.yaml`"
+        );
+        for past in past_runs {
             if let Some(call) = past.call.as_ref().filter(|call| forget.contains(&call.experiment)) {
                 unknown.remove(&call.experiment);
                 self.forgotten.extend(past.files);
@@ -115,6 +138,7 @@ impl Garbage {
                 self.experiments.extend(past.call.iter().map(|call| call.experiment.clone()));
                 calls.extend(past.call.filter(|call| !call.set.is_empty()));
                 last.extend(past.keys);
+                self.unfinished.extend(past.unfinished);
             }
         }
         if let Some(file) = unknown.first() {
@@ -138,7 +162,7 @@ impl Garbage {
                 plan(file, &overrides, registry).map_or(Ok(()), |plan| mark(&plan, store, &mut used))?;
             }
         }
-        for Call { experiment, profile, set } in calls {
+        for Call { experiment, profile, set } in calls.into_iter().unique() {
             plan(&experiment, &Overrides { profile, set }, registry)
                 .map_or(Ok(()), |plan| mark(&plan, store, &mut used))?;
         }

@@ -2,6 +2,7 @@
 
 mod execute;
 mod garbage;
+mod history;
 mod pack;
 mod progress;
 mod results;
@@ -10,7 +11,7 @@ mod schedule;
 pub mod slurm;
 mod status;
 
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Mutex, OnceLock};
 
 use anyhow::Result;
 use itertools::Itertools;
@@ -18,7 +19,7 @@ use rayon::prelude::*;
 
 use crate::checkpoint::Checkpoints;
 use crate::plan::{Plan, TaskId};
-use crate::store::{self, Digest, Record, RunRecord, Store};
+use crate::store::{self, Digest, Record, Store};
 use crate::table::describe;
 pub use garbage::{Garbage, Sweep};
 pub use results::Batches;
@@ -119,11 +120,10 @@ impl<'a> Run<'a> {
         let budget = Budget::new(options.memory.or(options.slurm.as_ref().map(|_| u64::MAX)));
         self.check_room(budget)?;
         let (plan, store) = (self.plan, self.store);
-        let recipes = (0..plan.task_count()).map(|id| &plan.task(id).recipe).unique_by(|one| Arc::as_ptr(one));
-        let recipes = recipes.map(|recipe| recipe.digest()).collect();
-        let presence = store.create().and_then(|()| store.announce(&plan.call(), &recipes));
+        let has_work = self.missing().next().is_some();
+        let presence = store.create().and_then(|()| self.announce(has_work));
         // A cache that cannot be written still serves a run that has nothing to add.
-        let presence = if self.missing().next().is_some() { Some(presence?) } else { presence.ok() };
+        let presence = if has_work { Some(presence?) } else { presence.ok() };
         store.sweep_checkpoints();
         self.checkpoints = options.checkpoints.clone();
         // Each pass can uncover damage one node further up.
@@ -139,7 +139,7 @@ impl<'a> Run<'a> {
                 let finished = finish(self);
                 if passes_left == 0 || !finished.as_ref().is_err_and(is_damage) {
                     // The results stand without it, and after a full disk the failed tasks have more to say.
-                    if let Some(Err(error)) = presence.map(|_file| self.remember()) {
+                    if let Some(Err(error)) = presence.map(|_file| self.remember(has_work)) {
                         tracing::warn!("{error:#}");
                     }
                     return finished;
@@ -263,30 +263,8 @@ impl<'a> Run<'a> {
         let Err(interrupted) = self.checkpoints.check_interrupt() else { return Ok(()) };
         let refusals = (0..self.ends.len()).filter_map(|id| self.failure(id)).filter(|error| is_refusal(error));
         refusals.for_each(|error| tracing::error!("work was lost: {error:#}"));
-        self.remember().unwrap_or_else(|error| tracing::warn!("{error:#}"));
+        self.remember(false).unwrap_or_else(|error| tracing::warn!("{error:#}"));
         Err(interrupted.into())
-    }
-
-    /// Stores the keys of this run for `status` and `gc`. A task that is not done keeps the key that it last had.
-    fn remember(&self) -> Result<()> {
-        if self.is_job {
-            return Ok(());
-        }
-        let call = self.plan.call();
-        let is_whole = (0..self.ends.len()).all(|id| self.done(id).is_some());
-        let mut last = if is_whole { RunRecord::new() } else { self.store.last_run(&call)? };
-        let nodes = self.plan.nodes.iter().map(|node| {
-            let old: std::collections::HashMap<_, _> = last.remove(&node.name).into_iter().flatten().collect();
-            let entry = |id| {
-                let coordinates = &self.plan.task(id).coordinates;
-                Some((coordinates.clone(), self.done(id).map(|done| done.0).or_else(|| old.get(coordinates).copied())?))
-            };
-            (node.name.clone(), node.tasks.clone().filter_map(entry).collect())
-        });
-        // No node has an empty name.
-        let gathered = self.gathered.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-        let gathered = (String::new(), gathered.iter().map(|&key| (Default::default(), key)).collect());
-        self.store.put_run(&call, &nodes.chain([gathered]).collect())
     }
 }
 

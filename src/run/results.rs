@@ -79,7 +79,8 @@ impl Run<'_> {
         let (name, all) = (&node.name, node.tasks.len());
         ensure!(
             missing == 0,
-            "{missing} of the {all} tasks of `{name}` are not computed; `spinodal run` computes them"
+            "{missing} of the {all} tasks of `{name}` are not computed, or were dropped from the cache; \
+             `spinodal run FILE {name}` computes them"
         );
         self.source(output, node.tasks.clone().filter(|&id| self.plan.task(id).wiring.output(output).is_some()))
     }

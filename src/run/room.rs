@@ -1,5 +1,6 @@
 //! Room in memory and on disk: what the missing tasks need, and the refusal of a run that cannot fit.
 
+use std::collections::HashMap;
 use std::fmt;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -7,6 +8,7 @@ use indicatif::DecimalBytes;
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
 use super::Run;
+use super::pack::pack;
 use crate::nodes::{Cost, MAIN};
 use crate::plan::TaskId;
 
@@ -36,7 +38,7 @@ impl Budget {
     pub(super) fn admit(self, cost: &Cost) -> Result<()> {
         ensure!(
             cost.memory <= self.bytes,
-            "the task needs about {} of memory, and {self}; give it fewer rows, or more memory with --memory",
+            "the task needs about {} of memory, and {self}; make it smaller, or raise --memory",
             DecimalBytes(cost.memory as u64)
         );
         Ok(())
@@ -71,13 +73,24 @@ impl Run<'_> {
     }
 
     /// The cost of each needed task that the cache lacks, in the order of the plan.
-    pub(super) fn costs(&self, kept: f64) -> impl Iterator<Item = (TaskId, Cost)> {
+    fn costs(&self, kept: f64) -> impl Iterator<Item = (TaskId, Cost)> {
         let mut rows = vec![0.0; self.plan.task_count()];
         self.missing().map(move |id| {
             let cost = self.cost(id, kept, |input| rows[input]);
             rows[id] = cost.rows;
             (id, cost)
         })
+    }
+
+    /// The most that each missing task may cost, with its part of the lanes that its call leaves empty.
+    pub(super) fn packed_costs(&self) -> HashMap<TaskId, Cost> {
+        let mut costs: HashMap<_, _> = self.costs(AT_MOST).collect();
+        for call in pack(self.plan, self.missing(), f64::INFINITY) {
+            let lanes: Vec<_> = call.iter().filter_map(|&id| self.plan.task(id).recipe.method.lanes()).collect();
+            let waste = lanes.first().map_or(1.0, |first| first.waste(lanes.iter().map(|one| one.used).sum()));
+            call.iter().for_each(|&id| _ = costs.entry(id).and_modify(|cost| cost.seconds *= waste));
+        }
+        costs
     }
 
     /// Says why the missing tasks cannot fit the memory or the disk, if so.

@@ -8,7 +8,6 @@ use serde::Serialize;
 use serde_json::Value as Json;
 
 use super::Run;
-use super::room::AT_MOST;
 use crate::plan::{TaskId, differences};
 use crate::store::Digest;
 use crate::table::{Coordinates, describe};
@@ -47,7 +46,7 @@ impl Run<'_> {
     /// Compares the needed tasks that the cache lacks with those of the experiment's last run.
     pub fn status(&self) -> Result<Vec<(&str, NodeStatus)>> {
         let mut last = self.store.last_run(&self.plan.call())?;
-        let costs: HashMap<_, _> = self.costs(AT_MOST).collect();
+        let costs = self.packed_costs();
         // The first cause behind each missing task, for the tasks after it to name.
         let mut causes: HashMap<TaskId, String> = HashMap::new();
         let mut nodes = Vec::new();

@@ -12,7 +12,7 @@ use super::{Digest, Entry, Error, Packing, Record, Store};
 const AREA: &str = "ends";
 
 /// The hash of a manifest without the settings that only say how far its task goes.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, serde::Deserialize)]
 pub struct Lineage(Digest);
 
 impl Lineage {
@@ -34,7 +34,8 @@ pub struct Relative {
     pub settings: Json,
     /// What it gave.
     pub record: Record,
-    key: Digest,
+    /// Its key.
+    pub key: Digest,
     end: PathBuf,
 }
 

@@ -31,7 +31,7 @@ pub use lineage::{Lineage, Relative};
 pub use locks::Hold;
 pub use parquet::{ParquetWriter, write_parquet};
 pub use record::{Record, StoredTable};
-pub use runs::{Call, PastRun, RunRecord};
+pub use runs::{Call, PastRun, RunRecord, Uses};
 pub use scratch::{scratch_file, sweep};
 pub use sealed::Packing;
 pub use shelf::Shelf;

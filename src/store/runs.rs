@@ -10,13 +10,13 @@ use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
 use super::scratch::{is_abandoned, scratch_file_ending};
-use super::{Digest, Error, Store, list, read};
+use super::{Digest, Error, Lineage, Store, list, read};
 use crate::table::Coordinates;
 
 /// For each node, the place and the key of each task.
 pub type RunRecord = BTreeMap<String, Vec<(Coordinates, Digest)>>;
 
-/// The ending of the file in which a run in progress lists its recipes.
+/// The ending of the file in which a run in progress lists what it uses.
 const USES: &str = ".uses";
 
 /// How an experiment was run.
@@ -30,14 +30,25 @@ pub struct Call {
     pub set: Vec<String>,
 }
 
+/// What a run may read or write, as far as that is known before it starts.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Uses {
+    /// All that these recipes gave.
+    pub recipes: HashSet<Digest>,
+    /// The tasks that its missing ones may continue.
+    pub lineages: HashSet<Lineage>,
+}
+
 /// What the cache remembers of an experiment under one profile, with or without `--set`.
 pub struct PastRun {
     /// The last call, where it is known.
     pub call: Option<Call>,
     /// The keys of the last run that ended.
     pub keys: Vec<Digest>,
+    /// What it uses, if it was interrupted or killed.
+    pub unfinished: Option<Uses>,
     /// The files that say so.
-    pub files: [PathBuf; 2],
+    pub files: [PathBuf; 3],
 }
 
 impl Store {
@@ -53,29 +64,37 @@ impl Store {
         Ok(self.replace(&self.run_path(call, !call.set.is_empty()), &serde_json::to_vec(run)?)?)
     }
 
-    /// Tells `gc` of a run that starts. Until the file is dropped, it keeps all that any of these recipes gave.
-    pub fn announce(&self, call: &Call, recipes: &HashSet<Digest>) -> Result<NamedTempFile, Error> {
+    /// Tells `gc` of a call. One that has work to do counts as unfinished until [`Store::put_finished`].
+    pub fn put_call(&self, call: &Call, work: Option<&Uses>) -> Result<(), Error> {
+        let portable = self.portable_call(call);
+        self.replace(&self.run_path(call, !call.set.is_empty()).with_extension("call"), &json(&portable))?;
+        work.map_or(Ok(()), |uses| self.replace(&self.unfinished_path(call), &json(&(&portable, uses))))
+    }
+
+    /// Tells `gc` that the record of this call's last run names all that it made.
+    pub fn put_finished(&self, call: &Call) -> Result<(), Error> {
+        self.remove(&self.unfinished_path(call))
+    }
+
+    /// Tells `gc` of a run in progress, until the file is dropped.
+    pub fn announce(&self, uses: &Uses) -> Result<NamedTempFile, Error> {
         let _gate = self.gate(Lock::Shared);
-        let portable =
-            Call { experiment: self.portable(&call.experiment).to_string_lossy().into_owned().into(), ..call.clone() };
-        let json = serde_json::to_vec(&portable).expect("text is JSON");
-        self.replace(&self.run_path(call, !call.set.is_empty()).with_extension("call"), &json)?;
         let path = self.root.join("tmp");
         let write = || {
             fs::create_dir_all(&path)?;
             let mut file = scratch_file_ending(&path, USES)?;
-            file.write_all(&serde_json::to_vec(recipes)?).map(|()| file)
+            file.write_all(&json(uses)).map(|()| file)
         };
         write().map_err(|cause| Error::Io { path, cause })
     }
 
-    /// The recipes of each run in progress.
-    pub fn runs_in_progress(&self) -> Result<Vec<HashSet<Digest>>, Error> {
+    /// What each run in progress uses.
+    pub fn runs_in_progress(&self) -> Result<Vec<Uses>, Error> {
         let is_live =
             |entry: &fs::DirEntry| entry.file_name().to_string_lossy().ends_with(USES) && !is_abandoned(entry);
         let files = list(&self.root.join("tmp"))?.into_iter().filter(is_live);
-        let recipes = |bytes: Vec<u8>| serde_json::from_slice(&bytes).unwrap_or_default();
-        files.filter_map(|entry| Some(read(&entry.path()).transpose()?.map(recipes))).collect()
+        let uses = |bytes: Vec<u8>| serde_json::from_slice(&bytes).unwrap_or_default();
+        files.filter_map(|entry| Some(read(&entry.path()).transpose()?.map(uses))).collect()
     }
 
     /// Every run that the cache remembers.
@@ -84,11 +103,13 @@ impl Store {
         let ours = paths.filter(|path| path.file_stem().and_then(|stem| Digest::parse(stem.to_str()?)).is_some());
         let stems: std::collections::BTreeSet<_> = ours.map(|path| path.with_extension("")).collect();
         let past = |stem: PathBuf| {
-            let files = ["call", "json"].map(|ending| stem.with_extension(ending));
+            let files = ["call", "json", "unfinished"].map(|ending| stem.with_extension(ending));
             let call = serde_json::from_slice::<Call>(&read(&files[0])?.unwrap_or_default()).ok();
-            let call = call.map(|call| Call { experiment: self.project().join(&call.experiment), ..call });
+            let (cut_short, unfinished) = serde_json::from_slice(&read(&files[2])?.unwrap_or_default()).ok().unzip();
+            let call =
+                call.or(cut_short).map(|call| Call { experiment: self.project().join(&call.experiment), ..call });
             let record: RunRecord = serde_json::from_slice(&read(&files[1])?.unwrap_or_default()).unwrap_or_default();
-            Ok(PastRun { call, keys: record.into_values().flatten().map(|task| task.1).collect(), files })
+            Ok(PastRun { call, keys: record.into_values().flatten().map(|task| task.1).collect(), unfinished, files })
         };
         stems.into_iter().map(past).collect()
     }
@@ -97,6 +118,14 @@ impl Store {
     fn run_path(&self, call: &Call, has_set: bool) -> PathBuf {
         let name = Digest::of_json(&(self.portable(&call.experiment).to_string_lossy(), &call.profile));
         self.root.join(format!("runs/{}.json", if has_set { Digest::of(&name.bytes()) } else { name }))
+    }
+
+    fn unfinished_path(&self, call: &Call) -> PathBuf {
+        self.root.join(format!("runs/{}.unfinished", Digest::of_json(&self.portable_call(call))))
+    }
+
+    fn portable_call(&self, call: &Call) -> Call {
+        Call { experiment: self.portable(&call.experiment).to_string_lossy().into_owned().into(), ..call.clone() }
     }
 
     /// An experiment is known by its path from the cache's parent, which lasts when the project moves.
@@ -108,4 +137,8 @@ impl Store {
         let root = self.root.canonicalize().unwrap_or_else(|_| self.root.clone());
         root.parent().unwrap_or(&root).to_owned()
     }
+}
+
+fn json(value: &impl Serialize) -> Vec<u8> {
+    serde_json::to_vec(value).expect("text and digests are JSON")
 }

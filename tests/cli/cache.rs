@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serde_json::Value;
 
 use crate::project::{FILE, Project, says};
+use crate::running::{Running, places};
 
 const STUDY: &str = "
 params: {burn_in: 100}
@@ -102,6 +103,7 @@ fn gc_previews_and_then_removes_just_what_no_experiment_uses() {
 
     let (before, size) = (contents(&project, "cache/**/*"), cache(&project, 0, &["size"]));
     let preview = cache(&project, 0, &["gc"]);
+    assert_eq!(preview["methods"]["simulate: bchs"], 4);
     assert_eq!(contents(&project, "cache/**/*"), before);
     assert_eq!(cache(&project, 0, &["gc", "--delete"])["bytes"], preview["bytes"]);
     let bytes = |answer: &Value| answer["bytes"].as_u64().unwrap();
@@ -148,6 +150,7 @@ fn results_stay_hits_without_their_raw_samples_which_return_when_they_are_needed
     let (moments, samples) = (project.rows("moments"), project.rows("runs"));
     assert_eq!(cache(&project, 0, &["gc", "--bulk", "--delete"])["bulk"]["files"], 4);
     fs::remove_dir_all(project.path("results")).unwrap();
+    says(&project.call("show", &["runs"]).stderr, &["dropped", "run FILE runs"]);
     assert_eq!((project.run(&[])["computed"].as_u64(), project.rows("moments")), (Some(0), moments));
 
     project.write(FILE, format!("{STUDY}  mean: {{reduce: mean, of: m, from: runs, where: {{L: 4}}}}"));
@@ -156,6 +159,38 @@ fn results_stay_hits_without_their_raw_samples_which_return_when_they_are_needed
     assert_eq!((&status["to_run"], &project.run(&[])["computed"]), (&4.into(), &4.into()));
     assert_eq!(project.run(&["runs"])["computed"], 2);
     assert_eq!(project.rows("runs"), samples);
+}
+
+#[test]
+fn gc_asks_for_the_experiments_that_the_cache_does_not_know() {
+    let project = finished();
+    project.files("cache/runs/*.call").iter().try_for_each(fs::remove_file).unwrap();
+    says(&cache(&project, 2, &["gc", "--delete"]).to_string(), &["name each one"]);
+    assert_eq!(cache(&project, 0, &["gc", FILE])["bytes"], 0);
+}
+
+#[test]
+fn gc_keeps_an_interrupted_run_and_what_it_continues_even_with_its_file_out_of_sight() {
+    let study = "
+params: {samples: 10}
+nodes:
+  runs: {simulate: ising, lattice: square, L: 32, sweep: {T: {from: 2, to: 2.31, count: 32}}, chains: 2, every: 500, samples: $samples}
+  moments: {reduce: moments, from: runs}";
+    let project = Project::new(study);
+    project.run(&[]);
+    let long = ["--set", "samples=1e5"];
+    let stopped = Running::start(&project, &long).until("[T = 2] is at", 3).stop("INT");
+    says(&stopped.stderr, &["resumes at"]);
+    project.run(&["--set", "samples=9"]);
+    assert!(!project.files("cache/checkpoints/*/*").is_empty());
+    cache(&project, 0, &["gc", "--bulk", "--delete"]);
+    fs::remove_file(project.path(FILE)).unwrap();
+    cache(&project, 0, &["gc", "--bulk", "--delete"]);
+
+    project.write(FILE, study);
+    let resumed = Running::start(&project, &long).until("[T = 2] is at", 1).stop("INT");
+    let last = |log, verb| places(log, verb)["runs [T = 2]"].last().unwrap().1;
+    assert_eq!(last(&resumed.stderr, "resumes"), last(&stopped.stderr, "is"));
 }
 
 /// Three experiments that share four of their five noises, run at once beside a `gc`. Returns the simulations made.

@@ -94,7 +94,7 @@ pub fn plotted_table(task: &Task, rows: &Table, reads: &[(&str, &str)]) -> Resul
 /// About what a plot of so many rows costs.
 pub fn cost(rows: f64) -> Cost {
     Cost {
-        seconds: 0.03 + 2e-7 * rows,
+        seconds: 0.06 + 1e-6 * rows,
         rows,
         bytes: 1.5e5 + 24.0 * rows,
         memory: 3e7 + 200.0 * rows,

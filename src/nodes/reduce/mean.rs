@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::series::Series;
 use crate::nodes::groups::{By, Group};
-use crate::nodes::{Files, Invalid, Kind, Method, Output, Outputs, Shape, Task};
+use crate::nodes::{Cost, Files, Invalid, Kind, Load, Method, Output, Outputs, Shape, Task};
 use crate::stats::{Means, autocorrelation_time, shortness};
 use crate::table::error_of;
 
@@ -42,6 +42,10 @@ impl Method for Mean {
 
     fn outputs(&self, input: &Shape) -> Vec<Output> {
         self.by.keys(input).estimates(&self.of).main()
+    }
+
+    fn cost(&self, input: &Load) -> Cost {
+        self.by.cost(input, self.of.len())
     }
 
     fn run(&self, task: &Task) -> Result<Outputs> {

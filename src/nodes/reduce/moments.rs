@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::series::Series;
 use crate::nodes::groups::{By, Group};
-use crate::nodes::{Files, Invalid, Kind, Method, Output, Outputs, Shape, Task};
+use crate::nodes::{Cost, Files, Invalid, Kind, Load, Method, Output, Outputs, Shape, Task};
 use crate::stats::{self, Means};
 
 const ESTIMATES: [&str; 3] = ["M", "chi", "U"];
@@ -50,6 +50,10 @@ impl Method for Moments {
 
     fn outputs(&self, input: &Shape) -> Vec<Output> {
         self.by.keys(input).estimates(ESTIMATES).columns([TAU]).main()
+    }
+
+    fn cost(&self, input: &Load) -> Cost {
+        self.by.cost(input, 4)
     }
 
     fn run(&self, task: &Task) -> Result<Outputs> {

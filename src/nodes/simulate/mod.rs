@@ -24,7 +24,7 @@ use self::inherit::Heritage;
 use self::models::ModelSettings;
 pub(super) use self::models::{Bchs, Ising, MajorityVote, Potts};
 use self::sampling::Sampling;
-use super::{Cost, Files, Invalid, Kind, Lanes, Load, Method, Output, Outputs, Shape, Task};
+use super::{Chains, Cost, Files, Invalid, Kind, Lanes, Load, Method, Output, Outputs, Shape, Task};
 use crate::physics::{Bundle, Snapshots, Stream};
 use crate::store::Relative;
 
@@ -68,13 +68,16 @@ impl<M: ModelSettings> Method for Simulate<M> {
         let (rows, chains) = (sampling.rows(), sampling.chains);
         let kept = if self.keeps_ends(chains, sampling.samples) { chains } else { 0 };
         let (table, running) = (rows * self.row_bytes(), chains.min(sampling.chains_per_bundle(model, outline)));
-        let bytes = table + kept as f64 * self.end_bytes();
+        let bytes = rows * self.stored_row_bytes() + kept as f64 * self.end_bytes();
         // A checkpoint copies the running chains out of their bundle.
         let waiting = if chains > running { chains::PILE_BYTES } else { 0 } + 2 * running * shards::SHARD_BYTES;
         let held = (2.0 * table).min(WRITER_BYTES + waiting as f64 + 4.0 * running as f64 * self.row_bytes());
         let memory = held + (running + running.max(kept)) as f64 * Bundle::chain_bytes(model, outline);
-        let seconds = 1e-3 + self.sweeping_seconds() + 3e-9 * bytes;
-        Cost { seconds, rows, bytes, memory, cells: self.state_cell().into_iter().collect() }
+        let seconds = 1e-3 + self.sweeping_seconds() + 3e-9 * table;
+        let frames = rows / chains as f64;
+        let every = (sampling.sweeps() - sampling.burn_in()) as f64 / frames;
+        let chains = Some(Chains { count: chains as f64, frames, every });
+        Cost { seconds, rows, bytes, memory, chains, cells: self.state_cell().into_iter().collect() }
     }
 
     fn stream(&self) -> Option<Value> {

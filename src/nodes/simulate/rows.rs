@@ -49,6 +49,12 @@ impl<M: ModelSettings> Simulate<M> {
         (4 + 8 * (numbers + parameters)) as f64 + self.state_cell().map_or(0.0, |state| state.bytes)
     }
 
+    /// On disk `chain` and `t` take next to nothing, and a discrete state a few bits.
+    pub(super) fn stored_row_bytes(&self) -> f64 {
+        let spared = self.model.model().states().map_or(0.0, |states| 1.0 - f64::from(states).log2().ceil() / 8.0);
+        self.row_bytes() - 12.0 - self.state_cell().map_or(0.0, |state| spared * state.bytes)
+    }
+
     pub(super) fn state_cell(&self) -> Option<Cell> {
         let width = self.geometry.outline().sites as f64;
         let bytes = width * if self.model.model().states().is_some() { 1.0 } else { 4.0 };

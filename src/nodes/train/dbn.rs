@@ -167,7 +167,14 @@ impl Method for Dbn {
         let seconds = 0.01 + 2.5e-11 * input.rows * (greedy.work(sites).iter().sum::<f64>() + 3.0 * weights);
         let row = BYTES_PER_ROW + 4.0 * self.stack.layers.iter().sum::<usize>() as f64;
         let memory = 16.0 * weights + input.rows * row + input.read_ahead(self.stack.batch);
-        Cost { seconds, rows: 1.0, bytes: 4.0 * weights, memory, cells: vec![Cell::code(self.stack.width())] }
+        Cost {
+            seconds,
+            rows: 1.0,
+            bytes: 4.0 * weights,
+            memory,
+            cells: vec![Cell::code(self.stack.width())],
+            chains: None,
+        }
     }
 
     fn interface(&self) -> Option<Interface> {

@@ -8,7 +8,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::holdout::Holdout;
-use super::sequences::TYPICAL_FRAMES;
 use super::split::{BYTES_PER_ROW, Split};
 use crate::learn::{Architecture, Epoch, Head, Network, Optimizer, Recurrent, Training, load_rows};
 use crate::nodes::{Cost, Invalid, Load, Output, Shape, Task};
@@ -109,9 +108,9 @@ impl<const SEQUENCES: bool> Learning<SEQUENCES> {
 
     pub fn cost(&self, design: &Design, input: &Load) -> Cost {
         let architecture = self.architecture(design, input.width as usize);
-        let (weights, remembered) = (architecture.size(), architecture.remembered(self.batch, TYPICAL_FRAMES));
+        let (weights, remembered) = (architecture.size(), architecture.remembered(self.batch, input.frames() as usize));
         let seconds = 0.01 + 1e-10 * weights * input.rows * self.epochs as f64;
-        let load = load_rows(self.batch, self.block) * if SEQUENCES { TYPICAL_FRAMES } else { 1 };
+        let load = load_rows(self.batch, self.block) * if SEQUENCES { input.frames() as usize } else { 1 };
         let memory = 24.0 * weights + remembered + BYTES_PER_ROW * input.rows + input.read_ahead(load);
         Cost { seconds, rows: 1.0, bytes: 4.0 * weights, memory, ..Cost::default() }
     }

@@ -24,7 +24,7 @@ pub(super) use holdout::{CHAIN, chains};
 pub(super) use labels::{MOST_CLASSES, sides};
 pub(crate) use learning::CURVE;
 pub use pca::Pca;
-pub(super) use sequences::{Sequences, TIME, TYPICAL_FRAMES};
+pub(super) use sequences::{Sequences, TIME};
 pub(super) use split::{SIGNED, SPLIT, estimates, split_name};
 pub(super) use trained::{Trained, WEIGHTS, is_model_column};
 pub use vae::Vae;

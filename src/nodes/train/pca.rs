@@ -63,11 +63,12 @@ impl Method for Pca {
     fn cost(&self, input: &Load) -> Cost {
         let components = self.components as f64;
         Cost {
-            seconds: 2e-3 + 1e-6 * input.rows * (20.0 + components),
+            seconds: 2e-3 + 7e-10 * input.rows * input.width * (30.0 + components),
             rows: 1.0,
-            bytes: 4e3 * (2.0 + components),
+            bytes: 6e3 + 4.0 * input.width * (1.0 + components),
             cells: vec![Cell::code(self.components)],
             memory: input.rows * (BYTES_PER_ROW + 16.0 * components) + input.read_by_all(),
+            chains: None,
         }
     }
 

@@ -14,8 +14,6 @@ use crate::nodes::Task;
 use crate::table::{Table, is_wide};
 
 pub const TIME: &str = "t";
-/// A cost is asked for before the length of a sequence is known.
-pub const TYPICAL_FRAMES: usize = 50;
 
 pub struct Sequences {
     /// The input's rows, sequence after sequence, each in the order of time.

@@ -13,7 +13,6 @@ use crate::nodes::Cost;
 use crate::plan::TaskId;
 use crate::run::Run;
 use crate::run::pack::pack;
-use crate::run::room::AT_MOST;
 
 /// A job is filled to this many seconds, since a shorter one costs the cluster more to start than to run.
 const WORTHWHILE: f64 = 60.0;
@@ -61,7 +60,7 @@ impl Bundle {
 
 /// An array for each node with `open` tasks that are ready, as far as the queue has room beside the `queued` jobs.
 pub(super) fn arrays(run: &Run, slurm: &Slurm, memory: Option<u64>, open: &[TaskId], queued: usize) -> Vec<Array> {
-    let (plan, costs) = (run.plan, run.costs(AT_MOST).collect::<HashMap<_, _>>());
+    let (plan, costs) = (run.plan, run.packed_costs());
     let least = slurm.threads as f64 * slurm.time.map_or(WORTHWHILE, |time| WORTHWHILE.min(time.as_secs_f64() / 2.0));
     let (mut bundles, mut owners) = (Vec::<Bundle>::new(), HashMap::new());
     for tasks in open.chunk_by(|&a, &b| plan.task(a).node == plan.task(b).node) {

@@ -113,6 +113,8 @@ impl Driver<'_, '_> {
                     Err(error) if answered.elapsed() > OUTAGE => return Err(error),
                     Err(error) => self.bar.set_message(format!("{error:#}")),
                 }
+            } else {
+                self.bar.set_message("another run on this cache is talking to Slurm");
             }
             // The controller serves a whole cluster, so it is asked less often the longer nothing happens.
             let until = Instant::now() + (changed.elapsed() / 10).clamp(POLL[0], POLL[1]);
