@@ -67,8 +67,9 @@ fn described(about: &str, schema: Json) -> Json {
     json!({"description": about, "allOf": [schema]})
 }
 
-fn or_param(schema: Json) -> Json {
-    json!({"anyOf": [schema, refer("param")]})
+/// A map, or a param for one. With `anyOf`, a validator would blame the whole map for one key.
+fn or_param(map: Json) -> Json {
+    json!({"if": {"type": "string"}, "then": refer("param"), "else": map})
 }
 
 fn one_or_list(item: &Json) -> Json {

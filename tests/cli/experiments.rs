@@ -227,4 +227,11 @@ fn the_quickstart_finds_the_critical_noise() {
     assert_eq!(project.run(&[])["figures"], json!(["binder.png"]));
     let found = project.column("critical", "x_c")[0];
     assert!((found - 0.2266).abs() < 0.002, "{found}");
+
+    let kept = concat!(env!("CARGO_MANIFEST_DIR"), "/experiments/results/quickstart/summary.json");
+    let summary = project.read("results/study/summary.json").replace(FILE, "quickstart.yaml");
+    assert!(
+        summary.lines().eq(std::fs::read_to_string(kept).unwrap().lines()),
+        "the quickstart would leave a clone unclean: cargo run --release -- run experiments/quickstart.yaml"
+    );
 }

@@ -9,6 +9,16 @@ use crate::project::{FILE, Project};
 use crate::starting::{refused_by_schema, shipped};
 
 #[test]
+fn the_page_on_the_methods_is_current() {
+    let page = Project::new("").spinodal(&["methods", "--markdown"]).stdout;
+    let kept = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/methods.md")).unwrap();
+    assert!(
+        page.lines().eq(kept.lines()),
+        "docs/methods.md is out of date: cargo run --release -- methods --markdown > docs/methods.md"
+    );
+}
+
+#[test]
 fn every_example_passes_check() {
     assert!(checked_examples(&reader()).len() > 20);
 }
@@ -40,9 +50,9 @@ fn reader() -> Project {
 /// reads from the blocks above it on its page, or else from `unshown.yaml`.
 fn checked_examples(project: &Project) -> Vec<PathBuf> {
     let (mut files, mut faults) = (Vec::new(), String::new());
-    let unshown = std::fs::read_to_string(&shipped("tests/cli", "yaml")[0]).expect("unshown.yaml");
+    let unshown = include_str!("unshown.yaml");
     for page in [shipped("", "md"), shipped("docs", "md")].concat() {
-        let (text, mut known) = (std::fs::read_to_string(&page).expect("a page"), nodes(&unshown));
+        let (text, mut known) = (std::fs::read_to_string(&page).expect("a page"), nodes(unshown));
         let mut head = String::new();
         for block in text.split("```yaml\n").skip(1).filter_map(|rest| rest.split("```").next()) {
             let whole = format!("\n{block}").split_once("\nnodes:\n").map(|(a, b)| (a.to_owned(), b.to_owned()));

@@ -26,3 +26,7 @@ encoder: {train: pca, from: equilibrium, over: p, components: 8}
 latent: {encode: encoder, from: ramps}
 pca: {train: pca, from: runs}
 projected: {encode: pca, from: runs}
+
+thermal: {simulate: ising, L: 8, record: state, sweep: {T: [2, 2.5]}}
+phases: {train: classifier, from: thermal, label: T, threshold: 2.269}
+classified: {encode: phases, from: thermal}
