@@ -36,6 +36,7 @@ pub(super) struct Arguments {
 pub(super) fn compare(session: &Session, arguments: Arguments) -> Result<Exit> {
     let Arguments { file, node, of, between, over, baseline, output } = arguments;
     let plan = session.plan(&file)?;
+    super::spare_inputs(&plan, output.as_ref())?;
     let store = session.store(&plan)?;
     let question = Question { of: of.unwrap_or_default(), between, baseline, over };
     let comparison = report::compare(&Run::survey(&plan, &store, &[])?, &node, &question)?;

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 
-use super::{BOLD, DOUBT, Exit, File, Session, is_yaml, plural, print_json, print_styled};
+use super::{BOLD, DOUBT, Exit, File, Session, plural, print_json, print_styled};
 use crate::report::{Change, Changes, Moved, Revision, aligned, estimate};
 use crate::table::{Scalar, describe};
 
@@ -24,15 +24,11 @@ pub(super) struct Arguments {
 
 pub(super) fn diff(session: &Session, arguments: &Arguments) -> Result<Exit> {
     ensure!(session.shared.set.is_empty(), "`diff` compares runs that were made; give --set to `run` first");
-    // In `diff HEAD~3` the file is left out.
-    let first = arguments.file.file.as_ref().filter(|first| !is_yaml(first) && !first.is_file());
-    let file = if first.is_some() { File { file: None }.path()? } else { arguments.file.path()? };
-    let revisions = first.map(|first| first.display().to_string()).into_iter().chain(arguments.revisions.clone());
-    let revisions = revisions.collect_vec();
+    let (file, revisions) = arguments.file.before(&arguments.revisions)?;
     ensure!(revisions.len() <= 2, "`diff` compares two revisions, and these are {}", revisions.join(", "));
     let profile = session.shared.profile.as_deref();
-    let old = Revision::read(&file, profile, Some(revisions.first().map_or("HEAD", String::as_str)))?;
-    let new = Revision::read(&file, profile, revisions.get(1).map(String::as_str))?;
+    let old = Revision::read(&file, profile, Some(revisions.first().map_or("HEAD", String::as_str)), session.registry)?;
+    let new = Revision::read(&file, profile, revisions.get(1).map(String::as_str), session.registry)?;
     let changes = Changes::between(&old, &new);
     if session.shared.json {
         let mut json = serde_json::to_value(&changes)?;

@@ -118,6 +118,16 @@ struct File {
 }
 
 impl File {
+    /// The file, and the words after it. In `run moments` and `diff HEAD~3` the file is left out.
+    fn before(&self, rest: &[String]) -> Result<(PathBuf, Vec<String>)> {
+        let is_word = |first: &&PathBuf| !is_yaml(first) && (first.is_dir() || !first.exists());
+        let Some(word) = self.file.as_ref().filter(is_word).map(|word| word.display().to_string()) else {
+            return Ok((self.path()?, rest.to_vec()));
+        };
+        let file = Self { file: None }.path().with_context(|| format!("there is no file {word}"))?;
+        Ok((file, [&[word][..], rest].concat()))
+    }
+
     fn path(&self) -> Result<PathBuf> {
         if let Some(file) = &self.file {
             return Ok(file.clone());
@@ -130,6 +140,18 @@ impl File {
             all => bail!("name the experiment: this folder has {}", all.iter().map(|name| name.display()).join(", ")),
         }
     }
+}
+
+/// Raw data are often in no git.
+fn spare_inputs(plan: &Plan, output: Option<&PathBuf>) -> Result<()> {
+    let Some((output, real)) = output.and_then(|output| Some((output, output.canonicalize().ok()?))) else {
+        return Ok(());
+    };
+    let mut inputs = plan.texts.keys().chain(plan.data.keys()).map(|input| plan.folder().join(input));
+    if inputs.any(|input| input.canonicalize().is_ok_and(|input| input == real)) {
+        bail!("the experiment reads {}; give --output another name", output.display());
+    }
+    Ok(())
 }
 
 fn is_yaml(path: &Path) -> bool {

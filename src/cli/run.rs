@@ -44,13 +44,14 @@ struct Summary<'a> {
 
 pub(super) fn run(session: &Session, arguments: Arguments) -> Result<Exit> {
     let (shared, start) = (&session.shared, Instant::now());
-    let plan = session.plan(&arguments.file.path()?)?;
+    let (file, nodes) = arguments.file.before(&arguments.nodes)?;
+    let plan = session.plan(&file)?;
     let store = session.store(&plan)?;
     tracing::info!("planned {}", plural(plan.task_count(), "task"));
     let checkpoints = Checkpoints { interval: arguments.checkpoint, ..Checkpoints::default() };
     super::signals::listen(checkpoints.clone()).context("cannot listen for Ctrl-C")?;
     let (slurm, progress) = (arguments.cluster.slurm(session)?, shared.verbose == 0);
-    let options = Options { nodes: arguments.nodes, memory: shared.memory, progress, checkpoints, slurm };
+    let options = Options { nodes, memory: shared.memory, progress, checkpoints, slurm };
     let (run, report) = Run::complete(&plan, &store, &options, Report::write)?;
 
     let nodes: BTreeMap<_, _> = run.counts().collect();

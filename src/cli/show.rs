@@ -66,6 +66,7 @@ pub(super) fn show(session: &Session, arguments: &Arguments) -> Result<Exit> {
     ensure!(!is_binary || !to_terminal, "this format is not for a terminal; add --output PATH");
 
     let plan = session.plan(&arguments.file)?;
+    super::spare_inputs(&plan, arguments.output.as_ref())?;
     let store = session.store(&plan)?;
     let (run, node) = (Run::survey(&plan, &store, &[node_and_output(&arguments.node).0.to_owned()])?, &arguments.node);
     let limit = if arguments.output.is_none() { MAX_ROWS } else { usize::MAX };

@@ -25,9 +25,10 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn status(session: &Session, arguments: &Arguments) -> Result<Exit> {
-    let plan = session.plan(&arguments.file.path()?)?;
+    let (file, nodes) = arguments.file.before(&arguments.nodes)?;
+    let plan = session.plan(&file)?;
     let store = session.store(&plan)?;
-    let run = Run::survey(&plan, &store, &arguments.nodes)?;
+    let run = Run::survey(&plan, &store, &nodes)?;
     let nodes = run.status()?;
     let total = |of: fn(&NodeStatus) -> f64| nodes.iter().map(|(_, node)| of(node)).sum::<f64>();
     let (to_run, cached) = (total(|node| node.to_run as f64) as usize, total(|node| node.cached as f64) as usize);

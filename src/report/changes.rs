@@ -73,8 +73,14 @@ fn paired<'a, T>(
     old.keys().merge(new.keys()).dedup().map(|key| (key, old.get(key), new.get(key)))
 }
 
-pub(super) fn content(file: &str) -> String {
-    format!("the content of {file} has changed")
+/// What differs between two sets of data files, each with its digest.
+pub(super) fn data(old: &BTreeMap<String, String>, new: &BTreeMap<String, String>) -> Vec<String> {
+    let changes = paired(old, new).filter_map(|(file, old, new)| match (old, new) {
+        (Some(old), Some(new)) => (old != new).then(|| format!("the content of {file} has changed")),
+        (None, _) => Some(format!("{file} is now read")),
+        (_, None) => Some(format!("{file} is no longer read")),
+    });
+    changes.collect()
 }
 
 pub(super) fn settings(old: &Written, new: &Written) -> Vec<Change> {
@@ -110,13 +116,9 @@ impl Changes {
     pub fn between(old: &Revision, new: &Revision) -> Self {
         let (old, new) = (&old.summary, &new.summary);
         let mut changes = Self { settings: settings(&resolved(old), &resolved(new)), ..Self::default() };
-        let data = paired(&old.data, &new.data).map(|(file, old, new)| match (old, new) {
-            (Some(old), Some(new)) => (old != new).then(|| content(file)),
-            (None, _) => Some(format!("{file} is now read")),
-            (_, None) => Some(format!("{file} is no longer read")),
-        });
         let release = (old.spinodal != new.spinodal).then(|| format!("spinodal: {} → {}", old.spinodal, new.spinodal));
-        changes.settings.extend(data.chain([release]).flatten().map(|change| Change { node: None, change }));
+        let of_file = data(&old.data, &new.data).into_iter().chain(release);
+        changes.settings.extend(of_file.map(|change| Change { node: None, change }));
 
         for (name, old, new) in paired(&old.nodes, &new.nodes) {
             changes.verdicts(name, [old, new].map(|node| node.map_or(&[][..], |node| &node.claims)));
@@ -165,9 +167,10 @@ impl Changes {
     }
 
     fn table(&mut self, name: &str, old: &Rows, new: &Rows) {
-        let [before, after] = [old, new].map(Rows::placed);
-        let partners: HashMap<_, _> = before.iter().zip(&old.rows).collect();
-        let pairs = after.iter().zip(&new.rows).filter_map(|(place, row)| Some((&place.0, *partners.get(place)?, row)));
+        let [before, after] = places(old, new);
+        let mut partners: HashMap<_, Vec<_>> = before.iter().zip(&old.rows).into_group_map();
+        let pairs =
+            after.iter().zip(&new.rows).filter_map(|(place, row)| Some((place, partners.get_mut(place)?.pop()?, row)));
         let pairs = pairs.collect_vec();
         for (count, fate) in [(after.len() - pairs.len(), "added"), (before.len() - pairs.len(), "removed")] {
             self.tables.extend((count > 0).then(|| of_node(name, format!("{} {fate}", plural(count, "row")))));
@@ -209,14 +212,32 @@ impl Rows {
         self.columns.iter().filter(move |name| !self.keys.contains(name) && !is_error(name))
     }
 
-    /// Each row's keys, and how many rows before it have the same.
-    fn placed(&self) -> Vec<(Coordinates, usize)> {
-        let mut seen = HashMap::new();
-        let places = self.rows.iter().map(|row| {
-            let place: Coordinates =
-                self.keys.iter().filter_map(|key| Some((key.clone(), self.cell(row, key)?))).collect();
-            (place.clone(), *seen.entry(place).and_modify(|count| *count += 1).or_insert(0))
-        });
-        places.collect()
+    fn places(&self, keys: &[&String]) -> Vec<Coordinates> {
+        let place = |row: &Vec<Option<Scalar>>| {
+            keys.iter().filter_map(|&key| Some((key.clone(), self.cell(row, key)?))).collect()
+        };
+        self.rows.iter().map(place).collect()
     }
+}
+
+/// What pairs the rows of two tables. A user's own table has no keys, so its first plain columns stand in for them.
+fn places(old: &Rows, new: &Rows) -> [Vec<Coordinates>; 2] {
+    let by = |more: &[&String]| {
+        [old, new].map(|table| table.places(&table.keys.iter().chain(more.iter().copied()).collect_vec()))
+    };
+    let values = new.values().filter(|column| old.columns.contains(column)).collect_vec();
+    let plain = values.iter().take_while(|column| !new.columns.contains(&error_of(column))).count();
+    // The last column is a result, whatever else it could be.
+    let mut tries = (0..=plain.min(values.len().saturating_sub(1))).map(|count| by(&values[..count]));
+    if let Some(places) = tries.find(|places| places.iter().all(|all| all.iter().all_unique())) {
+        return places;
+    }
+    if old.rows.len() != new.rows.len() {
+        return by(&values);
+    }
+    let mut places = by(&[]);
+    for (place, row) in places.iter_mut().flat_map(|all| all.iter_mut().zip(1_u32..)) {
+        place.insert("row".to_owned(), f64::from(row).into());
+    }
+    places
 }

@@ -1,6 +1,6 @@
 //! The results folder, which holds the current results and none of an earlier run.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -9,17 +9,21 @@ use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
 use itertools::Itertools;
 
+use super::PAGE;
 use super::summary::{SUMMARY, Summary};
 use crate::plan::{Node, Plan};
 use crate::store::{Digest, scratch_file, sweep};
 use crate::table::Coordinates;
 
-/// Names the experiment, and then the files that its last run wrote. No other file is ever replaced or removed.
+/// Names the experiment, and then the files that its last run wrote, each with its digest after a tab. No other file is
+/// ever replaced or removed.
 const LIST: &str = ".written";
 
 /// Keeps all but the summary out of git, for as long as the user leaves this first line in it.
-const IGNORE: (&str, &str) =
-    (".gitignore", "# Written by spinodal, so that git takes only the summary. Remove this line to keep your edits.");
+const IGNORE: (&str, &str) = (
+    ".gitignore",
+    "# Written by spinodal, so that git takes only the summary. Without this line, spinodal leaves the file alone.",
+);
 
 /// A place where results could not be written.
 #[derive(Debug, thiserror::Error)]
@@ -60,29 +64,65 @@ impl Folder {
             // A clone has the summary and not the list.
             let summary = fs::read(self.path.join(SUMMARY)).ok().and_then(|bytes| Summary::parse(&bytes).ok());
             let owner = lines.next().or(summary.as_ref().map(|summary| summary.experiment.as_str()));
-            let listed: BTreeSet<&str> = lines.chain(summary.iter().flat_map(Summary::files)).collect();
+            let mut listed: BTreeMap<&str, Vec<&str>> =
+                summary.iter().flat_map(Summary::files).map(|name| (name, Vec::new())).collect();
+            listed
+                .extend(lines.map(|line| line.split('\t')).filter_map(|mut line| Some((line.next()?, line.collect()))));
+            listed.retain(|name, _| Path::new(name).file_name().is_some_and(|file| file == *name));
             let own = self.experiment.file_name().unwrap_or_default().to_string_lossy();
             if let Some(other) = owner.filter(|&owner| owner != own && self.experiment.with_file_name(owner).exists()) {
                 bail!("it holds the results of {other}; rename one of the two experiments");
             }
-            for (name, bytes) in self.files.iter().filter(|(name, _)| !listed.contains(name.as_str())) {
+            for (name, bytes) in self.files.iter().filter(|(name, _)| !listed.contains_key(name.as_str())) {
                 let is_foreign = fs::read(self.path.join(name)).is_ok_and(|old| old != *bytes);
                 ensure!(!is_foreign, "`{name}` there is not from an earlier run; move it away, and run again");
             }
 
-            let is_plain = |name: &&str| Path::new(name).file_name().is_some_and(|file| file == *name);
-            for stale in listed.into_iter().filter(is_plain).filter(|name| !self.files.contains_key(*name)) {
-                fs::remove_file(self.path.join(stale))
-                    .or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })?;
+            for (name, digests) in &listed {
+                self.clear(name, digests)?;
             }
             fs::create_dir_all(&self.path)?;
             sweep(&self.path);
-            // The list goes first, so that an interrupted run leaves no file off it.
-            self.put(LIST, format!("{own}\n{}\n", self.files.keys().join("\n")).as_bytes())?;
+
+            // The list goes first, and knows the old content too, so that an interrupted run leaves no file off it.
+            let (mut meanwhile, mut list) = (format!("{own}\n"), format!("{own}\n"));
+            for (name, bytes) in &self.files {
+                // git changes the summary, and each commit the page.
+                let digest = (name != SUMMARY && name != PAGE).then(|| Digest::of(bytes).to_string());
+                let line = |digests: Vec<&str>| [vec![name.as_str()], digests].concat().join("\t") + "\n";
+                meanwhile += &line(match listed.get(name.as_str()) {
+                    Some(unknown) if unknown.is_empty() => Vec::new(),
+                    old => old.into_iter().flatten().copied().chain(digest.as_deref()).unique().collect(),
+                });
+                list += &line(digest.as_deref().into_iter().collect());
+            }
+            self.put(LIST, meanwhile.as_bytes())?;
             self.ignore()?;
-            Ok(self.files.iter().try_for_each(|(name, bytes)| self.put(name, bytes))?)
+            self.files.iter().try_for_each(|(name, bytes)| self.put(name, bytes))?;
+            Ok(self.put(LIST, list.as_bytes())?)
         };
         write().with_context(|| Unwritten(self.path.clone()))
+    }
+
+    /// Sets aside a file of an earlier run that the user has edited since, and removes one that this run lacks.
+    fn clear(&self, name: &str, digests: &[&str]) -> io::Result<()> {
+        let path = self.path.join(name);
+        let old = match fs::read(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
+            old => old?,
+        };
+        let new = self.files.get(name);
+        if new.is_some_and(|new| *new == old) {
+            return Ok(());
+        }
+        if digests.is_empty() || digests.contains(&Digest::of(&old).to_string().as_str()) {
+            return if new.is_some() { Ok(()) } else { fs::remove_file(path) };
+        }
+        let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
+        let mut names = (1_usize..).map(|number| format!("{stem}.edited-{number}.{extension}"));
+        let aside = names.find(|aside| !self.path.join(aside).exists()).unwrap_or_default();
+        tracing::warn!("`{name}` was edited after the last run, and is kept as `{aside}`");
+        fs::rename(path, self.path.join(aside))
     }
 
     /// Names each file, so that the user's own files here still show in `git status`.

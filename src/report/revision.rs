@@ -1,5 +1,6 @@
 //! An experiment's summary at a git revision or in the working tree, and whether it tells the whole story there.
 
+use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::path::Path;
 
@@ -7,9 +8,11 @@ use anyhow::{Context, Result};
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::summary::{SUMMARY, Summary};
-use super::{changes, command, folder, git};
+use super::summary::{SUMMARY, Summary, data_of};
+use super::{changes, command, folder, git, plural};
 use crate::experiment::{Experiment, Overrides};
+use crate::nodes::Registry;
+use crate::plan::Plan;
 use crate::store::Digest;
 
 #[derive(Serialize)]
@@ -27,7 +30,7 @@ pub(crate) struct Revision {
 }
 
 impl Revision {
-    pub fn read(experiment: &Path, profile: Option<&str>, revision: Option<&str>) -> Result<Self> {
+    pub fn read(experiment: &Path, profile: Option<&str>, revision: Option<&str>, registry: &Registry) -> Result<Self> {
         let path = Experiment::locate(experiment).with_context(|| format!("cannot find {}", experiment.display()))?;
         let folder = path.parent().unwrap_or(&path);
         let commit = revision.map(|revision| git::resolve(folder, revision)).transpose()?;
@@ -42,10 +45,10 @@ impl Revision {
         let name = revision.unwrap_or("the working tree").to_owned();
         let shown = folder::results_of(experiment, profile).join(SUMMARY);
         let bytes = read(&folder::results_of(&path, profile).join(SUMMARY))?.with_context(|| {
+            let is_there = read(&path).is_ok_and(|file| file.is_some());
             let fix = match commit {
-                Some(_) => {
-                    "`spinodal run` writes it; commit it with the experiment, and see that git does not ignore it"
-                }
+                _ if !is_there => "it lacks the experiment too, which may have had another name",
+                Some(_) => "`spinodal run` writes it; commit it, and see that git does not ignore it",
                 None => "`spinodal run` writes it",
             };
             format!("{name} has no {}; {fix}", shown.display())
@@ -55,20 +58,32 @@ impl Revision {
         let (mut stale, mut doubts) = (Vec::new(), Vec::new());
         let overrides = Overrides { profile: summary.profile.clone(), set: summary.set.clone() };
         let there = |file: &Path| read(file)?.context("it is not there");
+        let mut planned = None;
         match Experiment::load_with(experiment, &overrides, &there) {
             Ok(file) if file.mistakes.is_empty() => {
                 let mut now = file.written();
                 now.nodes.extend(now.borrowed.extract_if(.., |name, _| summary.nodes.contains_key(name)));
                 stale.extend(changes::settings(&summary.written(), &now).iter().map(ToString::to_string));
+                // Only a plan knows which files a pattern matches, and it looks on the disk.
+                planned = commit.is_none().then(|| Plan::new(file, registry).ok().map(|plan| data_of(&plan)));
             }
             Ok(_) => stale.push(format!("{} has mistakes, or uses a file that is not there", experiment.display())),
             Err(error) => doubts.push(format!("the summary may be out of date: {error:#}")),
         }
-        // A data file that git does not hold cannot be judged.
-        for (file, digest) in &summary.data {
-            if read(&folder.join(file))?.is_some_and(|bytes| Digest::of(&bytes).to_string() != *digest) {
-                stale.push(changes::content(file));
-            }
+        if matches!(planned, Some(None)) {
+            doubts.push("the experiment cannot run; `spinodal check` says why".to_owned());
+        }
+        let (mut data, mut unseen) = (BTreeMap::new(), Vec::new());
+        let planned = planned.flatten();
+        for (file, digest) in summary.data.iter().filter(|_| planned.is_none()) {
+            let found = read(&folder.join(file))?.map(|bytes| Digest::of(&bytes).to_string());
+            unseen.extend(found.is_none().then_some(file));
+            data.insert(file.clone(), found.unwrap_or_else(|| digest.clone()));
+        }
+        stale.extend(changes::data(&summary.data, &planned.unwrap_or(data)));
+        if let Some(first) = unseen.first() {
+            let more = (unseen.len() > 1).then(|| format!(" and {}", plural(unseen.len() - 1, "more file")));
+            doubts.push(format!("{first}{} cannot be found, and so not compared", more.unwrap_or_default()));
         }
 
         if !summary.set.is_empty() {

@@ -16,6 +16,7 @@ use super::{PAGE, WARNINGS};
 use crate::experiment::Written;
 use crate::nodes::Kind;
 use crate::nodes::train::CURVE;
+use crate::plan::Plan;
 use crate::run::Run;
 use crate::store::Digest;
 use crate::table::{Scalar, Table};
@@ -80,10 +81,13 @@ pub(super) struct Rows {
     pub rows: Vec<Vec<Option<Scalar>>>,
 }
 
+pub(super) fn data_of(plan: &Plan) -> BTreeMap<String, String> {
+    plan.data.iter().map(|(path, digest)| (path.to_string_lossy().into_owned(), digest.to_string())).collect()
+}
+
 impl Summary {
     pub fn of(run: &Run, findings: &[Findings]) -> Result<Self> {
         let plan = run.plan;
-        let data = plan.data.iter().map(|(path, digest)| (path.to_string_lossy().into_owned(), digest.to_string()));
         let nodes = findings.iter().map(|found| Ok((found.node.name.clone(), NodeSummary::of(run, found)?)));
         Ok(Self {
             format: FORMAT,
@@ -94,7 +98,7 @@ impl Summary {
             set: plan.overrides.set.clone(),
             seed: plan.written.seed,
             complete: findings.iter().all(Findings::is_whole),
-            data: data.collect(),
+            data: data_of(plan),
             nodes: nodes.collect::<Result<_>>()?,
         })
     }

@@ -209,3 +209,60 @@ fn diff_sees_a_change_in_a_file_whose_nodes_are_used() {
     assert_eq!(stale(&STUDY.replace("samples: 50", "samples: 60").replace("max: 12", "max: 1")), json!([]));
     assert_eq!(stale(&STUDY.replace("a.csv", "b.csv")), json!(["base-data: file: a.csv → b.csv"]));
 }
+
+#[test]
+fn rows_without_keys_are_paired_by_what_they_hold() {
+    let project = Project::new("nodes: {data: {load: table, file: a.csv}, own: {reduce: table, from: data}}");
+    project.git(&["init"]);
+    let between = |old: &str, new: &str| {
+        project.write("a.csv", old);
+        project.run(&[]);
+        project.commit();
+        project.write("a.csv", new);
+        project.run(&[]);
+        let diff = project.json(0, "diff", &[]);
+        let moved = diff["results"].as_array().unwrap().iter().map(|one| json!([one["at"], one["old"], one["new"]]));
+        let own = diff["tables"].as_array().unwrap().iter().filter(|one| one["node"] == "own");
+        json!([moved.collect::<Value>(), own.map(|one| one["change"].clone()).collect::<Value>()])
+    };
+    let by_first = between("T,E,E_err\n1,10,1\n2,20,1\n", "T,E,E_err\n0,0,1\n1,10,1\n2,21,1\n");
+    assert_eq!(by_first, json!([[[{"T": 2}, 20, 21]], ["1 row added"]]));
+    assert_eq!(between("E,E_err\n10,1\n20,1\n", "E,E_err\n0,1\n10,1\n20,1\n"), json!([[], ["1 row added"]]));
+    assert_eq!(between("E,E_err\n10,1\n30,1\n", "E,E_err\n10,1\n31,1\n"), json!([[[{"row": 2}, 30, 31]], []]));
+}
+
+#[test]
+fn diff_notices_a_data_file_that_came_or_went() {
+    let project = Project::new("nodes: {data: {load: table, file: 'L{L}.csv'}}");
+    project.write("L4.csv", "y\n1\n");
+    project.git(&["init"]);
+    project.run(&[]);
+    project.commit();
+    project.write("L8.csv", "y\n2\n");
+    assert_eq!(project.json(0, "diff", &[])["new"]["stale"], json!(["L8.csv is now read"]));
+    for file in ["L4.csv", "L8.csv"] {
+        std::fs::remove_file(project.path(file)).unwrap();
+    }
+    says(&project.call("diff", &[]).stdout, &["the experiment cannot run", "L4.csv cannot be found"]);
+}
+
+#[test]
+fn neither_an_edited_result_nor_a_data_file_is_written_over() {
+    let project = committed(STUDY);
+    let table = project.read("results/study/moved.csv");
+    for (number, edit) in [(1, "first"), (2, "second")] {
+        project.write("results/study/moved.csv", edit);
+        says(&project.call("run", &[]).stderr, &[&format!("kept as `moved.edited-{number}.csv`")]);
+        assert_eq!(project.read(&format!("results/study/moved.edited-{number}.csv")), edit);
+        assert_eq!(project.read("results/study/moved.csv"), table);
+    }
+    project.write("results/study/moments.csv", "third");
+    project.edit("moments: {", "renamed: {");
+    assert!(!project.call("run", &["--set", "shift=1"]).stderr.contains("`moved.csv`"));
+    assert_eq!(project.read("results/study/moments.edited-1.csv"), "third");
+
+    for command in ["show", "compare"] {
+        says(&project.call(command, &["renamed", "--output", "./a.csv"]).stderr, &["the experiment reads ./a.csv"]);
+    }
+    assert_eq!(project.read("a.csv"), "y,y_err\n10,3\n");
+}

@@ -26,6 +26,8 @@ fn init_and_run_give_a_report_in_an_empty_folder() {
     assert!(run.stdout.ends_with("Report: results/study/report.html\n"), "{run:?}");
     says(&project.read("results/study/report.html"), &["Critical noise of the BChS model", "<img src=\"data:"]);
 
+    says(&project.spinodal(&["status", "runs"]).stdout, &["44 to run"]);
+
     project.write(FILE, "mine");
     let again = project.spinodal(&["init", "."]);
     assert_eq!((again.status, &*project.read(FILE)), (2, "mine"));

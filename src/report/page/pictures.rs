@@ -14,7 +14,7 @@ use crate::table::describe;
 const MAX_FIGURES: usize = 12;
 const MAX_BYTES: usize = 12 << 20;
 /// A figure on a screen is larger than on paper.
-const PIXELS_PER_POINT: f64 = 1.6;
+const PIXELS_PER_POINT: f64 = 1.4;
 
 #[derive(Serialize)]
 pub(super) struct Picture {
