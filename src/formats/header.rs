@@ -31,7 +31,8 @@ pub fn names<'a>(
         return renamed(&found, given);
     }
     let Some(header) = header else {
-        return Err(first.fault(format!("there is no header; name the {width} columns with `columns:`")));
+        let columns = if width == 1 { "column".to_owned() } else { format!("{width} columns") };
+        return Err(first.fault(format!("there is no header; name the {columns} with `columns:`")));
     };
     if let [.., upper, lower] = above
         && fits(upper)

@@ -22,11 +22,14 @@ pub enum Extent {
     Head,
     /// All of it.
     Whole,
+    /// All of a text table, with NaN for each number that is missing or not finite.
+    WithGaps,
 }
 
 /// Reads Parquet, or text separated by commas, semicolons, tabs or spaces, into Float64 and Utf8 columns.
 ///
-/// `columns` names the columns in order, in place of any header. Every number is finite and no cell is null.
+/// `columns` names the columns in order, in place of any header. No cell is null, and unless gaps are asked
+/// for, every number is finite.
 pub fn table(bytes: &Bytes, columns: Option<&[String]>, extent: Extent) -> Result<RecordBatch, Error> {
     RecordBatch::try_from_iter(named(bytes, columns, extent)?).map_err(|error| Error::File(error.to_string()))
 }
@@ -73,11 +76,11 @@ pub(super) fn columns(
     let kind = |column| if holds_numbers(body, column) { Value::Number(0.0) } else { Value::Word("".into()) };
     let kinds = (0..names.len()).map(kind).collect_vec();
 
-    let end = if extent == Extent::Whole { text.len() } else { body[body.len() - 1].span().end };
+    let end = if extent != Extent::Head { text.len() } else { body[body.len() - 1].span().end };
     let rows = |from: usize, to: usize| Rows::new(&text[..to], from, separator);
     let cuts = cuts(&text[..end], body[0].span().start);
     let stretches: Vec<_> =
-        cuts.par_windows(2).map(|ends| Stretch::read(rows(ends[0], ends[1]), &names, &kinds)).collect();
+        cuts.par_windows(2).map(|ends| Stretch::read(rows(ends[0], ends[1]), &names, &kinds, extent)).collect();
     let stretches: Vec<Stretch> = stretches.into_iter().try_collect()?;
     if stretches.iter().any(|stretch| stretch.has_comma) {
         let numeric = kinds.iter().positions(|kind| matches!(kind, Value::Number(_))).collect_vec();
@@ -130,7 +133,7 @@ struct Stretch {
 }
 
 impl Stretch {
-    fn read<'a>(mut rows: Rows<'a>, names: &[String], kinds: &[Value<'a>]) -> Result<Self, Error> {
+    fn read<'a>(mut rows: Rows<'a>, names: &[String], kinds: &[Value<'a>], extent: Extent) -> Result<Self, Error> {
         let (mut values, mut has_comma) = (kinds.to_vec(), false);
         let mut columns = kinds.iter().map(|_| (Vec::new(), StringBuilder::with_capacity(0, 0))).collect_vec();
         loop {
@@ -142,8 +145,10 @@ impl Stretch {
                 for (value, cell, name) in izip!(&mut values, &row.cells, names) {
                     match value {
                         Value::Number(value) => {
+                            let is_gap = || extent == Extent::WithGaps && (cell.is_empty() || number::is_numeric(cell));
                             *value = number::parse(cell)
                                 .filter(|value| value.is_finite())
+                                .or_else(|| is_gap().then_some(f64::NAN))
                                 .ok_or_else(|| row.fault(not_a_number(name, cell)))?;
                             has_comma |= cell.contains(',');
                         }

@@ -155,8 +155,7 @@ impl Node {
     /// Whether its tables are raw data, which stay in the cache and out of the results folder. A script's are if
     /// they are samples of chains.
     pub fn is_bulk(&self) -> bool {
-        let has_samples =
-            || self.outputs.iter().flat_map(|(_, shape)| &shape.keys).any(|key| SAMPLE_KEYS.contains(&&**key));
+        let has_samples = || self.outputs.iter().any(|(_, shape)| SAMPLE_KEYS.iter().all(|key| shape.has(key)));
         self.kinds.iter().any(|&kind| kind.is_bulk() || kind == Kind::Script && has_samples())
     }
 }

@@ -32,7 +32,7 @@ pub use locks::Hold;
 pub use parquet::{ParquetWriter, write_parquet};
 pub use record::{Record, StoredTable};
 pub use runs::{Call, PastRun, RunRecord, Uses};
-pub use scratch::{scratch_file, sweep};
+pub use scratch::{scratch_file, scratch_folder, sweep};
 pub use sealed::Packing;
 pub use shelf::Shelf;
 pub use volume::Volume;
@@ -78,7 +78,12 @@ pub struct Store {
 impl Store {
     /// The cache of an experiment in `folder`: at the root of its git repository, or else beside it.
     pub fn default_root(folder: &Path) -> PathBuf {
-        folder.ancestors().find(|ancestor| ancestor.join(".git").exists()).unwrap_or(folder).join("cache")
+        Self::repository(folder).join("cache")
+    }
+
+    /// The root of the git repository that holds a folder, or else that folder.
+    pub fn repository(folder: &Path) -> &Path {
+        folder.ancestors().find(|ancestor| ancestor.join(".git").exists()).unwrap_or(folder)
     }
 
     /// Opens a cache, which need not exist yet. Writes nothing.

@@ -3,13 +3,14 @@
 use std::fs;
 use std::io;
 use std::path::Path;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Once};
 use std::time::Duration;
 
+use anyhow::Context;
 use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
 use tempfile::{Builder, NamedTempFile, TempDir};
 
-use super::{Digest, Error, Store};
+use super::Digest;
 
 const MARK: &str = ".spinodal-";
 
@@ -65,11 +66,15 @@ fn has_ended(id: Pid) -> bool {
     })
 }
 
-impl Store {
-    /// An empty folder on the cache's file system, which goes when it is dropped.
-    pub fn scratch_folder(&self) -> Result<TempDir, Error> {
-        let path = self.root.join("tmp");
-        let made = fs::create_dir_all(&path).and_then(|()| Builder::new().prefix(&*PREFIX).tempdir_in(&path));
-        made.map_err(|cause| Error::Io { path, cause })
-    }
+/// An empty, private folder outside the user's project, which goes when it is dropped.
+pub fn scratch_folder() -> anyhow::Result<TempDir> {
+    static SWEPT: Once = Once::new();
+    let (parent, mut builder) = (std::env::temp_dir(), Builder::new());
+    SWEPT.call_once(|| sweep(&parent));
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    builder
+        .prefix(&*PREFIX)
+        .tempdir_in(&parent)
+        .context("cannot make a temporary folder; name another place with TMPDIR")
 }

@@ -135,7 +135,7 @@ fn a_failure_shows_the_error_output_and_its_cause() {
         ("echo x > output.csv; echo 1 >> output.csv; kill -9 $$", &["SIGKILL"]),
         ("set -e; cat helper.sh", &["helper.sh", "what `files` lists"]),
         ("echo x; echo 1", &["wrote no `output.parquet` or `output.csv`", "| 1"]),
-        ("printf 'x\\nnan\\n' > output.csv", &["`output.csv`: line 2"]),
+        ("printf 'x\\n1\\nabout 1\\n2\\n' > output.csv", &["`output.csv`: line 3"]),
         ("printf 'X\\n1\\n' > output.csv", &["no column `x`", "did you mean `X`?"]),
         ("printf 'x,y\\n1,2\\n' > output.csv", &["`y`, which `columns` does not list"]),
         ("printf 'x,k\\n1,2\\n' > output.csv", &["would hide k = 1"]),
@@ -149,9 +149,33 @@ fn a_failure_shows_the_error_output_and_its_cause() {
 
 #[test]
 fn a_script_can_warn() {
-    let script = "echo chatter >&2; echo 'warning: too few sweeps' >&2; printf 'x\\n1\\n' > output.csv";
-    let warnings = project("  own: {script: own.sh}", &[("own.sh", script)]).run(&[])["warnings"].clone();
-    assert_eq!(warnings, json!([{"node": "own", "at": {}, "message": "too few sweeps"}]));
+    let script = "echo chatter >&2; echo 'warning: too few sweeps' >&2; echo \"$PWD/own.py:3: UserWarning: odd\" >&2; printf 'x\\n1\\n' > output.csv";
+    let project = project("  own: {script: own.sh, colums: x, sweeps: 1, speed: 1}", &[("own.sh", script)]);
+    says(&project.call("run", &["-vv"]).stderr, &["printed: chatter"]);
+    let warnings = project.run(&[])["warnings"].as_array().unwrap().clone();
+    let near = "`colums` went to the script as a setting of its own; did you mean `columns`?";
+    assert!(warnings.iter().map(|warning| &warning["message"]).eq(["UserWarning: odd", near, "too few sweeps"]));
+}
+
+#[test]
+fn a_function_of_time_is_a_result_and_a_missing_number_a_null() {
+    let script = "printf 't,C\\n0,1\\n1,nan\\n2,\\n3,-inf\\n' > output.csv";
+    let project = project("  own: {script: own.sh, columns: [t, C]}", &[("own.sh", script)]);
+    project.run(&[]);
+    assert_eq!(project.read("results/study/own.csv"), "t,C\n0.0,1.0\n1.0,\n2.0,\n3.0,\n");
+}
+
+#[test]
+fn neither_the_projects_root_nor_a_search_path_leads_to_an_undeclared_file() {
+    let project = project("", &[("lib/x", "1\n"), ("study/own.sh", "set -e; echo x; cat \"$PYTHONPATH/x\"")]);
+    project.git(&["init"]);
+    let run = |keys: &str| {
+        project.write("study/a.yaml", format!("nodes: {{own: {{output: stdout, {keys}}}}}"));
+        project.shell("PYTHONPATH=$PWD/lib \"$0\" run study/a.yaml").status
+    };
+    assert_eq!([run("script: own.sh"), run("script: own.sh, files: ../lib/x")], [1, 0]);
+    project.write("study/up.sh", "echo x; for _ in 1 2 3 4 5 6; do cd ..; [ -d .git ] && exec cat lib/x; done");
+    assert_eq!(run("script: up.sh"), 1);
 }
 
 #[test]
@@ -221,7 +245,7 @@ fn eventually(what: &str, holds: impl Fn() -> bool) {
 fn stalled() -> (Project, Running, String) {
     let project = project("", &[]);
     let ids = project.path("ids");
-    let script = "echo x; echo 1; [ -e \"$1\" ] && exit; sleep 90 & echo $$ $! > \"$1\"; wait";
+    let script = "echo x; echo 1; [ -e \"$1\" ] && exit; pwd > \"$1.pwd\"; sleep 90 & echo $$ $! > \"$1\"; wait";
     project.write("own.sh", script);
     project.write(FILE, format!("nodes: {{own: {{script: own.sh, arguments: {ids:?}, output: stdout}}}}"));
     let run = Running::start(&project, &[]);
@@ -239,7 +263,7 @@ fn a_script_and_its_children_end_with_the_run_and_leave_no_litter() {
         let is_alive = |id| fs::read_to_string(format!("/proc/{id}/stat")).is_ok_and(|state| !state.contains(") Z "));
         eventually("the script ends", || !ids.split_whitespace().any(is_alive));
         assert_eq!(project.run(&[])["computed"], 1);
-        assert_eq!(fs::read_dir(project.path("cache/tmp")).unwrap().count(), 0);
+        assert!(!std::path::Path::new(project.read("ids.pwd").trim()).exists());
     }
 }
 

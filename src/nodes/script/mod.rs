@@ -17,7 +17,7 @@ use serde_json::json;
 
 use self::snapshot::Snapshot;
 use super::{Cost, Files, Invalid, Kind, Load, Method, Output, Outputs, Reference, Shape, Task, scalar_settings};
-use crate::store::{Digest, write_parquet};
+use crate::store::{Digest, scratch_folder, write_parquet};
 use crate::table::{Table, error_of, suggest};
 
 /// The columns that make a script's rows samples of chains.
@@ -155,12 +155,13 @@ impl Method for Script {
     }
 
     fn run(&self, task: &Task) -> Result<Outputs> {
-        let scratch = task.store.scratch_folder()?;
+        let scratch = scratch_folder()?;
         let folder = self.snapshot.write(&scratch.path().join("work"))?;
         let seed = self.write_inputs(task, &folder).context("cannot write the script's inputs")?;
         let arguments = self.arguments.iter().flat_map(|argument| self.filled("arguments", argument, Some(seed)));
         let command = self.program.iter().cloned().chain([format!("./{}", self.script)]).chain(arguments).collect_vec();
-        let streams = process::run(&command, &folder, scratch.path(), task)?;
+        let streams = process::run(&command, self.snapshot.search_paths(), &folder, scratch.path(), task)?;
+        self.near_misses().for_each(|doubt| task.warn(doubt));
 
         let own = scalar_settings(&self.own);
         let constants = task.input().constants().clone().into_iter().chain(own.clone()).collect();
@@ -185,6 +186,19 @@ impl Script {
         names.filter(|(_, name)| !is_plain(name)).try_for_each(|(setting, name)| {
             Err(Invalid::new(setting, format!("`{name}` cannot be the name of a file"), "give a name without a `/`"))
         })
+    }
+
+    /// Its own settings that look like a key of the node with a letter lost or misplaced.
+    fn near_misses(&self) -> impl Iterator<Item = String> {
+        let keys = ["from", "over", "seed", "sweep", "program", "arguments", "reads", "columns", "output"];
+        let keys = keys.into_iter().chain(self.files.is_empty().then_some("files"));
+        let is_near = |(name, key): &(&String, &str)| {
+            name.len() <= key.len()
+                && name.chars().all(|c| key.contains(c))
+                && strsim::damerau_levenshtein(name, key) == 1
+        };
+        let near = self.own.keys().cartesian_product(keys).filter(is_near);
+        near.map(|(name, key)| format!("`{name}` went to the script as a setting of its own; did you mean `{key}`?"))
     }
 
     /// The text with a value in place of each `{NAME}`.

@@ -33,10 +33,10 @@ pub(super) fn read(setting: Option<&str>, folder: &Path, stdout: &Path) -> Resul
     };
     let table = || {
         let bytes = Bytes::from(std::fs::read(path(name))?);
-        if !bytes.starts_with(b"PAR1") {
-            return Table::from_batch(&formats::table(&bytes, None, Extent::Whole)?);
-        }
-        let batch = formats::parquet(&bytes, Extent::Whole)?;
+        let batch = match bytes.starts_with(b"PAR1") {
+            true => formats::parquet(&bytes, Extent::Whole),
+            false => formats::table(&bytes, None, Extent::WithGaps),
+        }?;
         ensure!(batch.num_rows() > 0, "it holds no rows");
         // pandas saves its row numbers once rows have been filtered.
         let columns = batch.schema_ref().fields().iter().map(|field| field.name()).zip(batch.columns());

@@ -1,5 +1,6 @@
 //! Starting a script, waiting for it, and never leaving it behind.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -73,7 +74,13 @@ pub(super) struct Streams {
 }
 
 /// Runs a command in `folder` until it ends well, and keeps what it prints in `scratch`.
-pub(super) fn run(words: &[String], folder: &Path, scratch: &Path, task: &Task) -> Result<Streams> {
+pub(super) fn run(
+    words: &[String],
+    search_paths: impl Iterator<Item = (&'static str, OsString)>,
+    folder: &Path,
+    scratch: &Path,
+    task: &Task,
+) -> Result<Streams> {
     let streams = Streams { stdout: scratch.join("stdout"), stderr: scratch.join("stderr") };
     let first = words[0]
         .strip_prefix("./")
@@ -81,10 +88,13 @@ pub(super) fn run(words: &[String], folder: &Path, scratch: &Path, task: &Task) 
     let mut command = Command::new(first);
     command.args(&words[1..]).current_dir(folder).env("PWD", std::path::absolute(folder)?).stdin(Stdio::null());
     command.stdout(File::create(&streams.stdout)?).stderr(File::create(&streams.stderr)?);
-    command.envs(ENVIRONMENT.into_iter().filter(|(name, _)| std::env::var_os(name).is_none()));
+    command.envs(ENVIRONMENT.into_iter().filter(|(name, _)| std::env::var_os(name).is_none())).envs(search_paths);
 
     let mut group = Group::start(&mut command).map_err(|cause| match cause.kind() {
         ErrorKind::NotFound => anyhow!("`{}` is not installed here; install it, or name another `program`", words[0]),
+        ErrorKind::PermissionDenied if words[0].starts_with("./") => {
+            anyhow!("programs may not run in {}; name another place with TMPDIR", std::env::temp_dir().display())
+        }
         _ => anyhow!("cannot start `{}`: {cause}", words[0]),
     })?;
     let mut pause = Duration::from_micros(200);
@@ -102,9 +112,20 @@ pub(super) fn run(words: &[String], folder: &Path, scratch: &Path, task: &Task) 
     if !status.success() {
         return Err(streams.explain(format!("`{}` failed ({status})", words.join(" "))));
     }
-    let warnings = lines(&streams.stderr).filter_map(|line| line.strip_prefix("warning: ").map(String::from));
+    let warnings = lines(&streams.stderr).filter_map(|line| warning(&line));
     warnings.unique().take(LINES).for_each(|warning| task.warn(warning));
+    if tracing::enabled!(tracing::Level::DEBUG) {
+        let printed = [&streams.stdout, &streams.stderr].into_iter().flat_map(|path| lines(path).tail(LINES));
+        printed.for_each(|line| tracing::debug!("`{}` printed: {line}", words.join(" ")));
+    }
     Ok(streams)
+}
+
+/// The warning in a line such as `warning: few sweeps`, or `/path/own.py:3: RuntimeWarning: overflow`.
+fn warning(line: &str) -> Option<String> {
+    let own = line.strip_prefix("warning: ");
+    let raised = || Some(&line[line[..line.find("Warning: ")?].trim_end_matches(char::is_alphabetic).len()..]);
+    own.or_else(raised).map(String::from)
 }
 
 impl Streams {

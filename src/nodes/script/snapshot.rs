@@ -1,8 +1,9 @@
 //! A script's files, as they were when its key was made.
 
 use std::collections::BTreeMap;
-use std::fs;
+use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
+use std::{env, fs};
 
 use anyhow::{Context, Result};
 use bytes::Bytes;
@@ -12,14 +13,22 @@ use serde::Serialize;
 
 use super::process;
 use crate::nodes::{DataFile, Files, Invalid};
+use crate::store::Store;
 
 /// A file up to this size stays in memory, so that code can be edited while a run goes on.
 const KEPT_BYTES: usize = 4 << 20;
 const MAX_FILES: usize = 10_000;
+const SEARCH_PATHS: [&str; 3] = ["PYTHONPATH", "JULIA_LOAD_PATH", "PERL5LIB"];
 
 /// The files by their paths, which are in the key too, since the script can see them.
 #[derive(Debug, Default, Serialize)]
-pub(super) struct Snapshot(BTreeMap<String, Held>);
+#[serde(transparent)]
+pub(super) struct Snapshot {
+    held: BTreeMap<String, Held>,
+    /// The experiment's folder.
+    #[serde(skip)]
+    folder: PathBuf,
+}
 
 #[derive(Debug, Serialize)]
 #[serde(transparent)]
@@ -35,7 +44,8 @@ impl Snapshot {
         let path = relative(setting, written)?;
         let mut file = DataFile::from(path.clone());
         let bytes = file.open(setting, files)?;
-        self.0.insert(path.clone(), Held { file, kept: (bytes.len() <= KEPT_BYTES).then(|| bytes.clone()) });
+        files.folder().clone_into(&mut self.folder);
+        self.held.insert(path.clone(), Held { file, kept: (bytes.len() <= KEPT_BYTES).then(|| bytes.clone()) });
         Ok((path, bytes))
     }
 
@@ -57,7 +67,7 @@ impl Snapshot {
             let help = format!("a relative path starts from {}", files.folder().display());
             return Err(invalid(format!("no file matches `{written}`"), help));
         }
-        if self.0.len() + paths.len() > MAX_FILES {
+        if self.held.len() + paths.len() > MAX_FILES {
             return Err(invalid(format!("a script may have {MAX_FILES} files"), "pack them into an archive".into()));
         }
         // Python rewrites these whenever the script is run by hand.
@@ -66,16 +76,38 @@ impl Snapshot {
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &String> {
-        self.0.keys()
+        self.held.keys()
+    }
+
+    /// How far its paths lead up from the experiment's folder.
+    fn depth(&self) -> usize {
+        self.paths().map(|path| path.split('/').take_while(|&part| part == "..").count()).max().unwrap_or(0)
+    }
+
+    /// The interpreters' search paths, with the copy in place of each folder of the project. Else a module that is
+    /// not in the key would be found there.
+    pub fn search_paths(&self) -> impl Iterator<Item = (&'static str, OsString)> {
+        let project = Store::repository(&self.folder);
+        let redirect = move |entry: PathBuf| {
+            let real = entry.canonicalize().ok().filter(|real| entry.is_absolute() && real.starts_with(project));
+            let Some(real) = real else { return Some(entry) };
+            let mut bases = self.folder.ancestors().take(self.depth() + 1).enumerate();
+            bases.find_map(|(up, base)| Some(Path::new(".").join("../".repeat(up)).join(real.strip_prefix(base).ok()?)))
+        };
+        SEARCH_PATHS.into_iter().filter_map(move |name| {
+            Some((
+                name,
+                env::join_paths(env::split_paths(&env::var_os(name)?).filter_map(redirect)).unwrap_or_default(),
+            ))
+        })
     }
 
     /// Copies the files under `root`, and returns the folder that stands for the experiment's. That lies deep enough
     /// for each `../` to stay inside.
     pub fn write(&self, root: &Path) -> Result<PathBuf> {
-        let depth = self.paths().map(|path| path.split('/').take_while(|&part| part == "..").count()).max();
-        let folder = root.join(vec!["_"; depth.unwrap_or(0)].join("/"));
+        let folder = root.join(vec!["_"; self.depth()].join("/"));
         fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
-        for (path, Held { file, kept }) in &self.0 {
+        for (path, Held { file, kept }) in &self.held {
             let (bytes, copy) = (kept.clone().map_or_else(|| file.read(), Ok)?, folder.join(path));
             let written =
                 copy.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| process::install(&copy, &bytes));
