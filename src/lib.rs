@@ -20,6 +20,8 @@ pub mod physics;
 
 pub mod stats;
 
+mod prefetch;
+
 /// Property tests try the same cases on every run.
 #[cfg(test)]
 fn seeded_cases(cases: u32) -> proptest::test_runner::Config {

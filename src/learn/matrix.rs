@@ -81,7 +81,12 @@ impl Matrix {
     /// Changes the shape, and sets the values and the padding to zero.
     pub fn clear(&mut self, rows: usize, columns: usize) {
         self.reshape(rows, columns);
-        self.lines.fill(Line::default());
+        let lines = self.stride * self.panels();
+        self.lines[..lines].fill(Line::default());
+    }
+
+    pub fn clear_rows(&mut self, rows: std::ops::Range<usize>) {
+        (0..self.panels()).for_each(|panel| self.panel_mut(panel)[rows.clone()].fill(Line::default()));
     }
 
     /// Copies a block of rows and columns from the place `from` of `source` to the place `to`.

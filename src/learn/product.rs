@@ -13,22 +13,37 @@ use super::matrix::{LANES, Line, Matrix};
 /// the right factor in the first.
 const BLOCK: usize = 256;
 
-/// `out = a · b`, plus the row `bias`.
-pub fn product(a: &Matrix, b: &Matrix, bias: Option<&Matrix>, out: &mut Matrix) {
-    out.reshape(a.rows(), b.columns());
-    dispatch!(Level::new(), simd => product_at(simd, a, b, Start::Bias(bias), out));
-}
-
-/// `out += a · b`.
-pub fn add_product(a: &Matrix, b: &Matrix, out: &mut Matrix) {
-    dispatch!(Level::new(), simd => product_at(simd, a, b, Start::Out, out));
-}
-
-/// What a product is added to.
+/// Some rows of a matrix, as a left factor.
 #[derive(Clone, Copy)]
-enum Start<'a> {
-    Bias(Option<&'a Matrix>),
-    Out,
+pub struct Rows<'a> {
+    matrix: &'a Matrix,
+    first: usize,
+    count: usize,
+}
+
+impl<'a> Rows<'a> {
+    pub fn of(matrix: &'a Matrix, rows: Range<usize>) -> Self {
+        Self { matrix, first: rows.start, count: rows.len() }
+    }
+}
+
+impl<'a> From<&'a Matrix> for Rows<'a> {
+    fn from(matrix: &'a Matrix) -> Self {
+        Self::of(matrix, 0..matrix.rows())
+    }
+}
+
+/// `out = a · b`, plus the row `bias`.
+pub fn product<'a>(a: impl Into<Rows<'a>>, b: &Matrix, bias: Option<&Matrix>, out: &mut Matrix) {
+    let a = a.into();
+    out.reshape(a.count, b.columns());
+    Product { a, b, bias, out, onto: None, inner: 0..0 }.run(Level::new());
+}
+
+/// Adds `a · b` to the rows of `out` from `first` on. The last tile reaches a few rows further, so `out` must end there,
+/// or the lines below `a` must be zero.
+pub fn add_product(a: Rows, b: &Matrix, out: &mut Matrix, first: usize) {
+    Product { a, b, bias: None, out, onto: Some(first), inner: 0..0 }.run(Level::new());
 }
 
 /// Takes a product a few lines at a time, while they are still in registers.
@@ -37,20 +52,9 @@ pub trait Sink {
     fn take<S: Simd, const R: usize>(&mut self, simd: S, panel: usize, row: usize, lines: [f32x16<S>; R]);
 }
 
-/// Adds a product to a matrix.
-pub struct Sum<'a>(pub &'a mut Matrix);
-
-impl Sink for Sum<'_> {
-    #[inline(always)]
-    fn take<S: Simd, const R: usize>(&mut self, simd: S, panel: usize, row: usize, lines: [f32x16<S>; R]) {
-        for (sum, line) in self.0.tile_mut::<R>(panel, row).iter_mut().zip(lines) {
-            sum.store(sum.load(simd) + line);
-        }
-    }
-}
-
 /// Hands `aᵀ · b` to `sink`.
-pub fn transposed_product(a: &Matrix, b: &Matrix, sink: &mut impl Sink) {
+pub fn transposed_product<'a>(a: impl Into<Rows<'a>>, b: &Matrix, sink: &mut impl Sink) {
+    let a = a.into();
     dispatch!(Level::new(), simd => transposed_product_at(simd, a, b, sink));
 }
 
@@ -79,18 +83,8 @@ trait Tiled {
 }
 
 #[inline(always)]
-fn product_at<S: Simd>(simd: S, a: &Matrix, b: &Matrix, start: Start, out: &mut Matrix) {
-    for rows in blocks(a.rows()) {
-        for inner in blocks(a.columns()) {
-            let start = if inner.start > 0 { Start::Out } else { start };
-            Product { a, b, start, out, inner }.cover(simd, rows.clone(), b.panels());
-        }
-    }
-}
-
-#[inline(always)]
-fn transposed_product_at<S: Simd>(simd: S, a: &Matrix, b: &Matrix, sink: &mut impl Sink) {
-    for rows in blocks(a.columns()) {
+fn transposed_product_at<S: Simd>(simd: S, a: Rows, b: &Matrix, sink: &mut impl Sink) {
+    for rows in blocks(a.matrix.columns()) {
         Transposed { a, b, sink }.cover(simd, rows, b.panels());
     }
 }
@@ -101,23 +95,25 @@ fn blocks(count: usize) -> impl Iterator<Item = Range<usize>> {
 
 /// What the columns `inner` of `a` add to `a · b`.
 struct Product<'a> {
-    a: &'a Matrix,
+    a: Rows<'a>,
     b: &'a Matrix,
-    start: Start<'a>,
+    bias: Option<&'a Matrix>,
     out: &'a mut Matrix,
+    /// The first row of `out` that it is added to, unless it replaces `out`.
+    onto: Option<usize>,
     inner: Range<usize>,
 }
 
 impl Tiled for Product<'_> {
     #[inline(always)]
     fn tile<S: Simd, const R: usize, const P: usize>(&mut self, simd: S, row: usize, panel: usize) {
-        let mut sums = [[f32x16::splat(simd, 0.0); R]; P];
+        let (mut sums, out_row) = ([[f32x16::splat(simd, 0.0); R]; P], self.onto.unwrap_or(0) + row);
         for (p, sums) in sums.iter_mut().enumerate() {
-            if let Start::Out = self.start {
-                for (sum, line) in sums.iter_mut().zip(self.out.tile::<R>(panel + p, row)) {
+            if self.onto.is_some() || self.inner.start > 0 {
+                for (sum, line) in sums.iter_mut().zip(self.out.tile::<R>(panel + p, out_row)) {
                     *sum = line.load(simd);
                 }
-            } else if let Start::Bias(Some(bias)) = self.start {
+            } else if let Some(bias) = self.bias {
                 *sums = [bias.panel(panel + p)[0].load(simd); R];
             }
         }
@@ -130,7 +126,7 @@ impl Tiled for Product<'_> {
             self.add_panel(simd, &mut sums, row, panel, whole.end, rest);
         }
         for (p, sums) in sums.into_iter().enumerate() {
-            for (line, sum) in self.out.tile_mut::<R>(panel + p, row).iter_mut().zip(sums) {
+            for (line, sum) in self.out.tile_mut::<R>(panel + p, out_row).iter_mut().zip(sums) {
                 line.store(sum);
             }
         }
@@ -138,6 +134,15 @@ impl Tiled for Product<'_> {
 }
 
 impl Product<'_> {
+    fn run(mut self, level: Level) {
+        dispatch!(level, simd => for rows in blocks(self.a.count) {
+            for inner in blocks(self.a.matrix.columns()) {
+                self.inner = inner;
+                self.cover(simd, rows.clone(), self.b.panels());
+            }
+        });
+    }
+
     /// Adds the terms of the first `columns` in the panel `inner` of `a`.
     #[inline(always)]
     fn add_panel<S: Simd, const R: usize, const P: usize>(
@@ -149,17 +154,25 @@ impl Product<'_> {
         inner: usize,
         columns: usize,
     ) {
-        let left = self.a.tile::<R>(inner, row);
+        let left = self.a.matrix.tile::<R>(inner, self.a.first + row);
         let right: [&[Line; LANES]; P] = std::array::from_fn(|p| self.b.tile(panel + p, inner * LANES));
-        for k in 0..columns {
-            add_outer(simd, sums, std::array::from_fn(|r| left[r].0[k]), right.map(|lines| &lines[k]));
+        let factors = |k: usize| (std::array::from_fn(|r| left[r].0[k]), right.map(|lines| &lines[k]));
+        // Four terms a turn leave the processor time to prepare the next tile.
+        for turn in 0..columns / 4 {
+            add_outer(simd, sums, factors(4 * turn));
+            add_outer(simd, sums, factors(4 * turn + 1));
+            add_outer(simd, sums, factors(4 * turn + 2));
+            add_outer(simd, sums, factors(4 * turn + 3));
+        }
+        for k in columns / 4 * 4..columns {
+            add_outer(simd, sums, factors(k));
         }
     }
 }
 
 /// `aᵀ · b`.
 struct Transposed<'a, K> {
-    a: &'a Matrix,
+    a: Rows<'a>,
     b: &'a Matrix,
     sink: &'a mut K,
 }
@@ -167,11 +180,12 @@ struct Transposed<'a, K> {
 impl<K: Sink> Tiled for Transposed<'_, K> {
     #[inline(always)]
     fn tile<S: Simd, const R: usize, const P: usize>(&mut self, simd: S, row: usize, panel: usize) {
-        let (left, first) = (self.a.panel(row / LANES), (row % LANES).min(LANES - R));
+        let left = &self.a.matrix.panel(row / LANES)[self.a.first..][..self.a.count];
+        let first = (row % LANES).min(LANES - R);
         let right: [&[Line]; P] = std::array::from_fn(|p| &self.b.panel(panel + p)[..left.len()]);
         let mut sums = [[f32x16::splat(simd, 0.0); R]; P];
         for k in 0..left.len() {
-            add_outer(simd, &mut sums, std::array::from_fn(|r| left[k].0[first + r]), right.map(|lines| &lines[k]));
+            add_outer(simd, &mut sums, (std::array::from_fn(|r| left[k].0[first + r]), right.map(|lines| &lines[k])));
         }
         for (p, sums) in sums.into_iter().enumerate() {
             self.sink.take(simd, panel + p, row, sums);
@@ -183,8 +197,7 @@ impl<K: Sink> Tiled for Transposed<'_, K> {
 fn add_outer<S: Simd, const R: usize, const P: usize>(
     simd: S,
     sums: &mut [[f32x16<S>; R]; P],
-    left: [f32; R],
-    right: [&Line; P],
+    (left, right): ([f32; R], [&Line; P]),
 ) {
     for (r, left) in left.into_iter().enumerate() {
         for (sums, right) in sums.iter_mut().zip(right) {
@@ -200,6 +213,12 @@ mod tests {
 
     use super::*;
     use crate::learn::testing::{assert_close, noise};
+
+    impl Sink for Matrix {
+        fn take<S: Simd, const R: usize>(&mut self, _: S, panel: usize, row: usize, lines: [f32x16<S>; R]) {
+            *self.tile_mut(panel, row) = lines.map(|line| Line(line.into()));
+        }
+    }
 
     /// A matrix whose padding would show in any sum that it entered.
     fn poisoned(rows: usize, columns: usize, seed: u64) -> Matrix {
@@ -231,9 +250,9 @@ mod tests {
             a.transpose_into(&mut transposed);
             for level in levels() {
                 let mut out = Matrix::zeros(rows, columns);
-                dispatch!(level, simd => transposed_product_at(simd, &transposed, &b, &mut Sum(&mut out)));
+                dispatch!(level, simd => transposed_product_at(simd, (&transposed).into(), &b, &mut out));
                 assert_close(&out.values(), &Matrix::from_tensor(&plain).unwrap().values(), 1e-5);
-                dispatch!(level, simd => product_at(simd, &a, &b, Start::Bias(Some(&bias)), &mut out));
+                Product { a: (&a).into(), b: &b, bias: Some(&bias), out: &mut out, onto: None, inner: 0..0 }.run(level);
                 assert_close(&out.values(), &Matrix::from_tensor(&biased).unwrap().values(), 1e-5);
             }
         }

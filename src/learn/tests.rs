@@ -61,7 +61,7 @@ fn flat(tensor: &Tensor) -> Vec<f32> {
 fn cases() -> impl Strategy<Value = (Architecture, [usize; 2])> {
     let pooling = prop_oneof![Just(Pooling::Mean), Just(Pooling::Last)];
     let layers = prop::collection::vec(prop_oneof![1..20usize, Just(16)], 1..3);
-    let sequences = (dense_cases(), layers, any::<bool>(), pooling, 1..5usize);
+    let sequences = (dense_cases(), layers, any::<bool>(), pooling, 1..8usize);
     let sequences = sequences.prop_map(|((dense, rows), layers, bidirectional, pooling, frames)| {
         let recurrent = Some(Recurrent { layers, bidirectional, pooling });
         (Architecture { recurrent, head: TWO_CLASSES, ..dense }, [rows / 2, frames])
@@ -162,7 +162,7 @@ fn the_papers_gru_matches_candles_on_outputs_and_gradients() {
     let recurrent = Some(Recurrent { layers: vec![64, 32], bidirectional: true, pooling: Pooling::Mean });
     let head = Head::Classifier { classes: 4 };
     let architecture = Architecture { inputs: 82, recurrent, hidden: vec![32], batch_norm: true, dropout: 0.2, head };
-    let (mut network, batch) = jittered(&architecture, [4, 12]);
+    let (mut network, batch) = jittered(&architecture, [7, 23]);
     let (plain, step) =
         (Plain::new(&network, &Device::Cpu, DType::F64).unwrap(), Step::new(Optimizer::Adam, 0, 0.1, 0.0, 0.0));
     let weights: Vec<Tensor> = plain.variables[..8].iter().map(|variable| variable.as_tensor().clone()).collect();

@@ -2,8 +2,9 @@
 
 use fearless_simd::prelude::*;
 
-use super::lanes::{Width, prefetch};
+use super::lanes::Width;
 use crate::physics::graph::STEPS;
+use crate::prefetch::prefetch;
 
 /// A kind of neighbourhood that the kernel is compiled for.
 pub trait Around: Copy {

@@ -5,6 +5,8 @@ use fearless_simd::{
     Level, dispatch, f32x4, f32x16, i8x16, i8x64, i32x4, i32x16, prelude::*, u8x16, u8x64, u32x4, u32x16,
 };
 
+use crate::prefetch::prefetch;
+
 /// The size of a site in a full bundle, on any processor: a cache line, and one, two or four of its vectors.
 pub const LINE: usize = 64;
 
@@ -54,21 +56,6 @@ pub trait Width<S: Simd> {
 /// Whether chains are large enough to gain from prefetching.
 pub fn is_far<T>(rows: &[T]) -> bool {
     size_of_val(rows) > 128 << 10
-}
-
-#[inline(always)]
-pub fn prefetch<S: Simd, T>(_simd: S, _address: *const T) {
-    #[cfg(target_arch = "x86_64")]
-    if let Some(sse2) = _simd.level().as_sse2() {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        fearless_simd::kernel!(
-            #[inline(always)]
-            fn hint(_sse2: Sse2, address: *const i8) {
-                _mm_prefetch::<_MM_HINT_T0>(address);
-            }
-        );
-        hint(sse2, _address.cast());
-    }
 }
 
 /// A full bundle.

@@ -1,12 +1,19 @@
 //! One direction of a GRU, frame by frame. A frame's matrices are small, so its products and gates stay in the cache.
 
+use std::ops::Range;
+
 use fearless_simd::{Level, dispatch};
 
+use super::ahead::{Ahead, Sum};
 use super::gates::{self, Slopes};
 use crate::learn::layers::{Flow, Mode, Pass};
 use crate::learn::matrix::{LANES, Matrix};
 use crate::learn::optimizer::{Step, Weights};
-use crate::learn::product::{Sum, add_product, product, transposed_product};
+use crate::learn::product::{Rows, add_product, product, transposed_product};
+
+/// The weights' gradients are summed over a stretch of frames with about this many rows at once. With fewer, the sums
+/// are too short to repay storing them; with more, the stretch leaves the cache.
+const STRETCH: usize = 64;
 
 #[derive(Default)]
 pub struct Direction {
@@ -18,16 +25,12 @@ pub struct Direction {
     gradients: [Matrix; 4],
     /// Wᵀ and Uᵀ.
     transposed: [Matrix; 2],
-    /// For each frame in the order of reading: r, z, n and h Uₙ + cₙ, side by side.
+    /// For each frame: r, z, n and h Uₙ + cₙ, side by side.
     gates: Vec<Matrix>,
-    /// The state before each frame.
-    states: Vec<Matrix>,
-    slopes: Slopes,
-    /// One frame of the input, of h U + c, and of the gradients of the input and the output.
-    x: Matrix,
+    /// h, and h U + c.
+    state: Matrix,
     recalled: Matrix,
-    dx: Matrix,
-    dy: Matrix,
+    slopes: Slopes,
 }
 
 impl Direction {
@@ -35,15 +38,16 @@ impl Direction {
         Self { units, reversed, ..Self::default() }
     }
 
-    /// The frames in the order of reading.
-    pub fn order(&self, frames: usize) -> impl DoubleEndedIterator<Item = usize> + ExactSizeIterator + use<> {
-        let reversed = self.reversed;
-        (0..frames).map(move |place| if reversed { frames - 1 - place } else { place })
+    /// Some frames in the order of reading.
+    pub fn order(&self, frames: Range<usize>) -> impl DoubleEndedIterator<Item = usize> + use<> {
+        let (reversed, Range { start, end }) = (self.reversed, frames);
+        (start..end).map(move |frame| if reversed { start + end - 1 - frame } else { frame })
     }
 
-    /// The first of its columns in the layer's output.
-    fn column(&self) -> usize {
-        usize::from(self.reversed) * self.units
+    /// Its part of the layer's output.
+    fn columns(&self) -> Range<usize> {
+        let first = usize::from(self.reversed) * self.units;
+        first..first + self.units
     }
 
     pub fn forward(&mut self, weights: &[Weights; 4], x: &Matrix, y: &mut Matrix, pass: Pass) {
@@ -53,67 +57,84 @@ impl Direction {
             (0..3).for_each(|gate| padded.paste([0, gate * room], value, [0, gate * units], [value.rows(), units]));
         }
         // Only learning needs to remember the frames.
-        let kept = if pass.mode == Mode::Learn { pass.batch.frames + 1 } else { 2 };
-        for list in [&mut self.gates, &mut self.states] {
-            list.resize_with(kept.max(list.len()), Matrix::default);
-        }
-        self.states[0].clear(rows, units);
-        self.x.reshape(rows, x.columns());
-        let [w, u, b, c] = &self.padded;
-        for (place, frame) in self.order(pass.batch.frames).enumerate() {
-            let (column, gates) = (self.column(), &mut self.gates[place % kept]);
-            let [before, after] = self.states.get_disjoint_mut([place % kept, (place + 1) % kept]).expect("two states");
-            self.x.paste([0, 0], x, [frame * rows, 0], [rows, x.columns()]);
-            product(&self.x, w, Some(b), gates);
-            product(before, u, Some(c), &mut self.recalled);
+        let kept = if pass.mode == Mode::Learn { pass.batch.frames } else { 1 };
+        self.gates.resize_with(kept.max(self.gates.len()), Matrix::default);
+        self.state.clear(rows, units);
+        let (columns, order) = (self.columns(), self.order(0..pass.batch.frames));
+        let Self { padded: [w, u, b, c], state, recalled, .. } = self;
+        for frame in order {
+            let gates = &mut self.gates[frame % kept];
+            product(Rows::of(x, frame * rows..(frame + 1) * rows), w, Some(b), gates);
+            product(&*state, u, Some(c), recalled);
             gates.reshape(rows, 4 * room);
-            after.reshape(rows, units);
-            dispatch!(Level::new(), simd => gates::forward(simd, gates, &self.recalled, before, after));
-            y.paste([frame * rows, column], after, [0, 0], [rows, units]);
+            dispatch!(Level::new(), simd => gates::forward(simd, gates, recalled, state));
+            y.paste([frame * rows, columns.start], state, [0, 0], [rows, units]);
         }
     }
 
     /// The forward direction fills `dx`, and the reversed one adds to it.
     pub fn backward(&mut self, weights: &mut [Weights; 4], flow: &mut Flow, pass: Pass, step: &Step) {
         let (rows, units, room) = (pass.batch.samples(), self.units, self.units.next_multiple_of(LANES));
-        let (inputs, column) = (flow.x.columns(), self.column());
         for (gradient, padded) in self.gradients.iter_mut().zip(&self.padded) {
             gradient.clear(padded.rows(), padded.columns());
         }
         for (padded, transposed) in self.padded.iter().zip(&mut self.transposed).skip(usize::from(flow.first)) {
             padded.transpose_into(transposed);
         }
-        self.slopes.clear(rows, units);
-        self.dy.clear(rows, units);
-        self.dx.reshape(rows, inputs);
-        for (place, frame) in self.order(pass.batch.frames).enumerate().rev() {
-            let ([dw, du, db, dc], [w_t, u_t]) = (&mut self.gradients, &self.transposed);
-            let (gates, before, slopes) = (&self.gates[place], &self.states[place], &mut self.slopes);
-            self.dy.paste([0, 0], flow.dy, [frame * rows, column], [rows, units]);
-            dispatch!(Level::new(), simd => gates::backward(simd, gates, before, &self.dy, slopes, [&mut *db, &mut *dc]));
-            // The first state is zero, whatever the weights.
-            if place > 0 {
-                add_product(&slopes.recalled, u_t, &mut slopes.state);
-                transposed_product(before, &slopes.recalled, &mut Sum(du));
-            }
-            self.x.paste([0, 0], flow.x, [frame * rows, 0], [rows, inputs]);
-            transposed_product(&self.x, &slopes.input, &mut Sum(dw));
-            if flow.first {
-                continue;
-            }
-            if self.reversed {
-                self.dx.paste([0, 0], flow.dx, [frame * rows, 0], [rows, inputs]);
-                add_product(&slopes.input, w_t, &mut self.dx);
-            } else {
-                product(&slopes.input, w_t, None, &mut self.dx);
-            }
-            flow.dx.paste([frame * rows, 0], &self.dx, [0, 0], [rows, inputs]);
+        self.slopes.state.clear(rows, units);
+        let (frames, each) = (pass.batch.frames, STRETCH.div_ceil(rows));
+        let stretches = self.order(0..frames.div_ceil(each)).rev();
+        let mut stretches = stretches.map(|index| index * each..frames.min((index + 1) * each)).peekable();
+        while let Some(stretch) = stretches.next() {
+            self.prepare(flow, rows, &stretch);
+            self.take_back(flow, rows, stretch, stretches.peek().cloned().unwrap_or_default());
         }
         for (weights, padded) in weights.iter_mut().zip(&self.gradients) {
             let (gradient, rows) = (&mut self.recalled, padded.rows());
             gradient.reshape(rows, 3 * units);
             (0..3).for_each(|gate| gradient.paste([0, gate * units], padded, [0, gate * room], [rows, units]));
             weights.descend(gradient, step);
+        }
+    }
+
+    /// Copies what a stretch of frames needs of the layer's output.
+    fn prepare(&mut self, flow: &Flow, rows: usize, stretch: &Range<usize>) {
+        let (columns, size) = (self.columns(), [rows, self.units]);
+        let slopes = &mut self.slopes;
+        slopes.reshape(stretch.len() * rows, self.units);
+        slopes.output.paste([0, 0], flow.dy, [stretch.start * rows, columns.start], [stretch.len() * rows, self.units]);
+        for (place, frame) in stretch.clone().enumerate() {
+            let earlier = if self.reversed { Some(frame + 1) } else { frame.checked_sub(1) };
+            match earlier.filter(|earlier| earlier * rows < flow.y.rows()) {
+                Some(earlier) => slopes.before.paste([place * rows, 0], flow.y, [earlier * rows, columns.start], size),
+                None => slopes.before.clear_rows(place * rows..(place + 1) * rows),
+            }
+        }
+    }
+
+    /// Passes the gradient back through a stretch of frames.
+    fn take_back(&mut self, flow: &mut Flow, rows: usize, stretch: Range<usize>, next: Range<usize>) {
+        let (order, block) = (self.order(stretch.clone()).rev(), stretch.start * rows..stretch.end * rows);
+        let columns = self.columns();
+        let Self { gradients: [dw, du, db, dc], transposed: [w_t, u_t], slopes, .. } = self;
+        for frame in order {
+            let (gates, first) = (&self.gates[frame], (frame - stretch.start) * rows);
+            dispatch!(Level::new(), simd => gates::backward(simd, gates, first, slopes, [&mut *db, &mut *dc]));
+            add_product(Rows::of(&slopes.recalled, first..first + rows), u_t, &mut slopes.state, 0);
+        }
+        // The next stretch has left the nearer caches since the forward pass.
+        let gates = self.gates[next.clone()].iter().flat_map(|gates| (0..gates.panels()).map(|p| gates.panel(p)));
+        let own = columns.start / LANES..columns.end.div_ceil(LANES);
+        let blocks = [(flow.dy, own.clone()), (flow.y, own), (flow.x, 0..flow.x.panels())];
+        let panels = blocks.into_iter().flat_map(|(matrix, panels)| panels.map(|panel| matrix.panel(panel)));
+        let mut ahead = Ahead::new(gates.chain(panels.map(|lines| &lines[next.start * rows..next.end * rows])));
+        transposed_product(&slopes.before, &slopes.recalled, &mut Sum(du, &mut ahead));
+        transposed_product(Rows::of(flow.x, block.clone()), &slopes.input, &mut Sum(dw, &mut ahead));
+        if !flow.first {
+            if !self.reversed {
+                flow.dx.clear_rows(block.clone());
+            }
+            add_product((&slopes.input).into(), w_t, flow.dx, block.start);
         }
     }
 }

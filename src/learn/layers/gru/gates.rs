@@ -1,39 +1,53 @@
 //! What a GRU does to one frame between its products. Each gate has as many panels as the state.
 
-use fearless_simd::{f32x16, prelude::*};
+use fearless_simd::{f32x16, prelude::*, u32x16};
 use itertools::izip;
 
-use crate::learn::layers::tanh::tanh;
 use crate::learn::matrix::{LANES, Matrix};
 
 /// Turns x W + b, in the first three quarters of `gates`, and `recalled` = h U + c into the gates and the next state.
 #[inline(always)]
-pub fn forward<S: Simd>(simd: S, gates: &mut Matrix, recalled: &Matrix, before: &Matrix, after: &mut Matrix) {
-    let panels = before.panels();
+pub fn forward<S: Simd>(simd: S, gates: &mut Matrix, recalled: &Matrix, state: &mut Matrix) {
+    let panels = state.panels();
     // In a loop of their own, the logistic functions of several rows overlap.
     for panel in 0..2 * panels {
         for (gate, recalled) in gates.panel_mut(panel).iter_mut().zip(recalled.panel(panel)) {
-            gate.store(tanh(simd, (gate.load(simd) + recalled.load(simd)) * 0.5).mul_add(0.5, 0.5));
+            gate.store(logistic(simd, gate.load(simd) + recalled.load(simd), 1.0));
         }
     }
     for panel in 0..panels {
         let [r, z, n, memory] = gates.panels_mut([0, 1, 2, 3].map(|gate| gate * panels + panel));
-        let (recalled, before, after) =
-            (recalled.panel(2 * panels + panel), before.panel(panel), after.panel_mut(panel));
-        for (r, z, n, memory, recalled, before, after) in izip!(r, z, n, memory, recalled, before, after) {
-            let new = tanh(simd, r.load(simd).mul_add(recalled.load(simd), n.load(simd)));
+        let (recalled, state) = (recalled.panel(2 * panels + panel), state.panel_mut(panel));
+        for (r, z, n, memory, recalled, state) in izip!(r, z, n, memory, recalled, state) {
+            let new = logistic(simd, r.load(simd).mul_add(recalled.load(simd), n.load(simd)), 2.0) - 1.0;
             n.store(new);
             *memory = *recalled;
-            after.store(z.load(simd).mul_add(before.load(simd) - new, new));
+            state.store(z.load(simd).mul_add(state.load(simd) - new, new));
         }
     }
 }
 
-/// The loss's gradients at one frame.
+/// k/(1 + exp(−k x)), which is 1 + tanh x for k = 2. It takes half the multiplications of a rational tanh.
+#[inline(always)]
+fn logistic<S: Simd>(simd: S, x: f32x16<S>, k: f32) -> f32x16<S> {
+    // Adding this rounds to a whole number, and leaves the exponent bits of its power of two in the last places.
+    const ROUNDER: f32 = 12_582_912.0 + 127.0;
+    let power = f32x16::splat(simd, 30.0).min(f32x16::splat(simd, -30.0).max(x * (-k * std::f32::consts::LOG2_E)));
+    let rounded = power + ROUNDER;
+    let (whole, rest) = ((rounded.bitcast::<u32x16<S>>() << 23).bitcast::<f32x16<S>>(), power - (rounded - ROUNDER));
+    // The best polynomial for 2 to a power between −½ and ½.
+    let high = rest.mul_add(0.001_327_65, 0.009_675_54).mul_add(rest, 0.055_507_13).mul_add(rest, 0.240_221_2);
+    k / high.mul_add(rest, 0.693_146_97).mul_add(rest, 1.000_000_1).mul_add(whole, 1.0)
+}
+
+/// The loss's gradients over a stretch of frames, and the states that those started from.
 #[derive(Default)]
 pub struct Slopes {
-    /// With respect to the state, through the frames that were read later.
+    pub before: Matrix,
+    /// With respect to the state at one frame, through the frames that were read later.
     pub state: Matrix,
+    /// With respect to the output.
+    pub output: Matrix,
     /// With respect to x W + b.
     pub input: Matrix,
     /// With respect to h U + c.
@@ -41,30 +55,31 @@ pub struct Slopes {
 }
 
 impl Slopes {
-    pub fn clear(&mut self, rows: usize, units: usize) {
-        self.state.clear(rows, units);
-        self.input.reshape(rows, 3 * units.next_multiple_of(LANES));
-        self.recalled.reshape(rows, self.input.columns());
+    /// The padding is zero, so that it adds nothing to a product.
+    pub fn reshape(&mut self, rows: usize, units: usize) {
+        if self.before.rows() != rows {
+            let gates = 3 * units.next_multiple_of(LANES);
+            self.before.clear(rows, units);
+            self.output.clear(rows, units);
+            self.input.clear(rows, gates);
+            self.recalled.clear(rows, gates);
+        }
     }
 }
 
-/// Takes `slopes` one frame back, but for what flows through U, and adds to the gradients of the two biases.
+/// Takes `slopes` back through the frame that starts at its row `first`, but for what flows through U, and adds to the
+/// gradients of the two biases.
 #[inline(always)]
-pub fn backward<S: Simd>(
-    simd: S,
-    gates: &Matrix,
-    before: &Matrix,
-    dy: &Matrix,
-    slopes: &mut Slopes,
-    [db, dc]: [&mut Matrix; 2],
-) {
-    let (panels, rows) = (before.panels(), before.rows());
+pub fn backward<S: Simd>(simd: S, gates: &Matrix, first: usize, slopes: &mut Slopes, [db, dc]: [&mut Matrix; 2]) {
+    let (panels, rows) = (slopes.state.panels(), gates.rows());
     for panel in 0..panels {
         let places = [0, 1, 2].map(|gate| gate * panels + panel);
-        let [r, z, n, memory] = [0, 1, 2, 3].map(|gate| &gates.panel(gate * panels + panel)[..rows]);
-        let (before, dy, state) = (before.panel(panel), dy.panel(panel), slopes.state.panel_mut(panel));
-        let ([input_r, input_z, input_n], [recalled_r, recalled_z, recalled_n]) =
-            (slopes.input.panels_mut(places), slopes.recalled.panels_mut(places));
+        let [r, z, n, memory] = [0, 1, 2, 3].map(|gate| gates.panel(gate * panels + panel));
+        let [before, dy] = [&slopes.before, &slopes.output].map(|matrix| &matrix.panel(panel)[first..][..rows]);
+        let [input_r, input_z, input_n] = slopes.input.panels_mut(places).map(|lines| &mut lines[first..][..rows]);
+        let [recalled_r, recalled_z, recalled_n] =
+            slopes.recalled.panels_mut(places).map(|lines| &mut lines[first..][..rows]);
+        let state = &mut slopes.state.panel_mut(panel)[..rows];
         let [mut sum_r, mut sum_z, mut sum_n, mut sum_memory] = [f32x16::splat(simd, 0.0); 4];
         for row in 0..rows {
             let (r, z, n) = (r[row].load(simd), z[row].load(simd), n[row].load(simd));
@@ -87,6 +102,22 @@ pub fn backward<S: Simd>(
             for (lines, sum) in bias.panels_mut(places).into_iter().zip(sums) {
                 lines[0].store(lines[0].load(simd) + sum);
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use fearless_simd::{Level, dispatch};
+
+    use super::*;
+
+    #[test]
+    fn the_logistic_function_matches_the_library() {
+        let ours = |x: f32, k| dispatch!(Level::new(), simd => logistic(simd, f32x16::splat(simd, x), k)[0]);
+        for x in (-5000..5000).map(|i| i as f32 / 199.0).chain([1e30, f32::NEG_INFINITY]) {
+            assert!((ours(x, 1.0) - 1.0 / (1.0 + libm::expf(-x))).abs() < 2e-7, "at {x}");
+            assert!((ours(x, 2.0) - 1.0 - libm::tanhf(x)).abs() < 3e-7, "at {x}");
         }
     }
 }

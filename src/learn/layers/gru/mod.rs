@@ -4,6 +4,7 @@
 //!
 //! r = σ(x Wᵣ + bᵣ + h Uᵣ + cᵣ), z likewise, n = tanh(x Wₙ + bₙ + r (h Uₙ + cₙ)), h ← z h + (1 − z) n.
 
+mod ahead;
 mod direction;
 mod gates;
 
@@ -61,7 +62,7 @@ impl Layer for Gru {
             let arrays = VarBuilder::from_tensors(arrays, x.dtype(), x.device());
             let gru = candle_nn::gru(x.dim(1)?, self.units, GRUConfig::default(), arrays)?;
             let (mut state, mut states) = (gru.zero_state(pass.batch.samples())?, frames.clone());
-            for frame in direction.order(frames.len()) {
+            for frame in direction.order(0..frames.len()) {
                 state = gru.step(&frames[frame], &state)?;
                 states[frame] = state.h().clone();
             }
