@@ -12,8 +12,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::train::{
-    Augment, CHAIN, Features, Holdout, SIGNED, SPLIT, Sequences, TIME, Trained, WEIGHTS, chains, is_model_column,
-    split_name,
+    Augment, CHAIN, Features, Holdout, SIGNED, SPLIT, Sequences, TIME, Timing, Trained, WEIGHTS, chains,
+    is_model_column, split_name,
 };
 use super::{Cost, Files, Interface, Invalid, Kind, Load, Method, Output, Outputs, Reference, Shape, Task};
 use crate::learn::{Samples, Transform};
@@ -38,9 +38,10 @@ pub struct Encode {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1))]
     window: Option<usize>,
-    /// For a `gru`: the columns that tell sequences apart, beside the gathered axes, `chain` and `copy`.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    by: Vec<String>,
+    /// For a `gru`: the columns that tell sequences apart, beside the gathered axes, `chain` and `copy`. By default
+    /// they are those of the model's `by` that these rows have.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    by: Option<Vec<String>>,
     #[serde(skip)]
     applied: Applied,
 }
@@ -83,7 +84,7 @@ impl Method for Encode {
         let Interface { features, conditions, sequences, .. } = &self.applied.interface;
         let names = features.iter().chain(conditions).map(String::as_str);
         let names = names.chain(self.splits_by_chain().then_some(CHAIN)).chain(sequences.then_some(TIME));
-        names.map(|name| ("from", name)).chain(self.by.iter().map(|name| ("by", name.as_str()))).collect()
+        names.map(|name| ("from", name)).chain(self.by.iter().flatten().map(|name| ("by", name.as_str()))).collect()
     }
 
     fn streams(&self) -> Option<&str> {
@@ -95,10 +96,11 @@ impl Method for Encode {
     }
 
     fn outputs(&self, input: &Shape) -> Vec<Output> {
-        let copy = (self.augment != Augment::None && !input.keys.iter().any(|key| key == COPY)).then_some(COPY);
-        let kept = input.columns.iter().filter(|name| !input.keys.contains(name) && self.is_kept(name));
+        let keys = self.keys(input);
+        let copy = (self.augment != Augment::None && !keys.iter().any(|key| key == COPY)).then_some(COPY);
+        let kept = input.columns.iter().filter(|name| !keys.contains(name) && self.is_kept(name));
         let is_left = |name: &&String| !self.is_summarised(name);
-        let shape = Shape::default().keys(input.keys.iter().filter(is_left)).keys(copy).columns(kept.filter(is_left));
+        let shape = Shape::default().keys(keys.iter().filter(is_left)).keys(copy).columns(kept.filter(is_left));
         shape.columns([SPLIT]).columns(&self.applied.interface.columns).main()
     }
 
@@ -136,15 +138,15 @@ impl Method for Encode {
             let is_taken = name == SPLIT || interface.columns.iter().any(|own| own == name);
             ensure!(!is_taken, "the input's column `{name}` would be replaced by the model's; give it another name");
         }
-        let (frames, spans, rows) = match trained.notes.frames {
-            Some(length) => self.sequences(task, kept, length)?,
+        let (frames, spans, rows) = match trained.notes.timing {
+            Some(timing) => self.sequences(task, kept, timing)?,
             None => (input.clone(), (0..input.rows()).map(|row| row..row + 1).collect(), input.project(kept)?),
         };
         let features = Features::of_input(task, &frames, &interface.features)?;
         let samples = Samples {
             rows: spans.into_iter().map(|span| features.rows(span)).collect(),
             conditions: trained.notes.conditions(input, &interface.conditions)?,
-            frame: trained.notes.frames.map(|_| features.width()),
+            frame: trained.notes.timing.map(|_| features.width()),
             ..features.no_samples()
         };
         let transforms = features.transforms(self.augment)?;
@@ -170,12 +172,27 @@ impl Encode {
     /// The same settings, for a task that applies this model.
     pub(crate) fn applying(&self, applied: Applied) -> Result<Self, Invalid> {
         self.augment.check(&applied.interface.features)?;
-        let setting = self.window.map(|_| "window").or(self.by.first().map(|_| "by"));
+        let setting = self.window.map(|_| "window").or(self.by.as_ref().map(|_| "by"));
         if let Some(setting) = setting.filter(|_| !applied.interface.sequences) {
             let message = format!("`{setting}` is for sequences, and `{}` reads one row at a time", self.encode);
             return Err(Invalid::new(setting, message, format!("remove `{setting}`, or name a `train: gru` node")));
         }
         Ok(Self { applied, ..self.clone() })
+    }
+
+    fn by(&self) -> &[String] {
+        self.by.as_ref().unwrap_or(&self.applied.interface.by)
+    }
+
+    /// What tells sequences apart becomes a key, so that later nodes do not take two with one number for one chain.
+    fn keys(&self, input: &Shape) -> Vec<String> {
+        if !self.applied.interface.sequences {
+            return input.keys.clone();
+        }
+        let by = self.by().iter().map(String::as_str).filter(|name| self.is_kept(name));
+        let names = input.keys.iter().map(String::as_str).chain(by).chain([CHAIN, TIME]).unique();
+        let names = names.sorted_by_key(|name| [CHAIN, TIME, COPY].iter().position(|inner| inner == name));
+        names.map(str::to_owned).filter(|name| input.columns.contains(name)).collect()
     }
 
     /// Some rows of the result.
@@ -194,9 +211,10 @@ impl Encode {
         Table::concat(&copies)?.take(&order.collect_vec())
     }
 
-    /// The frames in order, those that each sample spans, and the samples' rows. `length` is that of training.
-    fn sequences(&self, task: &Task, mut kept: Vec<&str>, length: usize) -> Result<(Table, Vec<Range<usize>>, Table)> {
-        let sequences = Sequences::new(task, &self.by)?;
+    /// The frames in order, those that each sample spans, and the samples' rows. `timing` is that of training.
+    fn sequences(&self, task: &Task, mut kept: Vec<&str>, timing: Timing) -> Result<(Table, Vec<Range<usize>>, Table)> {
+        let by = self.by().iter().filter(|name| task.input().has(name)).cloned().collect_vec();
+        let sequences = Sequences::new(task, &by)?;
         let spans = match self.window {
             Some(window) => sequences.windows(window)?,
             None => {
@@ -205,12 +223,7 @@ impl Encode {
                 sequences.spans.clone()
             }
         };
-        if let Some(other) = spans.iter().map(Range::len).find(|&other| other != length) {
-            task.warn(format!(
-                "the model was trained on sequences of {length} frames and is given {other}, so it may mislead; \
-                 `window: {length}` reads longer ones a part at a time"
-            ));
-        }
+        sequences.compare(task, &spans, timing)?;
         let rows = sequences.ends(&spans, kept)?;
         Ok((sequences.frames, spans, rows))
     }

@@ -101,6 +101,25 @@ fn a_window_is_the_sequence_that_ends_at_its_time() {
     assert!(sliding[0]["code_1"] != sliding[1]["code_1"]);
 }
 
+#[test]
+fn encode_tells_sequences_apart_as_the_model_did_and_so_do_the_scores() {
+    let nodes = "  read: {encode: gru, from: data}\n  scores: {reduce: scores, from: read, label: trend}";
+    let project = loaded("layers: [4], epochs: 1", nodes);
+    assert!(!project.run(&[]).to_string().contains("apart"));
+    assert_eq!(project.column("scores", "chains"), [2.0 * 4.0]);
+}
+
+#[test]
+fn frames_at_another_spacing_draw_a_warning() {
+    let nodes = "  sparse: {encode: gru, from: data, where: {t: [0, 20, 40]}}
+  gap: {encode: gru, from: data, where: {t: [0, 10, 40, 50]}, window: 2}";
+    let project = loaded("layers: [4], epochs: 1", nodes);
+    let warnings = ["trained on frames 10 apart in `t` and these are 20 apart", "these are 10 to 30 apart"];
+    says(&project.run(&[]).to_string(), &warnings);
+    project.edit("epochs: 1", "epochs: 1, where: {t: [0, 10, 50]}");
+    says(&project.run(&[]).to_string(), &["the frames are 10 to 40 apart in `t`"]);
+}
+
 const PIPELINE: &str = "
 nodes:
   ramps:
@@ -188,7 +207,7 @@ fn leaks_and_mistakes_around_a_gru_are_found_before_any_work() {
 fn series_that_cannot_be_read_fail_with_the_chain_at_fault() {
     let project = loaded("layers: [4], epochs: 1", "  read: {encode: gru, from: data, by: trend, window: 7}");
     says(&failure(&project), &["trend = down, chain = 0 has 6 frames, too few for `window: 7`"]);
-    project.edit("by: trend, window: 7", "window: 6");
+    project.edit("by: trend, window: 7", "by: [], window: 6");
     says(&failure(&project), &["chain = 0 has several rows at t = 0", "`by`"]);
     project.edit("features: x, label: trend", "features: site, label: x, threshold: 0.5");
     says(&failure(&project), &["`x` changes class within the sequence at trend = down, chain = 0"]);

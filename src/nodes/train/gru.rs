@@ -118,7 +118,7 @@ impl Method for Gru {
         let columns =
             self.labels.columns().into_iter().chain(Trained::state_columns(self.recurrent().width())).collect();
         let (features, holdout) = (self.data.features.clone(), self.learning.holdout);
-        Some(Interface { features, conditions: Vec::new(), columns, holdout, sequences: true })
+        Some(Interface { features, conditions: Vec::new(), columns, holdout, sequences: true, by: self.by.clone() })
     }
 
     fn run(&self, task: &Task) -> Result<Outputs> {

@@ -109,7 +109,7 @@ impl Labels {
         let scores = split.scores(SCORES, [0, 1].map(|score| means.estimate(|means| means[score])))?;
         let trained = Trained {
             model: Model::Network(network),
-            notes: Notes { classes, frames: split.frames, ..Notes::default() },
+            notes: Notes { classes, timing: split.timing, ..Notes::default() },
         };
         Ok(trained.outputs(scores)?.with_table(CURVE, curve))
     }

@@ -126,7 +126,7 @@ impl<const SEQUENCES: bool> Learning<SEQUENCES> {
     ) -> Result<(Network, Table)> {
         let architecture = self.architecture(design, split.features.width());
         check_size(architecture.size())?;
-        let frames = split.frames.unwrap_or(1);
+        let frames = split.frames();
         let remembered = architecture.remembered(self.batch.min(split.train.len()), frames);
         ensure!(
             remembered <= MOST_REMEMBERED,

@@ -24,7 +24,7 @@ pub(super) use holdout::{CHAIN, chains};
 pub(super) use labels::{MOST_CLASSES, sides};
 pub(crate) use learning::CURVE;
 pub use pca::Pca;
-pub(super) use sequences::{Sequences, TIME};
+pub(super) use sequences::{Sequences, TIME, Timing};
 pub(super) use split::{SIGNED, SPLIT, estimates, split_name};
 pub(super) use trained::{Trained, WEIGHTS, is_model_column};
 pub use vae::Vae;
@@ -43,4 +43,7 @@ pub struct Interface {
     /// Whether it reads sequences of rows.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub sequences: bool,
+    /// The columns that told its sequences apart, beside the keys and `chain`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub by: Vec<String>,
 }

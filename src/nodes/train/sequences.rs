@@ -8,12 +8,32 @@ use arrow_array::{ArrayRef, UInt8Array};
 use arrow_ord::partition::partition;
 use arrow_ord::sort::{SortColumn, lexsort_to_indices};
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 
 use super::holdout::CHAIN;
 use crate::nodes::Task;
 use crate::table::{Table, is_wide};
 
 pub const TIME: &str = "t";
+
+/// Times that were rounded for a file still count as equally spaced.
+const SLACK: f64 = 1.05;
+
+/// What a network learns its sense of time from.
+#[derive(Clone, Copy, Deserialize, Serialize)]
+pub struct Timing {
+    pub frames: usize,
+    /// The least and the greatest time from one frame to the next.
+    steps: Option<(f64, f64)>,
+}
+
+fn spacing((least, greatest): (f64, f64)) -> String {
+    if greatest > SLACK * least {
+        format!("{} to {}", least as f32, greatest as f32)
+    } else {
+        (least as f32).to_string()
+    }
+}
 
 pub struct Sequences {
     /// The input's rows, sequence after sequence, each in the order of time.
@@ -65,8 +85,8 @@ impl Sequences {
         Ok(if values.is_empty() { "the sequence".to_owned() } else { format!("the sequence at {}", values.join(", ")) })
     }
 
-    /// The number of frames, which all sequences must have in common.
-    pub fn length(&self) -> Result<usize> {
+    /// The timing of sequences to train on, which must all have one length.
+    pub fn timing(&self, task: &Task) -> Result<Timing> {
         let ends = self.spans.iter().minmax_by_key(|span| span.len()).into_option();
         let Some((short, long)) = ends else { bail!("the input has no rows") };
         if short.len() < long.len() {
@@ -80,7 +100,43 @@ impl Sequences {
                 self.frames.numbers(TIME)?[short.end - 1]
             );
         }
-        Ok(long.len())
+        let steps = self.steps()?;
+        if let Some(uneven) = steps.filter(|&(least, greatest)| greatest > SLACK * least) {
+            task.warn(format!(
+                "the frames are {} apart in `{TIME}`, and the network takes them for evenly spaced; sample all \
+                 sequences alike",
+                spacing(uneven)
+            ));
+        }
+        Ok(Timing { frames: long.len(), steps })
+    }
+
+    /// Warns where these spans are unlike those that a network was trained on.
+    pub fn compare(&self, task: &Task, spans: &[Range<usize>], trained: Timing) -> Result<()> {
+        let length = trained.frames;
+        if let Some(other) = spans.iter().map(Range::len).find(|&other| other != length) {
+            task.warn(format!(
+                "the model was trained on sequences of {length} frames and is given {other}, so it may mislead; \
+                 give it {length} at a time with `window: {length}`, or train it on {other}"
+            ));
+        }
+        if let (Some(own), Some(trained)) = (self.steps()?, trained.steps)
+            && (SLACK * own.0 < trained.0 || own.1 > SLACK * trained.1)
+        {
+            task.warn(format!(
+                "the model was trained on frames {} apart in `{TIME}` and these are {} apart, so it may mislead; \
+                 sample both alike",
+                spacing(trained),
+                spacing(own)
+            ));
+        }
+        Ok(())
+    }
+
+    fn steps(&self) -> Result<Option<(f64, f64)>> {
+        let times = self.frames.numbers(TIME)?;
+        let steps = self.spans.iter().flat_map(|span| times[span.clone()].windows(2)).map(|pair| pair[1] - pair[0]);
+        Ok(steps.minmax().into_option())
     }
 
     /// Every run of `length` frames within a sequence.

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::features::{Augment, Features};
 use super::holdout::{CHAIN, Holdout, chains};
-use super::sequences::Sequences;
+use super::sequences::{Sequences, Timing};
 use crate::learn::{Samples, Transform};
 use crate::nodes::{Invalid, Shape, Task};
 use crate::stats::{Estimate, Means};
@@ -73,8 +73,7 @@ impl Data {
 /// Where a model reads sequences, each of them is one row here.
 pub struct Split {
     pub features: Features,
-    /// The length of the sequences.
-    pub frames: Option<usize>,
+    pub timing: Option<Timing>,
     pub transforms: Vec<Transform>,
     pub train: Vec<usize>,
     pub test: Vec<usize>,
@@ -90,10 +89,10 @@ impl Split {
     }
 
     pub fn of_sequences(task: &Task, sequences: &Sequences, data: &Data, holdout: Holdout) -> Result<Self> {
-        let (frames, features) =
-            (Some(sequences.length()?), Features::of_input(task, &sequences.frames, &data.features)?);
+        let (timing, features) =
+            (Some(sequences.timing(task)?), Features::of_input(task, &sequences.frames, &data.features)?);
         let table = sequences.ends(&sequences.spans, task.gathered().iter().map(String::as_str).chain([CHAIN]))?;
-        Ok(Self { frames, ..Self::of(task, &table, features, data, holdout)? })
+        Ok(Self { timing, ..Self::of(task, &table, features, data, holdout)? })
     }
 
     fn of(task: &Task, table: &Table, features: Features, data: &Data, holdout: Holdout) -> Result<Self> {
@@ -109,7 +108,12 @@ impl Split {
             let axes: Vec<ArrayRef> = task.gathered().iter().map(|axis| table.column(axis)).try_collect()?;
             ends = arrow_ord::partition::partition(&axes)?.ranges().into_iter().map(|point| point.end).collect();
         }
-        Ok(Self { transforms: features.transforms(data.augment)?, features, frames: None, train, test, chains, ends })
+        Ok(Self { transforms: features.transforms(data.augment)?, features, timing: None, train, test, chains, ends })
+    }
+
+    /// The rows of the input that make one here.
+    pub fn frames(&self) -> usize {
+        self.timing.map_or(1, |timing| timing.frames)
     }
 
     /// A row's chain, and the place of its point among those gathered.
@@ -119,10 +123,10 @@ impl Split {
 
     /// Some rows, each with its label and its conditions where there are any.
     pub fn samples(&self, rows: &[usize], labels: &[u32], conditions: &[f32]) -> Samples<'_> {
-        let (each, frames) = (conditions.len() / self.chains.len().max(1), self.frames.unwrap_or(1));
+        let (each, frames) = (conditions.len() / self.chains.len().max(1), self.frames());
         Samples {
             rows: rows.iter().map(|&row| self.features.rows(row * frames..(row + 1) * frames)).collect(),
-            frame: self.frames.map(|_| self.features.width()),
+            frame: self.timing.map(|_| self.features.width()),
             labels: rows.iter().filter_map(|&row| labels.get(row).copied()).collect(),
             conditions: rows.iter().flat_map(|&row| &conditions[row * each..][..each]).copied().collect(),
             ..self.features.no_samples()
@@ -192,7 +196,7 @@ mod tests {
         let (train, test): (Vec<usize>, _) = ((0..values.len()).collect(), Vec::new());
         let split = Split {
             features,
-            frames: None,
+            timing: None,
             transforms: Vec::new(),
             train,
             test,

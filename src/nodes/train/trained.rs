@@ -8,6 +8,7 @@ use arrow_schema::{DataType, Field};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+use super::sequences::Timing;
 use crate::learn::{Head, Model, Reconstruction, Recurrent, Samples, Transform, likeliest};
 use crate::nodes::Outputs;
 use crate::table::{Scalar, Table};
@@ -43,9 +44,9 @@ pub struct Notes {
     pub classes: Vec<Scalar>,
     /// The least and the greatest value of each condition in training.
     pub ranges: Vec<(f64, f64)>,
-    /// The length of the sequences in training.
+    /// That of the sequences in training.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub frames: Option<usize>,
+    pub timing: Option<Timing>,
 }
 
 impl Notes {

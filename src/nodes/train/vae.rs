@@ -100,7 +100,7 @@ impl Method for Vae {
             conditions: self.condition.clone(),
             columns,
             holdout: self.learning.holdout,
-            sequences: false,
+            ..Interface::default()
         })
     }
 
