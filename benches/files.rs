@@ -7,6 +7,7 @@ use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
+use itertools::Itertools;
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use spinodal::formats::{self, Extent};
@@ -46,6 +47,16 @@ fn main() -> Result<()> {
         let seconds = run(folder, "", &format!("data: {{load: table, file: {file}}}"))?;
         let polars = format!("{polars}.write_parquet('peer.parquet', compression='uncompressed')");
         report(folder, &format!("`load: table` of {file}"), seconds, &[("Polars to Parquet", "polars", &polars)]);
+    }
+
+    let spins: Vec<i8> = (0..10_000 * 1600).map(|_| if rng.random() { 1 } else { -1 }).collect();
+    fs::write(folder.join("spins.txt"), spins.chunks(1600).map(|row| row.iter().join(" ")).join("\n"))?;
+    let header = b"\x93NUMPY\x01\x00\x42\x00{'descr': '|i1', 'fortran_order': False, 'shape': (10000, 40, 40)}";
+    fs::write(folder.join("spins.npy"), [header, bytemuck::cast_slice(&spins)].concat())?;
+    for (file, read) in [("spins.npy", "load"), ("spins.txt", "loadtxt")] {
+        let seconds = run(folder, "", &format!("data: {{load: array, file: {file}, states: [-1, 1]}}"))?;
+        let peer = format!("numpy.save('peer.npy', numpy.{read}('{file}') > 0)");
+        report(folder, &format!("`load: array` of {file}"), seconds, &[("NumPy to .npy", "numpy", &peer)]);
     }
 
     let seconds = best(|| Ok(formats::edges(&fs::read(folder.join("edges.txt"))?).map(drop)?))?;

@@ -22,7 +22,7 @@ pub(super) struct Arguments {
     /// The axes whose values are the variants [default: those with words, or else all]
     #[arg(long, value_name = "AXIS,…", value_delimiter = ',')]
     between: Vec<String>,
-    /// The axes whose values are repeats [default: seed and realisation]
+    /// The axes whose values are repeats [default: seed, or else realisation]
     #[arg(long, value_name = "AXIS,…", value_delimiter = ',')]
     over: Vec<String>,
     /// The variant to subtract; repeat it to name values of several axes [default: the first]

@@ -78,7 +78,7 @@ pub(super) fn columns(
 
     let end = if extent != Extent::Head { text.len() } else { body[body.len() - 1].span().end };
     let rows = |from: usize, to: usize| Rows::new(&text[..to], from, separator);
-    let cuts = cuts(&text[..end], body[0].span().start);
+    let cuts = cuts(&text[..end], body[0].span().start, names.len());
     let stretches: Vec<_> =
         cuts.par_windows(2).map(|ends| Stretch::read(rows(ends[0], ends[1]), &names, &kinds, extent)).collect();
     let stretches: Vec<Stretch> = stretches.into_iter().try_collect()?;
@@ -117,10 +117,12 @@ fn holds_numbers(body: &[Row], column: usize) -> bool {
 }
 
 /// Where stretches of rows start and end. After a quote a line may end inside a cell, so such a text stays whole.
-fn cuts(text: &str, start: usize) -> Vec<usize> {
+fn cuts(text: &str, start: usize, width: usize) -> Vec<usize> {
+    // Each column of a stretch has a cost of its own, which only many rows repay.
+    let length = STRETCH.max(256 * width);
     let is_quoted = memchr::memchr(b'"', &text.as_bytes()[start..]).is_some();
     let next = |&at: &usize| {
-        Some(at + STRETCH + 1 + text.as_bytes().get(at + STRETCH..)?.iter().position(|&byte| byte == b'\n')?)
+        Some(at + length + 1 + text.as_bytes().get(at + length..)?.iter().position(|&byte| byte == b'\n')?)
     };
     std::iter::successors(Some(start), |at| next(at).filter(|_| !is_quoted)).chain([text.len()]).collect()
 }
@@ -283,7 +285,7 @@ mod tests {
     #[test]
     fn a_long_file_keeps_its_order_and_its_line_numbers() {
         let text = format!("i,x\r\n{}", (0..200_000).map(|i| format!("{i},0.25\r\n")).join(""));
-        assert!(cuts(&text, 0).len() > 3);
+        assert!(cuts(&text, 0, 2).len() > 3);
         let batch = table(text.as_bytes(), None).unwrap();
         assert!(batch["i"].as_primitive::<Float64Type>().values().iter().copied().eq((0..200_000).map(f64::from)));
         let faulty = text.replace("\n190000,0.25", "\n190000,nan").replace("\n199000,0.25", "\n199000");

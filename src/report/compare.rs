@@ -8,7 +8,7 @@ use crate::plan::node_and_output;
 use crate::run::Run;
 use crate::table::{Table, error_of, suggest};
 
-/// The axes whose values repeat a measurement.
+/// The axes whose values repeat a measurement. Only the first is taken, since the points of their grid are not independent.
 const REPEATS: [&str; 2] = ["seed", "realisation"];
 
 /// Sets the variants of `NODE` or `NODE.TABLE` side by side. What the question leaves empty is chosen from the node.
@@ -25,7 +25,8 @@ pub fn compare(run: &Run, name: &str, question: &Question) -> Result<Comparison>
         ensure!(table.has(axis), "`{name}` has no axis `{axis}`; {}", suggest(axis, &keys));
     }
     if over.is_empty() {
-        over = keys.iter().filter(|key| REPEATS.contains(&key.as_str()) && !between.contains(key)).cloned().collect();
+        let repeats = REPEATS.map(String::from).into_iter();
+        over.extend(repeats.filter(|axis| keys.contains(axis) && !between.contains(axis)).take(1));
     }
     if between.is_empty() {
         let varies = |key: &&String| table.scalars(key).is_ok_and(|cells| !cells.iter().all_equal());

@@ -98,6 +98,14 @@ fn matrices_as_people_save_them_read_like_the_clean_one() {
 }
 
 #[test]
+fn the_head_of_a_long_text_tells_its_width_and_about_its_length() {
+    let text = Bytes::from(format!("{}\r\n", "1 -1 ".repeat(4000)).repeat(50));
+    let head = array(&text, None, None, Extent::Head).unwrap();
+    assert!(head.shape[0].abs_diff(50) < 2 && head.shape[1] == 8000 && !head.is_counted, "{:?}", head.shape);
+    assert_eq!(numbers(&read(&text, None, None).unwrap()), [1.0, -1.0].repeat(200_000));
+}
+
+#[test]
 fn what_cannot_be_read_rightly_is_refused_from_its_head() {
     let counts = npy("counts_f8");
     let with_header =

@@ -13,9 +13,8 @@ use crate::formats::rows::Row;
 use crate::formats::sheet::{self, Sheet};
 use crate::formats::{Error, Extent, header, shown, table};
 
-/// Rows may be very long, so the layout is judged from about this much text, or from so many lines.
+/// Rows may be very long, so the layout is judged from this much text and the next few lines.
 const HEAD_BYTES: usize = 1 << 18;
-const HEAD_LINES: usize = 20;
 
 /// Reads a sample from each row. `given` are the columns that hold labels: those so named in the header, or the first.
 pub fn matrix(bytes: &[u8], given: Option<&[String]>, extent: Extent) -> Result<Array, Error> {
@@ -23,8 +22,8 @@ pub fn matrix(bytes: &[u8], given: Option<&[String]>, extent: Extent) -> Result<
         return Err(Error::File("this is a Parquet file; read it with `load: table`, or save it as .npz".into()));
     }
     let text = sheet::decode(bytes);
-    let mut ends = memchr::memchr2_iter(b'\n', b'\r', text.as_bytes()).skip(2 * HEAD_LINES);
-    let sheet = Sheet::new(&text[..ends.find(|&end| end > HEAD_BYTES).unwrap_or(text.len())])?;
+    let mut ends = memchr::memchr2_iter(b'\n', b'\r', text.as_bytes()).filter(|&end| end > HEAD_BYTES);
+    let sheet = Sheet::new(&text[..ends.nth(4).unwrap_or(text.len())])?;
     let width = sheet.width();
     let is_data = |(place, row): (usize, &Row)| header::is_data(row, width) && !counts_columns(&sheet, place);
     let Some(start) = sheet.head.iter().enumerate().position(is_data) else {
