@@ -34,16 +34,7 @@ pub fn names<'a>(
         let columns = if width == 1 { "column".to_owned() } else { format!("{width} columns") };
         return Err(first.fault(format!("there is no header; name the {columns} with `columns:`")));
     };
-    if let [.., upper, lower] = above
-        && fits(upper)
-        && upper.line() + 1 == lower.line()
-    {
-        let message = format!(
-            "this line and line {} could both be the header; put # before one, or name the columns with `columns:`",
-            upper.line()
-        );
-        return Err(lower.fault(message));
-    }
+    check_one(above, fits)?;
     if !fits(header) {
         let message = format!(
             "as a header this names {} columns, but the rows have {width}; mend it, or name them with `columns:`",
@@ -58,6 +49,21 @@ pub fn names<'a>(
         _ => cell.to_string(),
     };
     Ok(header.filled().iter().enumerate().map(name).collect())
+}
+
+/// Refuses a header of two rows, such as names above units.
+pub fn check_one(above: &[Row], fits: impl Fn(&Row) -> bool) -> Result<(), Error> {
+    if let [.., upper, lower] = above
+        && fits(upper)
+        && upper.line() + 1 == lower.line()
+    {
+        let message = format!(
+            "this line and line {} could both be the header; put # before one, or name the columns with `columns:`",
+            upper.line()
+        );
+        return Err(lower.fault(message));
+    }
+    Ok(())
 }
 
 /// Refuses a name that stands twice.

@@ -47,6 +47,7 @@ fn configurations_with_labels_from_a_second_file_feed_every_model() {
         "file: 'spins_L{L}.txt', labels: 'T_L{L}.txt', columns: T, states: [0, 1], chains: 5",
         "pca: {train: pca, from: data, augment: flip}
   vae: {train: vae, from: data, condition: T, layers: [4], epochs: 1}
+  dbn: {train: dbn, from: data, layers: [16, 3], hidden_bias: 0, weight_sd: 0.5, batch: 8}
   classifier: {train: classifier, from: data, label: T, layers: [8], epochs: 20, rate: 0.03, batch: 8, dropout: 0}
   moments: {reduce: moments, from: data, by: T}
   picture: {plot: lattice, from: data, panel: T}",

@@ -68,6 +68,7 @@ fn labels_come_from_arrays_tables_and_lists_of_words() {
     {
         assert_eq!(labelled(text.as_bytes(), columns), "phase: hot cold");
     }
+    assert_eq!(labelled(b"phase,\nvery hot,\ncold,\n", None), "phase: very hot cold");
     assert!(labelled(b"hot\ncold\nhot\n", None).contains("there is no header"));
     assert!(labelled(&npy("T"), None).contains("name what it holds"));
     assert!(labelled(&npy("ascii"), Some("x")).contains("[2, 2] is not one value of `x`"));
@@ -128,6 +129,8 @@ fn what_cannot_be_read_rightly_is_refused_from_its_head() {
         (b"0110\n1001\n".to_vec(), "line 1: a sample is a row of several numbers"),
         (b"1 1 1\n1 1\n1 1 1\n".to_vec(), "line 2: this row has 2 cells"),
         (b"1,1\n1,nan\n".to_vec(), "line 2: column `2` holds `nan`"),
+        (b"T,s0,s1\nK,-,-\n2.1,1,1\n".to_vec(), "line 2: this line and line 1 could both be the header"),
+        (b"T,s0,s1,s2\n2.1,1,1,\n2.3,1,1,\n".to_vec(), "line 1: this header names 4 columns, but the rows have 3"),
         (b"hot,1,1\ncold,1,1\n".to_vec(), "line 1: column 1 holds no numbers"),
     ] {
         let message = array(&bytes.into(), None, None, Extent::Head).unwrap_err().to_string();

@@ -30,6 +30,7 @@ pub fn matrix(bytes: &[u8], given: Option<&[String]>, extent: Extent) -> Result<
         return Err(Error::File("the file holds no rows of numbers".into()));
     };
     let (above, body) = sheet.head.split_at(start);
+    header::check_one(above, |row| row.filled().len() == width)?;
     let commented = sheet.commented_header().filter(|_| above.is_empty());
     let roles = roles(above.last().or(commented.as_ref()), &body[0], &text, width, given)?;
     let name = |(place, role): (usize, &Role)| match role {
@@ -91,6 +92,13 @@ fn roles(
     if names.len() + 1 == width && text[first.span()].starts_with('"') && !text[first.span()].ends_with('"') {
         names.insert(0, String::new());
     }
+    let is_numbered = |name: &str| name.trim_end_matches([')', ']']).ends_with(|c: char| c.is_ascii_digit());
+    let are_numbered = 2 * names.iter().filter(|name| is_numbered(name)).count() > names.len();
+    if let Some(header) = above.filter(|_| are_numbered && names.len() > 2 && names.len() != width) {
+        return Err(
+            header.fault(format!("this header names {} columns, but the rows have {width}; mend it", names.len()))
+        );
+    }
     let given_roles = given.unwrap_or_default().iter().cloned().map(Role::Label);
     if names.len() != width {
         return Ok(given_roles.pad_using(width, |_| Role::Site).take(width).collect());
@@ -98,8 +106,6 @@ fn roles(
     if let Some(missing) = given.into_iter().flatten().find(|name| !names.contains(name)) {
         return Err(Error::File(format!("its header has no column {}; mend `columns:`", shown(missing))));
     }
-    let is_numbered = |name: &str| name.trim_end_matches([')', ']']).ends_with(|c: char| c.is_ascii_digit());
-    let are_numbered = 2 * names.iter().filter(|name| is_numbered(name)).count() > width;
     let role = |(place, name): (usize, String)| match name.as_str() {
         "" if place == 0 => Role::Index,
         "Unnamed: 0" => Role::Index,
@@ -114,11 +120,16 @@ fn roles(
 /// Reads a table, which may be all words. Its first row is then the header, unless `given` has other names.
 pub fn labels(bytes: &Bytes, given: Option<&[String]>) -> Result<Named, Error> {
     let text = if bytes.starts_with(b"PAR1") { "".into() } else { sheet::decode(bytes) };
-    let sheet = Sheet::new(&text)?;
-    let [first, _, ..] = &sheet.head[..] else { return table::named(bytes, given, Extent::Whole) };
-    if sheet.head.iter().any(|row| header::is_data(row, sheet.width())) {
+    let mut sheet = Sheet::new(&text)?;
+    let width = sheet.width();
+    if sheet.head.len() < 2 || sheet.head.iter().any(|row| header::is_data(row, width)) {
         return table::named(bytes, given, Extent::Whole);
     }
+    // In a lone column, a space parts nothing.
+    if sheet.separator == b' ' && given.map_or(sheet.head[0].filled().len(), <[String]>::len) == 1 {
+        sheet = Sheet::cut(&text, b',')?;
+    }
+    let [first, _, ..] = &sheet.head[..] else { return Err(Error::File("the file holds no labels".into())) };
     let found = first.filled().iter().map(ToString::to_string).collect_vec();
     let has_header = given.is_none_or(|given| given.iter().zip(&found).all(|(a, b)| a.eq_ignore_ascii_case(b)));
     let names = header::renamed(&found, given.unwrap_or(&found))?;
