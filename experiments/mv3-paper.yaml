@@ -130,6 +130,7 @@ nodes:
 
   neighbours:
     reduce: neighbours
+    rows: all # one of the maps is of the training set, as in the paper
     from: map
     label: mode
     expect:

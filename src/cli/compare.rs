@@ -25,6 +25,9 @@ pub(super) struct Arguments {
     /// The axes whose values are repeats [default: seed, or else realisation]
     #[arg(long, value_name = "AXIS,…", value_delimiter = ',')]
     over: Vec<String>,
+    /// Columns whose values each get a comparison of their own, as all other axes do
+    #[arg(long, value_name = "COLUMN,…", value_delimiter = ',')]
+    by: Vec<String>,
     /// The variant to subtract; repeat it to name values of several axes [default: the first]
     #[arg(long, value_name = "VALUE", allow_hyphen_values = true)]
     baseline: Vec<String>,
@@ -34,11 +37,11 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn compare(session: &Session, arguments: Arguments) -> Result<Exit> {
-    let Arguments { file, node, of, between, over, baseline, output } = arguments;
+    let Arguments { file, node, of, between, over, by, baseline, output } = arguments;
     let plan = session.plan(&file)?;
     super::spare_inputs(&plan, output.as_ref())?;
     let store = session.store(&plan)?;
-    let question = Question { of: of.unwrap_or_default(), between, baseline, over };
+    let question = Question { of: of.unwrap_or_default(), between, baseline, by, over };
     let comparison = report::compare(&Run::survey(&plan, &store, &[])?, &node, &question)?;
     if let Some(path) = output {
         std::fs::write(&path, contents(&comparison, &path)?).context(Unwritten(path))?;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -31,7 +31,10 @@ pub struct Question {
     /// The variant that is subtracted from the others, by one or more of its values. By default the first in sorted order.
     #[serde(default)]
     pub baseline: Vec<String>,
-    /// The axes whose values are repeats. A node takes `seed`.
+    /// Columns or gathered axes whose values each get a comparison of their own.
+    #[serde(default)]
+    pub by: Vec<String>,
+    /// The axes whose values are repeats. A node takes `seed`, and whatever else it gathers.
     #[serde(skip)]
     pub over: Vec<String>,
 }
@@ -66,11 +69,12 @@ pub(super) struct Row {
 }
 
 impl Question {
-    /// Compares the rows of a table, which `keys` tell apart. A null is an error, since leaving it out would flatter.
-    pub fn answer(&self, table: &Table, keys: &[String]) -> Result<Comparison> {
-        let Self { of, between, over, .. } = self.clone();
-        let by = keys.iter().filter(|key| !between.contains(key) && !over.contains(key)).cloned().collect_vec();
-        ensure!(!by.iter().any(|key| key == "chain"), "these rows are single samples; compare a reduction of them");
+    /// Compares the rows of a table. A null is an error, since leaving it out would flatter.
+    pub fn answer(&self, table: &Table) -> Result<Comparison> {
+        let Self { of, between, by, over, .. } = self.clone();
+        if let Some(twice) = between.iter().chain(&by).chain(&over).duplicates().next() {
+            bail!("`{twice}` is named twice; an axis holds either variants, or repeats, or separate comparisons");
+        }
         let values = table.numbers(&of)?;
         let errors = table.has(&error_of(&of)).then(|| table.nullable_numbers(&error_of(&of))).transpose()?;
         let errors = errors.iter().flatten().map(|error| error.unwrap_or(f64::NAN)).chain(std::iter::repeat(f64::NAN));
@@ -80,7 +84,10 @@ impl Question {
         for (group, variant, repeat, &value, error) in itertools::izip!(groups?, variants?, repeats?, &values, errors) {
             let name = name(&variant);
             let earlier = found.entry((group, variant)).or_default().insert(repeat, Estimate { value, error });
-            ensure!(earlier.is_none(), "`{name}` has several rows for one repeat; reduce them to one first");
+            ensure!(
+                earlier.is_none(),
+                "`{name}` has several rows for one repeat; name what tells them apart in `by` or `between`"
+            );
         }
         let baseline = self.find_baseline(&found.keys().map(|key| &key.1).sorted().dedup().collect_vec())?;
         let row = |((group, variant), own): (&(Place, Place), &BTreeMap<Place, Estimate>)| {
@@ -122,20 +129,29 @@ impl Question {
             variants.len() > 1,
             "there is one variant along `{axes}`; name every axis in which the variants differ"
         );
-        let words = |variant: &Place| variant.iter().flatten().map(Scalar::to_string).collect_vec();
-        let is_meant = |variant: &&&Place| {
-            self.baseline == [name(variant)] || self.baseline.iter().all(|word| words(variant).contains(word))
+        if self.baseline.is_empty() {
+            return Ok(variants[0].clone());
+        }
+        let has = |variant: &Place, word: &String| {
+            let is_it =
+                |value: &Scalar| value.to_string() == *word || value.number().is_some_and(|x| word.parse() == Ok(x));
+            variant.iter().flatten().any(is_it)
         };
         let wanted = self.baseline.join(JOINT);
-        let found = variants.iter().find(is_meant).map(|&variant| variant.clone());
-        found.with_context(|| {
-            format!("no variant is `{wanted}`; {}", suggest(&wanted, variants.iter().map(|one| name(one))))
-        })
+        let meant = variants.iter().filter(|variant| self.baseline.iter().all(|word| has(variant, word))).collect_vec();
+        match (variants.iter().find(|variant| name(variant) == wanted), &meant[..]) {
+            (Some(&variant), _) | (None, &[&variant]) => Ok(variant.clone()),
+            (None, []) => bail!("no variant is `{wanted}`; {}", suggest(&wanted, variants.iter().map(|one| name(one)))),
+            (None, several) => {
+                let several = several.iter().take(10).map(|one| name(one)).join("`, `");
+                bail!("the baseline `{wanted}` could be any of `{several}`; give its value on each axis")
+            }
+        }
     }
 
     pub(super) fn check(&self) -> Result<(), Invalid> {
         let own = [&*self.of, DIFFERENCE, P_VALUE, REPEATS];
-        match own.into_iter().chain(self.between.iter().map(String::as_str)).duplicates().next() {
+        match own.into_iter().chain(self.between.iter().chain(&self.by).map(String::as_str)).duplicates().next() {
             Some(name) => {
                 Err(Invalid::new("of", format!("the result would have `{name}` twice"), "rename one of them"))
             }
@@ -144,7 +160,8 @@ impl Question {
     }
 
     pub(super) fn reads(&self) -> Vec<(&'static str, &str)> {
-        self.between.iter().map(|name| ("between", name.as_str())).chain([("of", self.of.as_str())]).collect()
+        let by = self.by.iter().map(|name| ("by", name.as_str()));
+        self.between.iter().map(|name| ("between", name.as_str())).chain(by).chain([("of", self.of.as_str())]).collect()
     }
 
     pub(super) fn gathers(&self) -> Vec<&str> {
@@ -152,15 +169,17 @@ impl Question {
     }
 
     /// The shape of a node's table.
-    pub(super) fn shape(&self, input: &Shape) -> Shape {
-        let by = input.keys.iter().filter(|key| !self.between.contains(key) && *key != SEED);
-        Shape::default().keys(by).keys(&self.between).estimates([&*self.of, DIFFERENCE]).columns([P_VALUE, REPEATS])
+    pub(super) fn shape(&self) -> Shape {
+        let keys = Shape::default().keys(&self.by).keys(&self.between);
+        keys.estimates([&*self.of, DIFFERENCE]).columns([P_VALUE, REPEATS])
     }
 
     /// Compares a node's input.
     pub(super) fn answer_for(&self, task: &Task) -> Result<Comparison> {
-        let over = task.keys().iter().filter(|key| *key == SEED && !self.between.contains(key)).cloned().collect();
-        Self { over, ..self.clone() }.answer(task.input(), task.keys())
+        let seed = task.input().columns().map(|(name, _)| name.to_owned()).filter(|name| name == SEED);
+        let over = task.gathered().iter().cloned().chain(seed).unique();
+        let over = over.filter(|axis| !self.between.contains(axis) && !self.by.contains(axis)).collect();
+        Self { over, ..self.clone() }.answer(task.input())
     }
 }
 

@@ -222,6 +222,15 @@ impl Shape {
         self.names().any(|known| known == name)
     }
 
+    /// Whether a column is a simulation's configuration or a model's vector, and no plain column of the same name.
+    pub(crate) fn is_wide(&self, name: &str) -> bool {
+        match name {
+            "state" => self.keys.iter().any(|key| key == "chain") && self.has("m"),
+            "code" | "rho" => self.has("split") && self.has(&format!("{name}_1")),
+            _ => false,
+        }
+    }
+
     /// The outputs of a method that gives this table and no other.
     pub fn main(self) -> Vec<Output> {
         vec![(MAIN, self)]

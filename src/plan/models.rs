@@ -12,7 +12,8 @@ use super::recipe::Point;
 use super::{Plan, Recipe, TaskId};
 use crate::experiment::Mistakes;
 use crate::nodes::encode::{Applied, Encode};
-use crate::nodes::train::Holdout;
+use crate::nodes::reduce::{Commonest, Neighbours, Scores, Tsne};
+use crate::nodes::train::{Holdout, is_model_column};
 use crate::nodes::{Invalid, Kind};
 use crate::store::Digest;
 
@@ -23,6 +24,10 @@ struct Lineage {
     origins: HashSet<Digest>,
     /// The `train` tasks whose models have shaped them.
     models: BTreeSet<TaskId>,
+    /// The t-SNE tasks that have placed them.
+    maps: BTreeSet<TaskId>,
+    /// The axes of the origins.
+    axes: BTreeSet<String>,
 }
 
 #[derive(Default)]
@@ -62,15 +67,13 @@ impl Models {
         }
         if let Some(interface) = method.interface() {
             // With one encoder for each class, a network learns to tell the encoders apart.
-            let encoders = self.merge(plan, from, None).models;
+            let encoders = differing(plan, &self.merge(plan, from, None).models);
             for label in method.gathers() {
-                let values =
-                    encoders.iter().filter_map(|&id| Some((plan.task(id).node, plan.task(id).coordinates.get(label)?)));
-                if let Some(node) = values.unique().map(|(node, _)| node).duplicates().next() {
-                    let name = &plan.nodes[node].name;
-                    let message =
-                        format!("`{name}` has a model for each `{label}`, so its output gives `{label}` away");
-                    return mistakes.add(point.span, message, format!("add `over: [{label}]` to `{name}`"));
+                let parts = point.variant.derived.get(label).map_or(&[][..], |derived| derived.names());
+                let tells = |axis: &str| axis == label || parts.iter().any(|part| part == axis);
+                if let Some((name, axis)) = encoders.iter().find(|(_, axis)| tells(axis)) {
+                    let message = format!("`{name}` has a model for each `{axis}`, so its output gives `{label}` away");
+                    return mistakes.add(point.span, message, format!("add `over: [{axis}]` to `{name}`"));
                 }
             }
             let earlier = self.trained_on(plan, from, None);
@@ -83,7 +86,59 @@ impl Models {
                 );
             }
         }
+        self.check_mixing(plan, point, from, mistakes)?;
         Some(Cow::Borrowed(point))
+    }
+
+    /// Refuses to measure distances between the outputs of different models or maps, and to count a chain once for each
+    /// model that has read it. `by` keeps them apart.
+    fn check_mixing(
+        &mut self,
+        plan: &Plan,
+        point: &Point,
+        from: &[Arc<[TaskId]>],
+        mistakes: &mut Mistakes,
+    ) -> Option<()> {
+        let method = &*point.recipe.method;
+        let any = method as &dyn Any;
+        let counts = any.is::<Scores>() || any.is::<Commonest>() || any.is::<Neighbours>();
+        if !counts && !any.is::<Tsne>() {
+            return Some(());
+        }
+        let (rows, reads) = (self.merge(plan, from, None), method.reads());
+        let is_mixed = |(_, axis): &(&str, &str)| !reads.contains(&("by", *axis));
+        let features = reads.iter().filter(|read| read.0 == "features").map(|read| read.1).collect_vec();
+        let is_on_map = features.iter().any(|name| name.starts_with("tsne_"));
+        let mut spaces = Vec::new();
+        if is_on_map {
+            spaces.extend(differing(plan, &rows.maps));
+            // A map for each value of a column, unless one value is chosen.
+            let is_chosen =
+                |name: &str| name == "split" || point.variant.rows.entries.iter().any(|entry| entry.key == name);
+            for map in rows.maps.iter().map(|&id| plan.task(id)) {
+                let groups = map.recipe.method.reads().into_iter().filter(|read| read.0 == "by" && !is_chosen(read.1));
+                let groups = groups.filter(|read| !map.coordinates.contains_key(read.1));
+                spaces.extend(groups.map(|read| (&*plan.nodes[map.node].name, read.1)));
+            }
+        } else if features.iter().any(|name| is_model_column(name)) {
+            spaces.extend(differing(plan, &rows.models));
+        }
+        if let Some((name, axis)) = spaces.into_iter().find(is_mixed) {
+            let message =
+                format!("`{name}` has a space of its own for each `{axis}`, and distances between them mean nothing");
+            return mistakes.add(
+                point.span,
+                message,
+                format!("make one for all with `over: [{axis}]` in `{name}`, or keep them apart here"),
+            );
+        }
+        // The reductions know that seeds may share their chains.
+        let repeats = |(_, axis): &(&str, &str)| counts && *axis != "seed" && !rows.axes.contains(*axis);
+        let Some((name, axis)) = differing(plan, &rows.models).into_iter().filter(is_mixed).find(repeats) else {
+            return Some(());
+        };
+        let message = format!("this would count each chain once for each `{axis}` of `{name}`");
+        mistakes.add(point.span, message, format!("leave `{axis}` out of `over`, or add `by: [{axis}]`"))
     }
 
     fn applying(&mut self, recipe: &Arc<Recipe>, encode: &Encode, applied: Applied) -> Result<Arc<Recipe>, Invalid> {
@@ -112,6 +167,8 @@ impl Models {
             let part = self.lineage(plan, part);
             all.origins.extend(&part.origins);
             all.models.extend(&part.models);
+            all.maps.extend(&part.maps);
+            all.axes.extend(part.axes.iter().cloned());
         }
         if let Some(model) = model {
             all.models.extend(&self.lineage(plan, model).models);
@@ -136,7 +193,17 @@ impl Models {
                 .origins
                 .insert(recipe.stream.or_else(file).unwrap_or_else(|| Digest::of(recipe.manifest.as_bytes())));
         }
+        lineage.axes.extend(task.coordinates.keys().filter(|_| task.sources.is_empty()).cloned());
+        lineage.maps.extend((&*recipe.method as &dyn Any).is::<Tsne>().then_some(id));
         lineage.models.extend((recipe.kind == Kind::Train).then_some(id));
         Rc::clone(self.lineages.entry(id).or_insert(lineage.into()))
     }
+}
+
+/// Each node that several of these tasks belong to, with each axis on which they differ.
+fn differing<'a>(plan: &'a Plan, tasks: &BTreeSet<TaskId>) -> Vec<(&'a str, &'a str)> {
+    let values = tasks.iter().map(|&id| plan.task(id)).flat_map(|task| {
+        task.coordinates.iter().map(move |(axis, value)| (&*plan.nodes[task.node].name, axis.as_str(), value))
+    });
+    values.unique().map(|(node, axis, _)| (node, axis)).duplicates().collect()
 }

@@ -18,19 +18,31 @@ pub fn compare(run: &Run, name: &str, question: &Question) -> Result<Comparison>
     let shape = node.output(output)?;
     ensure!(!shape.keys.iter().any(|key| key == "chain"), "`{name}` holds single samples; compare a reduction of them");
     let table = run.summary(node, output, &[])?;
-    let keys = super::findings::keys(node, output, &table).into_iter().cloned().collect_vec();
+    let mut keys = super::findings::keys(node, output, &table).into_iter().cloned().collect_vec();
+    if keys.is_empty() {
+        // A table of the user's own has its variants and its seeds as plain columns.
+        let is_key = |name: &&str| REPEATS.contains(name) || table.nullable_numbers(name).is_err();
+        keys.extend(table.columns().map(|(name, _)| name).filter(is_key).map(String::from));
+    }
 
-    let Question { mut of, mut between, baseline, mut over } = question.clone();
-    for axis in between.iter().chain(&over) {
+    let Question { mut of, mut between, baseline, mut by, mut over } = question.clone();
+    for axis in between.iter().chain(&by).chain(&over) {
         ensure!(table.has(axis), "`{name}` has no axis `{axis}`; {}", suggest(axis, &keys));
     }
     if over.is_empty() {
         let repeats = REPEATS.map(String::from).into_iter();
-        over.extend(repeats.filter(|axis| keys.contains(axis) && !between.contains(axis)).take(1));
+        over.extend(
+            repeats.filter(|axis| keys.contains(axis) && !between.contains(axis) && !by.contains(axis)).take(1),
+        );
     }
     if between.is_empty() {
         let varies = |key: &&String| table.scalars(key).is_ok_and(|cells| !cells.iter().all_equal());
-        let free = keys.iter().filter(|key| !over.contains(key)).filter(varies).cloned().collect_vec();
+        let mut free =
+            keys.iter().filter(|key| !over.contains(key) && !by.contains(key)).filter(varies).cloned().collect_vec();
+        // What tells the rows of one task apart, such as a class, is no variant while there are axes.
+        if free.iter().any(|key| node.axes.contains(key)) {
+            free.retain(|key| node.axes.contains(key));
+        }
         // Variants are named by words, and some may lack an axis. Numbers that all share, such as L, keep rows apart.
         let is_lacked = |key: &String| {
             node.axes.contains(key) && node.tasks.clone().any(|id| !run.plan.task(id).coordinates.contains_key(key))
@@ -42,7 +54,9 @@ pub fn compare(run: &Run, name: &str, question: &Question) -> Result<Comparison>
     if of.is_empty() {
         of = measure(&table, &keys).with_context(|| format!("`{name}` has no column of numbers to compare"))?;
     }
-    Question { of, between, baseline, over }.answer(&table, &keys)
+    let others = keys.into_iter().filter(|key| !between.iter().chain(&by).chain(&over).contains(key)).collect_vec();
+    by.extend(others);
+    Question { of, between, baseline, by, over }.answer(&table)
 }
 
 /// The first column that all variants have and differ in: one with errors, or else one of plain numbers.

@@ -157,3 +157,16 @@ fn numpy_and_pyarrow_read_every_kind_of_output() {
     let output = python.args(nodes.split(' ').map(|node| project.path(node))).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
 }
+
+#[test]
+fn parameters_are_neither_pooled_nor_taken_for_the_time() {
+    let project = loading("file: spins.txt, labels: labels.csv, chains: 5", "moments: {reduce: moments, from: data}");
+    project.write("spins.txt", lattices(["-1", "1"]));
+    let labels = (0..40).map(|row| format!("{},{}\n", 2 + row / 20, row % 3)).join("");
+    project.write("labels.csv", format!("T,energy\n{labels}"));
+    says(&project.call("run", &[]).stderr, &["the rows differ in `T`; add `by: [T]`"]);
+    // What is measured cuts no chain.
+    assert_eq!(project.column("data", "chain"), (0..40).map(|row| f64::from(row / 4)).collect_vec());
+    project.write("labels.csv", format!("t,energy\n{labels}"));
+    says(&project.call("run", &[]).stderr, &["a label `t` is taken for the time"]);
+}

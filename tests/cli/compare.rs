@@ -73,7 +73,7 @@ fn the_command_and_both_methods_agree_and_are_pinned_to_their_versions() {
     }
     assert_eq!(project.read("out.csv"), project.read("results/study/table.csv"));
     let digest = blake3::hash(project.read("out.svg").as_bytes()).to_hex();
-    assert_eq!(([reduce::Compare::VERSION, plot::Compare::VERSION], &digest[..8]), ([1, 1], "e63bbabf"));
+    assert_eq!(([reduce::Compare::VERSION, plot::Compare::VERSION], &digest[..8]), ([1, 1], "d8363394"));
 }
 
 #[test]
@@ -123,4 +123,43 @@ fn wrong_calls_are_refused_with_the_fix() {
         assert_eq!(outcome.status, 2);
         says(&outcome.stderr, &[phrase]);
     }
+}
+
+#[test]
+fn a_node_averages_what_it_gathers_as_the_command_does() {
+    let project = project("result: {reduce: compare, from: scores, of: accuracy, between: method, over: realisation}");
+    project.edit("{seed}", "{realisation}");
+    project.run(&[]);
+    assert_eq!(project.json(0, "compare", &["scores"])["rows"], project.json(0, "show", &["result"]));
+    near(&project.rows("result")[1], &[("repeats", 3.0), ("p_value", 0.00332)]);
+}
+
+#[test]
+fn a_table_of_ones_own_can_be_compared_and_a_baseline_must_be_one_variant() {
+    let project = Project::new(
+        "nodes:\n  data: {load: table, file: data.csv}\n  result: {reduce: compare, from: data, of: x, between: method, by: rate}",
+    );
+    let rows = ["a", "b"].iter().cartesian_product([0.001, 0.01]).cartesian_product(1..3).zip(0..);
+    let rows = rows.map(|(((method, rate), seed), x)| format!("{seed},{method},{x},{rate}\n")).join("");
+    project.write("data.csv", format!("seed,method,x,rate\n{rows}"));
+    project.run(&[]);
+    assert_eq!(project.column("result", "difference"), [0.0, 4.0, 0.0, 4.0]);
+    assert_eq!(project.json(0, "compare", &["data", "--by", "rate"])["rows"], project.json(0, "show", &["result"]));
+    let call = |more: &[&str]| project.call("compare", &[&["data", "--between", "method,rate"], more].concat());
+    says(&call(&["--baseline", "b"]).stderr, &["could be any of `b / 0.001`, `b / 0.01`"]);
+    says(&call(&["--baseline", "b", "--baseline", "1e-3"]).stdout, &["difference from b / 0.001"]);
+    says(&call(&["--over", "rate"]).stderr, &["`rate` is named twice"]);
+}
+
+#[test]
+fn classes_are_no_variants() {
+    let project = Project::new(
+        "nodes:\n  data: {load: table, file: '{method}.csv'}\n  scores: {reduce: scores, from: data, label: kind}",
+    );
+    project.write("good.csv", "chain,kind,predicted\n0,a,a\n1,b,b\n2,b,b\n");
+    project.write("poor.csv", "chain,kind,predicted\n0,a,a\n1,b,b\n2,b,a\n");
+    project.run(&[]);
+    let all = project.json(0, "compare", &["scores.classes", "--of", "recall"]);
+    assert_eq!([&all["by"][0], &all["baseline"]], ["kind", "good"]);
+    near(&all["rows"][3], &[("difference", -0.5)]);
 }

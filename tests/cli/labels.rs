@@ -141,3 +141,56 @@ fn a_map_is_pinned_to_its_version_and_depends_on_the_seed_alone() {
     assert_eq!(first, map(1, "3").0);
     assert_ne!(first, map(2, "1").0);
 }
+
+#[test]
+fn neighbours_and_the_commonest_label_leave_out_training_rows_too() {
+    // On the training rows the labels lie apart, and on the others they take turns.
+    let rows = ["train,a,0", "train,a,1", "train,a,2", "train,b,9", "train,b,8", "test,b,20", "test,a,21", "test,b,23"];
+    let table = format!("split,kind,x\n{}\n", rows.join("\n"));
+    let project = reducing(&table, "reduce: neighbours, label: kind, features: x");
+    project.edit("nodes:", "nodes:\n  most: {reduce: commonest, from: data, of: kind}");
+    project.run(&[]);
+    near(&project.rows("result")[0], &[("agreement", 0.0)]);
+    assert_eq!(project.rows("most")[0]["kind"], "b");
+    project.edit("features: x", "features: x, rows: all");
+    project.run(&[]);
+    near(&project.rows("result")[0], &[("agreement", 5.0 / 8.0)]);
+}
+
+#[test]
+fn a_file_may_number_the_chains_of_each_class_from_zero() {
+    let project = reducing("kind,chain,predicted\na,0,a\na,1,b\nb,0,b\nb,1,b\n", "reduce: scores, label: kind");
+    project.run(&[]);
+    near(&project.rows("result")[0], &[("chains", 4.0)]);
+}
+
+#[test]
+fn the_outputs_of_several_models_or_maps_are_not_mixed() {
+    let nodes = "nodes:
+  runs: {simulate: ising, lattice: square, L: 4, sweep: {T: [2, 3]}, record: [state]}
+  each: {train: pca, from: runs, holdout: 0.2}
+  codes: {encode: each, from: runs}
+  network: {train: classifier, from: runs, label: T, sweep: {l2: [0, 1e-9]}}
+  classified: {encode: network, from: runs}
+  maps: {reduce: tsne, from: runs, features: state}
+  parted: {reduce: tsne, from: runs, features: state, over: T, by: T}
+  plain: {reduce: table, from: codes}";
+    for (node, phrase) in [
+        ("reduce: scores, from: classified, label: T, over: l2", "each chain once for each `l2` of `network`"),
+        ("reduce: neighbours, from: classified, label: T, features: m, over: l2", "each chain once for each `l2`"),
+        ("reduce: tsne, from: codes, over: T", "`each` has a space of its own for each `T`"),
+        ("reduce: neighbours, from: codes, label: T, features: code", "`each` has a space of its own"),
+        ("reduce: neighbours, from: maps, label: T", "`maps` has a space of its own"),
+        ("reduce: neighbours, from: parted, label: T", "`parted` has a space of its own"),
+        ("train: classifier, from: codes, features: code, label: beta, derive: {beta: 1 / T}", "gives `beta` away"),
+        ("reduce: tsne, from: plain", "has no column `code`"),
+    ] {
+        says(&Project::new(&format!("{nodes}\n  result: {{{node}}}")).refusal(&[]), &[phrase]);
+    }
+    for node in [
+        "reduce: scores, from: classified, label: T, over: l2, by: l2",
+        "reduce: commonest, from: codes, of: split, over: T",
+    ] {
+        Project::new(&format!("{nodes}\n  result: {{{node}}}")).json(0, "check", &[]);
+    }
+}

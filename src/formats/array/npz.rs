@@ -58,20 +58,22 @@ impl<'a> Archive<'a> {
         npy::read(file, length, extent).map_err(|error| Error::File(format!("array {}: {error}", shown(name))))
     }
 
-    /// The array that is asked for, or else the only one, or the only one of several axes.
+    /// The array that is asked for, or else the only one, or the only one with several values a sample.
     pub fn choose(&mut self, asked: Option<&str>) -> Result<String, Error> {
         if let Some(name) = asked.or(self.names.iter().map(String::as_str).exactly_one().ok()) {
             return Ok(name.to_owned());
         }
-        self.fitting(|shape| shape.len() > 1).into_iter().exactly_one().map_err(|_| {
+        self.fitting(|shape| shape[1..].iter().any(|&length| length > 1)).into_iter().exactly_one().map_err(|_| {
             let names = self.names.iter().take(40).map(|name| shown(name)).join(", ");
             Error::File(format!("it holds the arrays {names}; say which has the samples with `array:`"))
         })
     }
 
-    /// The arrays that are asked for, or else all of one axis. `beside` is the array that they label, with its length.
+    /// The arrays that are asked for, or else all with one value a sample. `beside` is the array that they label, with its length.
     pub fn labels(&mut self, asked: Option<&[String]>, beside: Option<(&str, usize)>) -> Result<Named, Error> {
-        let fits = |shape: &[usize]| shape.len() == 1 && beside.is_none_or(|(_, rows)| shape[0] == rows);
+        let fits = |shape: &[usize]| {
+            shape[1..].iter().all(|&length| length == 1) && beside.is_none_or(|(_, rows)| shape[0] == rows)
+        };
         let mut names = asked.map_or_else(|| self.fitting(fits), <[String]>::to_vec);
         names.retain(|name| beside.is_none_or(|(own, _)| name != own));
         header::distinct(&names)?;

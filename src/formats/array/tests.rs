@@ -86,6 +86,7 @@ fn matrices_as_people_save_them_read_like_the_clean_one() {
         ("2.1 1 -1 0.5\n2.3 -1 1 0\n", Some("T"), "T: 2.1 2.3"),
         ("# T s0 s1 s2\n2.1 1 -1 0.5\n2.3 -1 1 0\n", None, "T: 2.1 2.3"),
         ("0,1,2,phase\n1,-1,0.5,hot\n-1,1,0,cold\n", None, "phase: hot cold"),
+        ("J2,s0,s1,s2\n3,1,-1,0.5\n4,-1,1,0\n", None, "J2: 3 4"),
         ("x,T,y,z\n1,2.1,-1,0.5\n-1,2.3,1,0\n", Some("T"), "T: 2.1 2.3"),
     ] {
         let array = read(text.as_bytes(), None, columns).unwrap();
@@ -131,6 +132,8 @@ fn what_cannot_be_read_rightly_is_refused_from_its_head() {
         (b"1,1\n1,nan\n".to_vec(), "line 2: column `2` holds `nan`"),
         (b"T,s0,s1\nK,-,-\n2.1,1,1\n".to_vec(), "line 2: this line and line 1 could both be the header"),
         (b"T,s0,s1,s2\n2.1,1,1,\n2.3,1,1,\n".to_vec(), "line 1: this header names 4 columns, but the rows have 3"),
+        (b"1 1 0\n1 0 0\n0 1 1\n\n".repeat(3), "line 5: each 3 rows seem to be one lattice"),
+        ([&b"# spins T\n"[..], &b"1 -1 1 1 -1 1 1 -1 2\n".repeat(10)].concat(), "column 9 holds such as 2"),
         (b"hot,1,1\ncold,1,1\n".to_vec(), "line 1: column 1 holds no numbers"),
     ] {
         let message = array(&bytes.into(), None, None, Extent::Head).unwrap_err().to_string();

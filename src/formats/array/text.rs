@@ -31,6 +31,7 @@ pub fn matrix(bytes: &[u8], given: Option<&[String]>, extent: Extent) -> Result<
     };
     let (above, body) = sheet.head.split_at(start);
     header::check_one(above, |row| row.filled().len() == width)?;
+    check_blocks(&text, body, width)?;
     let commented = sheet.commented_header().filter(|_| above.is_empty());
     let roles = roles(above.last().or(commented.as_ref()), &body[0], &text, width, given)?;
     let name = |(place, role): (usize, &Role)| match role {
@@ -45,7 +46,7 @@ pub fn matrix(bytes: &[u8], given: Option<&[String]>, extent: Extent) -> Result<
         match (role, column.as_primitive_opt::<Float64Type>()) {
             (Role::Index, _) => {}
             (Role::Label(_), _) => labels.push((name.clone(), column.clone())),
-            (Role::Site, Some(numbers)) => sites.push(&numbers.values()[..]),
+            (Role::Site, Some(numbers)) => sites.push((name, &numbers.values()[..])),
             (Role::Site, None) => {
                 let message = format!("column {name} holds no numbers; if it is a label, name it in a header");
                 return Err(body[0].fault(message));
@@ -56,10 +57,40 @@ pub fn matrix(bytes: &[u8], given: Option<&[String]>, extent: Extent) -> Result<
         let message = "a sample is a row of several numbers; part them with spaces or commas, or use `load: table`";
         return Err(body[0].fault(message));
     }
+    let (names, sites): (Vec<_>, Vec<_>) = sites.into_iter().unzip();
+    if let Some(stray) = stray(&sites) {
+        return Err(body[0].fault(format!(
+            "column {} holds such as {}, where the others hold a few states; if it is a label, name every column in \
+             a header, or put it first and name it with `columns:`",
+            names[stray], sites[stray][0]
+        )));
+    }
     let is_counted = extent == Extent::Whole;
     let rows = if is_counted { read } else { read * text.len() / body[body.len() - 1].span().end };
     let values = Arc::new(Float64Array::from(if is_counted { interleave(&sites) } else { Vec::new() }));
     Ok(Array { shape: vec![rows, sites.len()], is_counted, values, name: None, labels })
+}
+
+/// Refuses lattices that are written as squares of rows with an empty line after each.
+fn check_blocks(text: &str, body: &[Row], width: usize) -> Result<(), Error> {
+    let is_gap = |pair: &[Row]| text[pair[0].span().end..pair[1].span().start].matches('\n').count() > 1;
+    let gaps = body.windows(2).positions(is_gap).map(|gap| gap + 1);
+    if width > 2 && body.len() > width && gaps.eq((width..body.len()).step_by(width)) {
+        let message = format!("each {width} rows seem to be one lattice; save each sample as one row, or as .npy");
+        return Err(body[width].fault(message));
+    }
+    Ok(())
+}
+
+/// A column at either end that mostly holds other values than the two or three of those in the middle.
+fn stray(sites: &[&[f64]]) -> Option<usize> {
+    const ENDS: usize = 3;
+    let (rows, width) = (sites[0].len().min(100), sites.len());
+    let middle = sites.get(ENDS..width.checked_sub(ENDS)?)?.iter().flat_map(|site| &site[..rows]);
+    let states = middle.unique_by(|value| value.to_bits()).take(4).collect_vec();
+    let is_stray =
+        |&place: &usize| 2 * sites[place][..rows].iter().filter(|value| !states.contains(value)).count() > rows;
+    (0..ENDS).chain(width - ENDS..width).find(is_stray).filter(|_| rows >= 10 && (2..=3).contains(&states.len()))
 }
 
 /// What a column holds.
@@ -79,7 +110,7 @@ fn counts_columns(sheet: &Sheet, place: usize) -> bool {
     is_first && own.len() > if sheet.separator == b' ' { 4 } else { 2 } && own.iter().copied().eq(0..own.len())
 }
 
-/// Among names such as `s0, s1, s2`, one without a number is that of a label.
+/// Among names such as `s0, s1, s2`, one without a number, or of a rare kind such as `J2`, is that of a label.
 fn roles(
     above: Option<&Row>,
     first: &Row,
@@ -106,10 +137,16 @@ fn roles(
     if let Some(missing) = given.into_iter().flatten().find(|name| !names.contains(name)) {
         return Err(Error::File(format!("its header has no column {}; mend `columns:`", shown(missing))));
     }
+    let stem = |name: &str| name.replace(|c: char| c.is_ascii_digit(), "");
+    let kinds = names.iter().counts_by(|name| stem(name));
+    let most = kinds.values().copied().max().unwrap_or(0);
+    let is_rare = |name: &str| kinds[&stem(name)] <= 3 && 2 * kinds[&stem(name)] < most;
     let role = |(place, name): (usize, String)| match name.as_str() {
         "" if place == 0 => Role::Index,
         "Unnamed: 0" => Role::Index,
-        _ if given.is_some_and(|given| given.contains(&name)) || are_numbered && !is_numbered(&name) => {
+        _ if given.is_some_and(|given| given.contains(&name))
+            || are_numbered && (!is_numbered(&name) || is_rare(&name)) =>
+        {
             Role::Label(name)
         }
         _ => Role::Site,

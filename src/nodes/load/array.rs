@@ -117,6 +117,12 @@ impl LoadArray {
                 "an array of the shape {:?} has one number for each sample; if it is one sample, save `array[None]`",
                 array.shape
             );
+            let sites = array.shape[1..].iter().filter(|&&length| length > 1).collect_vec();
+            ensure!(
+                self.layout.series || sites.len() < 3 || sites.iter().all_equal(),
+                "a sample of the shape {sites:?} is no square or cube; if the second axis counts samples too, reshape \
+                 the array to [samples, sites], or write `series: true` if it is time",
+            );
             Ok(array)
         };
         read().with_context(|| format!("`{}`", self.file.written()))
@@ -130,9 +136,14 @@ impl LoadArray {
             let all = array.labels.iter().chain(more.iter().flatten()).collect_vec();
             for (name, column) in &all {
                 let (found, wanted, samples) = (column.len(), array.shape[0], self.file.written());
+                let hint = if found == wanted + 1 {
+                    "; if its first row is a header such as pandas's `0`, make that a word"
+                } else {
+                    ""
+                };
                 ensure!(
                     found == wanted || !array.is_counted,
-                    "`{name}` has {found} values, but `{samples}` has {wanted} samples along its first axis"
+                    "`{name}` has {found} values, but `{samples}` has {wanted} samples along its first axis{hint}"
                 );
                 ensure!(name != samples::STATE, "`{name}` is the column of the samples; give the label another name");
             }

@@ -6,4 +6,5 @@ mod samples;
 mod table;
 
 pub use array::LoadArray;
+pub(super) use samples::PARAMETERS;
 pub use table::LoadTable;

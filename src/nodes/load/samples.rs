@@ -3,7 +3,7 @@
 use std::f64::consts::TAU;
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use arrow_array::cast::AsArray;
 use arrow_array::types::Float32Type;
 use arrow_array::{ArrayRef, FixedSizeListArray, Float32Array, UInt8Array};
@@ -18,13 +18,15 @@ use crate::nodes::{Invalid, Shape, Task};
 use crate::table::{Coordinates, Table, count_column, number_column};
 
 pub const STATE: &str = "state";
+/// The constant that lists the labels which were set and not measured, one on each line.
+pub const PARAMETERS: &str = "parameters";
 
 /// What an array's numbers stand for.
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 pub struct Layout {
     /// Whether each sample is a time series, with time along the second axis.
     #[serde(default)]
-    series: bool,
+    pub series: bool,
     /// The values that a site can take, such as `[-1, 1]` or `[0, 1, 2]`. By default values are used as they are.
     #[serde(default)]
     #[schemars(length(max = 127))]
@@ -77,17 +79,26 @@ impl Layout {
     pub fn table(&self, task: &Task, array: &Array, labels: &Table) -> Result<Table> {
         let ([rows, width], samples) = (self.rows_and_width(&array.shape), array.shape[0]);
         let frames = rows / samples;
+        let (cut, parameters) = self.cut(labels, samples)?;
         let (chains, times) = match self.series {
             true => (count_column((0..rows).map(|row| row / frames)), count_column((0..rows).map(|row| row % frames))),
-            false => (count_column(self.cut(labels, rows)?), count_column(0..rows)),
+            false => (count_column(cut), count_column(0..rows)),
         };
         let mut table = Table::new([(CHAIN, chains), (TIME, times)])?;
         if labels.rows() > 0 {
             let each = labels.take(&(0..rows).map(|row| row / frames).collect_vec())?;
-            let kept = each.columns().filter(|(name, _)| !self.series || *name != TIME);
-            table =
-                kept.into_iter().try_fold(table, |table, (name, column)| table.with_column(name, column.clone()))?;
+            table = each.columns().try_fold(table, |table, (name, column)| table.with_column(name, column.clone()))?;
         }
+        if labels.has(TIME) {
+            let keys = [CHAIN, TIME].into_iter().chain(parameters.iter().copied()).collect_vec();
+            ensure!(
+                !self.series && table.group_numbers(&keys)?.contains(&(rows - 1)),
+                "a label `{TIME}` is taken for the time, but several rows of a chain would share it; \
+                 give it another name, or leave it out with `columns`"
+            );
+        }
+        table =
+            table.with_constants((!parameters.is_empty()).then(|| (PARAMETERS, parameters.join("\n").as_str().into())));
 
         let values = arrow_cast::cast(&array.values, &DataType::Float32)?;
         let values = values.as_primitive::<Float32Type>();
@@ -101,27 +112,26 @@ impl Layout {
         Ok(table.with_column(STATE, Arc::new(state))?.with_constants(self.constants(&array.shape)))
     }
 
-    /// Each configuration's chain. Neighbours in a file are often neighbours in one run, so they stay together, and
-    /// holding out chains does not test a model on what it has all but seen.
-    fn cut(&self, labels: &Table, rows: usize) -> Result<Vec<usize>> {
-        // A label that is measured, such as the energy, is no parameter: it would make a point of every few rows.
-        let (mut parameters, mut points) = (Vec::new(), vec![0; rows]);
-        let changes = |name: &str| labels.group_numbers(&[name]).map_or(rows, |values| values.iter().dedup().count());
-        let count = |points: &[usize]| points.iter().max().map_or(0, |last| last + 1);
-        for name in labels.names().sorted_by_cached_key(|name| changes(name)) {
-            let finer = labels.group_numbers(&[&parameters[..], &[name]].concat())?;
-            if count(&finer) * self.chains <= rows {
-                parameters.push(name);
-                points = finer;
-            }
+    /// Each configuration's chain, and the labels that are parameters. Neighbours in a file are often neighbours in one
+    /// run, so they stay together, and holding out chains does not test a model on what it has all but seen.
+    fn cut<'a>(&self, labels: &'a Table, rows: usize) -> Result<(Vec<usize>, Vec<&'a str>)> {
+        let (mut steady, mut parameters) = (Vec::new(), Vec::new());
+        for name in labels.names().filter(|name| ![CHAIN, TIME, "m", SIGNED].contains(name)) {
+            // A label that is measured, such as the energy, keeps changing, and takes its values unequally often.
+            let values = labels.group_numbers(&[name])?;
+            let is_steady = values.iter().dedup().count() * self.chains.max(4) <= rows;
+            let is_even = values.iter().counts().into_values().all_equal_value().is_ok_and(|count| count > 1);
+            steady.extend(is_steady.then_some(name));
+            parameters.extend((is_steady || is_even).then_some(name));
         }
-        let (sizes, mut seen) = (points.iter().counts(), vec![0; count(&points)]);
+        let points = if steady.is_empty() { vec![0; rows] } else { labels.group_numbers(&steady)? };
+        let (sizes, mut seen) = (points.iter().counts(), vec![0; rows]);
         let chain = |point: &usize| {
             let (size, place) = (sizes[point], seen[*point]);
             seen[*point] += 1;
             point * self.chains + place * self.chains.min(size) / size
         };
-        Ok(points.iter().map(chain).collect())
+        Ok((points.iter().map(chain).collect(), parameters))
     }
 
     /// The values as `state` holds them, and each row's order parameter.

@@ -40,8 +40,8 @@ impl Method for Compare {
         self.question.gathers()
     }
 
-    fn outputs(&self, input: &Shape) -> Vec<Output> {
-        self.question.shape(input).main()
+    fn outputs(&self, _: &Shape) -> Vec<Output> {
+        self.question.shape().main()
     }
 
     fn cost(&self, input: &Load) -> Cost {
@@ -66,22 +66,28 @@ impl Comparison {
             let names = rows.iter().map(|row| captions(&self.between, &row.variant, " / ")).collect_vec();
             let series = |faint, values: &dyn Fn(&Row) -> Vec<Estimate>| {
                 let each = rows.iter().zip(0..).flat_map(|(row, place)| {
-                    // Single repeats lie just below their mean, clear of its error bar.
-                    let y = f64::from(place) - if faint { 0.2 } else { 0.0 };
-                    let error = move |value: Estimate| if faint || value.error.is_nan() { 0.0 } else { value.error };
-                    values(row).into_iter().map(move |value| Point {
-                        x: value.value,
-                        x_err: error(value),
-                        y,
-                        y_err: 0.0,
+                    let values = values(row);
+                    // Single repeats lie below their mean, clear of its error bar, and each at a height of its own.
+                    let step = 0.25 / values.len() as f64;
+                    values.into_iter().zip(0..).map(move |(Estimate { value, error }, repeat)| match faint {
+                        true => Point {
+                            x: value,
+                            y: f64::from(place) - 0.15 - step * f64::from(repeat),
+                            ..Point::default()
+                        },
+                        false => Point { x: value, x_err: error.max(0.0), y: f64::from(place), y_err: 0.0 },
                     })
                 });
                 let weight = if faint { Weight::Faint } else { Weight::Normal };
                 Series { color: Some(0.0), style: Style::Points, points: each.collect(), weight, ..Series::default() }
             };
             let repeats = |row: &Row| if row.repeats.len() > 1 { row.repeats.clone() } else { Vec::new() };
+            let pale = rows
+                .iter()
+                .any(|row| row.repeats.len() > 1)
+                .then(|| format!(" (pale: each {})", self.over.join(" and ")));
             let values = Chart {
-                x: axis(&self.of, Vec::new()),
+                x: axis(self.of.clone() + &pale.unwrap_or_default(), Vec::new()),
                 y: axis("", names),
                 series: vec![series(true, &repeats), series(false, &|row| vec![row.mean])],
                 ..Chart::default()

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::labels::{Chains, classes};
+use super::labels::{Chains, Judged, classes};
 use super::scores::predicted;
 use crate::nodes::groups::{By, Group};
 use crate::nodes::train::estimates;
@@ -27,6 +27,8 @@ pub struct Commonest {
     /// The axis or column that the stretches are of.
     #[serde(default = "time")]
     along: String,
+    #[serde(flatten)]
+    judged: Judged,
     #[serde(flatten)]
     by: By,
 }
@@ -55,11 +57,11 @@ impl Method for Commonest {
 
     fn reads(&self) -> Vec<(&'static str, &str)> {
         let along = (!self.stretches.is_empty()).then_some(("along", &self.along));
-        self.by.reads([("of", &self.of)].into_iter().chain(along))
+        self.by.reads([("of", &self.of)].into_iter().chain(along)).into_iter().chain(self.judged.reads()).collect()
     }
 
     fn gathers(&self) -> Vec<&str> {
-        self.reads().into_iter().filter(|read| read.0 != "by").map(|read| read.1).collect()
+        self.reads().into_iter().filter(|read| ["of", "along"].contains(&read.0)).map(|read| read.1).collect()
     }
 
     fn outputs(&self, input: &Shape) -> Vec<Output> {
@@ -73,14 +75,15 @@ impl Method for Commonest {
 
     fn run(&self, task: &Task) -> Result<Outputs> {
         self.by.each(task, |group| {
+            let rows = self.judged.of(group)?;
             if self.stretches.is_empty() {
-                return self.count(group, &group.rows, "").map(Outputs::new);
+                return self.count(group, &rows, "").map(Outputs::new);
             }
-            let (along, times) = (&self.along, group.rows.numbers(&self.along)?);
+            let (along, times) = (&self.along, rows.numbers(&self.along)?);
             let stretch = |&[from, to]: &[f64; 2]| {
                 let within = (0..times.len()).filter(|&row| (from..to).contains(&times[row])).collect_vec();
                 ensure!(!within.is_empty(), "no row has `{along}` in [{from}, {to}); mend `stretches`");
-                let row = self.count(group, &group.rows.take(&within)?, &format!(" in [{from}, {to})"))?;
+                let row = self.count(group, &rows.take(&within)?, &format!(" in [{from}, {to})"))?;
                 let names = self.ends().into_iter().chain(row.columns().map(|(name, _)| name.to_owned())).collect_vec();
                 row.with_constants(self.ends().into_iter().zip([from, to].map(Scalar::from))).project(names)
             };
@@ -100,7 +103,7 @@ impl Commonest {
     }
 
     fn count(&self, group: &Group, rows: &Table, stretch: &str) -> Result<Table> {
-        let ((names, places), chains) = (classes(&rows.values(&self.of)?), Chains::new(group.task, rows)?);
+        let ((names, places), chains) = (classes(&rows.values(&self.of)?), Chains::new(group.task, rows, None)?);
         chains.check(group);
         let counts = places.iter().copied().counts();
         let ranked = (0..names.len()).sorted_by_key(|class| std::cmp::Reverse(counts[class])).collect_vec();

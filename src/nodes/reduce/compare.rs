@@ -30,8 +30,8 @@ impl Method for Compare {
         self.question.gathers()
     }
 
-    fn outputs(&self, input: &Shape) -> Vec<Output> {
-        self.question.shape(input).main()
+    fn outputs(&self, _: &Shape) -> Vec<Output> {
+        self.question.shape().main()
     }
 
     fn run(&self, task: &Task) -> Result<Outputs> {

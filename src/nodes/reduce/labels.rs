@@ -1,15 +1,58 @@
-//! What the reductions of labels share: a column as classes, and errors that count each chain once.
+//! What the reductions of labels share: held-out rows, a column as classes, and errors that count each chain once.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use itertools::Itertools;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use crate::nodes::Task;
 use crate::nodes::groups::Group;
-use crate::nodes::train::{CHAIN, TIME};
+use crate::nodes::train::{CHAIN, SPLIT, TIME, split_name};
 use crate::stats::{Clusters, Estimate, Share};
-use crate::table::{Scalar, Table};
+use crate::table::{Scalar, Selection, Table};
 
 const SEED: &str = "seed";
+
+/// A network has learnt the labels of its training rows, so those flatter every measure of them.
+#[derive(Debug, Deserialize, Serialize, JsonSchema)]
+pub struct Judged {
+    /// The rows that count, by their `split`. By default the held-out ones; all with `by: [split]` or without that
+    /// column.
+    rows: Option<Part>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Part {
+    /// Those on whose chains no model was trained.
+    Test,
+    /// Those on whose chains a model was trained.
+    Train,
+    /// Both.
+    All,
+}
+
+impl Judged {
+    pub fn reads(&self) -> Option<(&'static str, &str)> {
+        self.rows.is_some_and(|part| part != Part::All).then_some(("rows", SPLIT))
+    }
+
+    pub fn of(&self, group: &Group) -> Result<Table> {
+        let is_mixed = group.rows.has(SPLIT) && !group.place.contains_key(SPLIT);
+        let part = self.rows.unwrap_or(if is_mixed { Part::Test } else { Part::All });
+        if part == Part::All {
+            return Ok(group.rows.clone());
+        }
+        let name = split_name(part == Part::Test);
+        let rows = group.rows.select(&Selection::default().and(&[(SPLIT.to_owned(), name.into())].into()))?;
+        ensure!(
+            rows.rows() > 0,
+            "no row has `{SPLIT}` = {name}; give the models a `holdout` or encode another simulation, \
+             or write `rows: all` to take the rows as they are"
+        );
+        Ok(rows)
+    }
+}
 
 /// The different values in order, and the place of each cell among them.
 pub fn classes(cells: &[Scalar]) -> (Vec<Scalar>, Vec<usize>) {
@@ -28,9 +71,23 @@ pub struct Chains {
 
 impl Chains {
     /// A chain is known by its point and its number. Without that column, a chain is one row and its copies.
-    pub fn new(task: &Task, rows: &Table) -> Result<Self> {
-        let axes = task.keys().iter().take_while(|key| ![CHAIN, TIME, "copy"].contains(&key.as_str()));
-        let points = rows.group_numbers(&axes.filter(|&axis| axis != SEED && rows.has(axis)).collect_vec())?;
+    pub fn new(task: &Task, rows: &Table, label: Option<&str>) -> Result<Self> {
+        let within = [SEED, CHAIN, TIME, "copy"];
+        let keys = task.keys().iter().map(String::as_str);
+        let mut axes = keys.filter(|key| !within.contains(key) && rows.has(key)).collect_vec();
+        // A file may number the chains of each class from 0. Then it takes the label to tell its rows apart.
+        let tells_apart = |more: Option<&str>| {
+            let names = axes.iter().copied().chain(within).chain(more).filter(|name| rows.has(name)).collect_vec();
+            anyhow::Ok(rows.group_numbers(&names)?.contains(&(rows.rows() - 1)))
+        };
+        if label.is_some_and(|label| !axes.contains(&label))
+            && rows.has(CHAIN)
+            && !tells_apart(None)?
+            && tells_apart(label)?
+        {
+            axes.extend(label);
+        }
+        let points = rows.group_numbers(&axes)?;
         let chains = if rows.has(CHAIN) {
             rows.group_numbers(&[CHAIN])?
         } else if rows.has("copy") {

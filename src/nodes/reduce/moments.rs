@@ -6,8 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::series::Series;
 use crate::nodes::groups::{By, Group};
+use crate::nodes::load::PARAMETERS;
 use crate::nodes::{Cost, Files, Invalid, Kind, Load, Method, Output, Outputs, Shape, Task};
 use crate::stats::{self, Means};
+use crate::table::Table;
 
 const ESTIMATES: [&str; 3] = ["M", "chi", "U"];
 const TAU: &str = "tau";
@@ -70,6 +72,7 @@ impl Method for Moments {
 impl Moments {
     /// The moments of one point, and its τ.
     fn measure(&self, group: &Group, series: &Series) -> Result<(Means, f64)> {
+        Self::check_one_point(&series.rows)?;
         let mut m = series.rows.numbers(&self.of)?;
         if m.iter().fold(false, |signed, &m| signed | (m < 0.0)) {
             m = m.iter().map(|m| m.abs()).collect();
@@ -88,6 +91,18 @@ impl Moments {
             return Ok((means, series.time(tau)));
         }
         Ok((stats::moments(&m, &series.lengths, tau, self.sites(series)?), series.time(tau)))
+    }
+
+    /// A loaded array has its parameters as columns, where a simulation has axes.
+    fn check_one_point(rows: &Table) -> Result<()> {
+        let names = if rows.has(PARAMETERS) { rows.take(&[0])?.scalars(PARAMETERS)?.pop().flatten() } else { None };
+        for name in names.map(|names| names.to_string()).unwrap_or_default().lines().filter(|name| rows.has(name)) {
+            ensure!(
+                !rows.group_numbers(&[name])?.contains(&1),
+                "the rows differ in `{name}`; add `by: [{name}]`, or call that label `chain` if it counts runs of one system"
+            );
+        }
+        Ok(())
     }
 
     fn sites(&self, Series { rows, .. }: &Series) -> Result<f64> {

@@ -5,10 +5,10 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::labels::{Chains, classes};
+use super::labels::{Chains, Judged, classes};
 use super::tsne::PLANE;
 use crate::learn::{Samples, nearest};
-use crate::nodes::groups::{By, Group};
+use crate::nodes::groups::By;
 use crate::nodes::train::{Features, estimates};
 use crate::nodes::{Cost, Files, Invalid, Kind, Load, Method, Output, Outputs, Shape, Task};
 use crate::table::{Table, number_column};
@@ -29,6 +29,8 @@ pub struct Neighbours {
     #[serde(default = "one")]
     #[schemars(range(min = 1, max = 1000))]
     nearest: usize,
+    #[serde(flatten)]
+    judged: Judged,
     #[serde(flatten)]
     by: By,
 }
@@ -51,7 +53,8 @@ impl Method for Neighbours {
     }
 
     fn reads(&self) -> Vec<(&'static str, &str)> {
-        self.by.reads(self.features.iter().map(|name| ("features", name)).chain([("label", &self.label)]))
+        let own = self.features.iter().map(|name| ("features", name)).chain([("label", &self.label)]);
+        self.by.reads(own).into_iter().chain(self.judged.reads()).collect()
     }
 
     fn gathers(&self) -> Vec<&str> {
@@ -75,13 +78,13 @@ impl Method for Neighbours {
     }
 
     fn run(&self, task: &Task) -> Result<Outputs> {
-        self.by.each(task, |group| self.measure(group).map(Outputs::new))
+        self.by.each(task, |group| self.measure(task, &self.judged.of(group)?).map(Outputs::new))
     }
 }
 
 impl Neighbours {
-    fn measure(&self, Group { task, rows, .. }: &Group) -> Result<Table> {
-        let (features, chains) = (Features::read(rows, &self.features)?, Chains::new(task, rows)?);
+    fn measure(&self, task: &Task, rows: &Table) -> Result<Table> {
+        let (features, chains) = (Features::read(rows, &self.features)?, Chains::new(task, rows, Some(&self.label))?);
         let (labels, families) = (classes(&rows.values(&self.label)?).1, chains.chains.of_rows());
         let sizes = families.iter().counts();
         let fewest = rows.rows() - sizes.values().max().unwrap_or(&0);

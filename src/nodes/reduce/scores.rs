@@ -6,12 +6,12 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::labels::{Chains, classes};
+use super::labels::{Chains, Judged, classes};
 use crate::nodes::groups::{By, Group};
-use crate::nodes::train::{MOST_CLASSES, SPLIT, estimates, sides, split_name};
+use crate::nodes::train::{MOST_CLASSES, estimates, sides};
 use crate::nodes::{Cost, Files, Given, Invalid, Kind, Load, MAIN, Method, Output, Outputs, Reference, Shape, Task};
 use crate::stats::Share;
-use crate::table::{Scalar, Selection, Table, count_column};
+use crate::table::{Scalar, Table, count_column};
 
 const CLASSES: &str = "classes";
 const CONFUSION: &str = "confusion";
@@ -28,25 +28,14 @@ pub struct Scores {
     /// The column that holds the predicted class.
     #[serde(default = "predicted")]
     of: String,
-    /// The rows to score, by their `split`. By default the held-out ones; all with `by: [split]` or without that column.
-    rows: Option<Part>,
+    #[serde(flatten)]
+    judged: Judged,
     #[serde(flatten)]
     by: By,
 }
 
 pub(super) fn predicted() -> String {
     "predicted".into()
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-enum Part {
-    /// Those on whose chains no model was trained.
-    Test,
-    /// Those on whose chains a model was trained.
-    Train,
-    /// Both.
-    All,
 }
 
 impl Method for Scores {
@@ -67,8 +56,7 @@ impl Method for Scores {
     }
 
     fn reads(&self) -> Vec<(&'static str, &str)> {
-        let split = self.rows.is_some_and(|part| part != Part::All).then_some(("rows", SPLIT));
-        self.by.reads([("label", &self.label), ("of", &self.of)]).into_iter().chain(split).collect()
+        self.by.reads([("label", &self.label), ("of", &self.of)]).into_iter().chain(self.judged.reads()).collect()
     }
 
     fn gathers(&self) -> Vec<&str> {
@@ -94,27 +82,11 @@ impl Method for Scores {
     }
 
     fn run(&self, task: &Task) -> Result<Outputs> {
-        self.by.each(task, |group| self.score(group, &self.scored(group)?))
+        self.by.each(task, |group| self.score(group, &self.judged.of(group)?))
     }
 }
 
 impl Scores {
-    fn scored(&self, group: &Group) -> Result<Table> {
-        let is_mixed = group.rows.has(SPLIT) && !self.by.by.iter().any(|name| name == SPLIT);
-        let part = self.rows.unwrap_or(if is_mixed { Part::Test } else { Part::All });
-        if part == Part::All {
-            return Ok(group.rows.clone());
-        }
-        let name = split_name(part == Part::Test);
-        let rows = group.rows.select(&Selection::default().and(&[(SPLIT.to_owned(), name.into())].into()))?;
-        ensure!(
-            rows.rows() > 0,
-            "no row has `{SPLIT}` = {name}; give the models a `holdout` or encode another simulation, \
-             or write `rows: all` to score the rows as they are"
-        );
-        Ok(rows)
-    }
-
     fn labels(&self, task: &Task, rows: &Table) -> Result<Vec<Scalar>> {
         let Some(threshold) = &self.threshold else { return rows.values(&self.label) };
         let (names, places) = sides(threshold, task, rows, &self.label)?;
@@ -122,7 +94,7 @@ impl Scores {
     }
 
     fn score(&self, group: &Group, rows: &Table) -> Result<Outputs> {
-        let (label, of, chains) = (&*self.label, &*self.of, Chains::new(group.task, rows)?);
+        let (label, of, chains) = (&*self.label, &*self.of, Chains::new(group.task, rows, Some(&self.label))?);
         let (names, places) = classes(&[self.labels(group.task, rows)?, rows.values(of)?].concat());
         let (truth, predicted) = places.split_at(rows.rows());
         let is_word = |class: usize| names[class].number().is_none();

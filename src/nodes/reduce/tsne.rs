@@ -70,14 +70,16 @@ impl Method for Tsne {
     }
 
     fn outputs(&self, input: &Shape) -> Vec<Output> {
-        let kept = Shape::default().keys(&input.keys).columns(input.columns.iter().filter(|name| is_kept(name)));
+        let kept = Shape::default()
+            .keys(&input.keys)
+            .columns(input.columns.iter().filter(|name| is_kept(name) && !input.is_wide(name)));
         let main = Shape::union([&self.by.keys(input), &kept]).columns(PLANE);
         vec![(MAIN, main), (QUALITY, self.by.keys(input).columns(MEASURES))]
     }
 
     fn cost(&self, input: &Load) -> Cost {
         let rows = self.sample.map_or(input.rows, |most| input.rows.min(most as f64));
-        let steps = self.iterations as f64 * (1.5e-7 + 4e-9 * self.perplexity);
+        let steps = self.iterations as f64 * (2.3e-8 + 6e-10 * self.perplexity) * rows.sqrt().sqrt();
         let seconds = 2e-3 + rows * (steps + 3e-11 * rows * input.width);
         let memory = rows * (200.0 * self.perplexity + 12.0 * input.width);
         Cost { seconds, rows, bytes: 4e3 + 30.0 * rows, memory, ..Cost::default() }
@@ -88,10 +90,10 @@ impl Method for Tsne {
     }
 }
 
-/// Whether an input's column flows on. Configurations, codes and an earlier map do not.
+/// Whether an input's column of plain values flows on. Codes and an earlier map do not.
 fn is_kept(name: &str) -> bool {
     let is_code = name.strip_prefix("code_").is_some_and(|place| place.parse::<u32>().is_ok());
-    !(is_code || ["state", "code", "rho"].contains(&name) || PLANE.contains(&name))
+    !(is_code || name == "code" || PLANE.contains(&name))
 }
 
 impl Tsne {

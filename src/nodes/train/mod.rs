@@ -26,7 +26,8 @@ pub(crate) use learning::CURVE;
 pub use pca::Pca;
 pub(super) use sequences::{Sequences, TIME, Timing};
 pub(super) use split::{SIGNED, SPLIT, estimates, split_name};
-pub(super) use trained::{Trained, WEIGHTS, is_model_column};
+pub(crate) use trained::is_model_column;
+pub(super) use trained::{Trained, WEIGHTS};
 pub use vae::Vae;
 
 /// What is known of a model before it is trained, so that the nodes which apply it can be checked.
