@@ -6,15 +6,21 @@ seed: 1
 
 params:
   seeds: [1, 2, 3] # each has its own samples, trajectories, encoders and classifiers
+  shown: 1 # the one of them that the figures show
   dissent: uniform # the rule that the authors' own trajectory follows
   turning_point: 0.85
   equilibrium_start: ordered
   equilibrium_sweeps: 2000
   trajectories: 100 # of each mode, for training
   test_trajectories: 250 # of each mode
+  sensing: [{p: 0.85, sweeps: 100}, {p: 0.92, sweeps: 100}, {sweeps: 100}, {p: 0.7, sweeps: 50}]
 profiles:
-  minority: {dissent: minority, turning_point: 0.894} # the second reading of the paper
-  paper: {equilibrium_start: random, equilibrium_sweeps: 1e5}
+  minority: # the second reading of the paper
+    dissent: minority
+    turning_point: 0.894
+    # At two thirds of the noise, a site leaves a lone majority as often as under the first reading.
+    sensing: [{p: 0.894, sweeps: 100}, {p: 0.947, sweeps: 100}, {sweeps: 100}, {p: 0.8, sweeps: 50}]
+  paper: {equilibrium_start: random, equilibrium_sweeps: 1e5} # its literal sizes
 
 nodes:
   # One snapshot of each of 4,000 chains.
@@ -34,7 +40,7 @@ nodes:
   figure_2:
     plot: lattice
     from: equilibrium
-    where: {seed: 1, p: [0.6, 0.75, 0.8, 0.82, 0.85, 0.95]}
+    where: {seed: $shown, p: [0.6, 0.75, 0.8, 0.82, 0.85, 0.95]}
     over: seed
     panel: p
     columns: 3
@@ -59,13 +65,13 @@ nodes:
   # Every score below comes from these, which no model has seen.
   test_ramps: {<<: *ramps, chains: $test_trajectories, seed: 1}
 
-  figure_3: {plot: lines, from: ramps, where: {seed: 1}, over: seed, x: t, y: m, color: mode, average: true}
+  figure_3: {plot: lines, from: ramps, where: {seed: $shown}, over: seed, x: t, y: m, color: mode, average: true}
 
   # Add an encoder here, and it appears in the comparison.
   encoder:
     variants:
       method:
-        dbn: {train: dbn, from: equilibrium, over: p, sweep: {seed: $seeds}}
+        dbn: {train: dbn, from: equilibrium, over: p}
         pca81: {train: pca, from: ramps, over: mode, components: 81, holdout: 0.2}
         pca3: {train: pca, from: ramps, over: mode, components: 3, holdout: 0.2}
 
@@ -79,7 +85,6 @@ nodes:
     label: mode
     classes: [0, 1, 2, 3]
     holdout: 0.2
-    sweep: {seed: $seeds}
     variants:
       input:
         code: {features: code}
@@ -112,7 +117,6 @@ nodes:
     features: [code, m]
     shuffle_labels: true
     holdout: 0.5
-    sweep: {seed: $seeds}
   chance: {reduce: mean, from: shuffled, over: seed, of: accuracy, expect: {accuracy: {value: 0.25, within: 0.06}}}
 
   # Figures 4 and 5. What the DBN makes of a snapshot, and what the Bi-GRU makes of a trajectory.
@@ -121,7 +125,6 @@ nodes:
   map:
     reduce: tsne
     over: mode
-    sweep: {seed: $seeds}
     variants:
       points:
         snapshots: {from: test_codes, where: {method: dbn}, sample: 5000}
@@ -141,7 +144,7 @@ nodes:
   snapshots_by_mode: &snapshots
     plot: scatter
     from: map
-    where: {seed: 1, points: snapshots}
+    where: {seed: $shown, points: snapshots}
     over: [seed, method, points]
     x: tsne_1
     y: tsne_2
@@ -150,7 +153,7 @@ nodes:
   figure_4: {plot: panels, of: [snapshots_by_mode, snapshots_by_m]}
   figure_5:
     <<: *snapshots
-    where: {seed: 1, points: [training trajectories, test trajectories]}
+    where: {seed: $shown, points: [training trajectories, test trajectories]}
     over: [seed, method, input]
     panel: points
 
@@ -160,7 +163,7 @@ nodes:
     simulate: majority_vote
     dissent: $dissent
     L: 28
-    schedule: [{p: 0.85, sweeps: 100}, {p: 0.92, sweeps: 100}, {sweeps: 100}, {p: 0.7, sweeps: 50}]
+    schedule: $sensing
     sweep: {seed: $seeds}
     chains: 20
     burn_in: 300
@@ -184,7 +187,7 @@ nodes:
   course: &course
     plot: lines
     from: long_runs
-    where: {seed: 1, chain: 0}
+    where: {seed: $shown, chain: 0}
     over: seed
     x: t
     y: [m, p]

@@ -47,6 +47,15 @@ pub struct Storey {
     pub contrast: Contrast,
 }
 
+/// How training went.
+#[derive(Debug, Serialize)]
+pub struct History {
+    /// For each epoch of each machine, the mean square by which its reconstructions missed its input.
+    pub losses: Vec<Vec<f64>>,
+    /// The largest standard deviation over the rows of a unit of the code.
+    pub spread: f32,
+}
+
 /// All that training changes.
 #[derive(Default, Serialize, Deserialize)]
 struct State {
@@ -59,8 +68,8 @@ struct State {
 }
 
 impl Dbn {
-    /// The network, and for each epoch of each machine the mean square by which its reconstructions missed its input.
-    pub fn train(samples: &Samples, greedy: &Greedy, mut watch: impl Watch) -> Result<(Self, Vec<Vec<f64>>), Error> {
+    /// Trains on `samples`. `watch` follows each step.
+    pub fn train(samples: &Samples, greedy: &Greedy, mut watch: impl Watch) -> Result<(Self, History), Error> {
         let sites = samples.rows.first().map_or(0, Row::width);
         samples.check_width(sites)?;
         if samples.rows.len() < 2 {
@@ -71,6 +80,7 @@ impl Dbn {
         let mut seeds = Xoshiro256PlusPlus::seed_from_u64(greedy.seed);
         let mut state: State = watch.resume().unwrap_or_default();
         let (mut below, mut means, mut buffer) = (Vec::new(), vec![0.0; sites], Matrix::default());
+        let mut spread = 0.0;
 
         for (depth, storey) in greedy.storeys.iter().enumerate() {
             let mut rng = Xoshiro256PlusPlus::seed_from_u64(seeds.random());
@@ -111,11 +121,12 @@ impl Dbn {
             let spreads: Vec<f32>;
             (means, spreads) =
                 moments(&Samples::real(&below, storey.width), &[Transform::IDENTITY])?.into_iter().unzip();
-            if spreads.iter().all(|&spread| spread < LEAST_SPREAD) {
+            spread = spreads.into_iter().fold(0.0, f32::max);
+            if spread < LEAST_SPREAD {
                 return Err(Error::Collapsed { layer: depth + 1 });
             }
         }
-        Ok((Self { standard, machines: state.machines }, state.losses))
+        Ok((Self { standard, machines: state.machines }, History { losses: state.losses, spread }))
     }
 }
 
@@ -177,8 +188,9 @@ mod tests {
 
     fn greedy(first: Units) -> Greedy {
         let contrast = Contrast { steps: 2, rate: 0.01, momentum: 0.5, weight_decay: 1e-4 };
-        let storeys = [(20, -3.0), (7, 0.0), (3, 0.0)];
-        let storeys = storeys.map(|(width, bias)| Storey { width, weight_sd: 0.5, bias, epochs: 2, contrast }).into();
+        let storeys = [(20, 0.15, if first == Units::Bernoulli { -3.0 } else { 0.0 }), (7, 1.0, 0.0), (3, 1.0, 0.0)];
+        let storeys =
+            storeys.map(|(width, weight_sd, bias)| Storey { width, weight_sd, bias, epochs: 2, contrast }).into();
         Greedy { storeys, first, batch: 8, transforms: Transform::signs(), seed: 1 }
     }
 
@@ -186,7 +198,7 @@ mod tests {
     fn training_that_is_interrupted_after_every_step_ends_in_the_same_bytes() {
         let values = noise(21 * 5, 1);
         let (samples, greedy) = (Samples::real(&values, 5), greedy(Units::Bernoulli));
-        let bytes = |(dbn, losses)| Model::Dbn(dbn).to_bytes(&losses).unwrap();
+        let bytes = |(dbn, history)| Model::Dbn(dbn).to_bytes(&history).unwrap();
         let mut saved = None;
         for _ in 0..3 * 2 * 3 {
             let stopped = Dbn::train(&samples, &greedy, Interrupter { saved: &mut saved, steps: 1 });

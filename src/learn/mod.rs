@@ -35,7 +35,7 @@ pub use contrast::Contrast;
 pub use dbn::Dbn;
 pub use dealer::load_rows;
 pub use feed::{Frames, Source, values_held};
-pub use greedy::{Greedy, Storey};
+pub use greedy::{Greedy, History, Storey};
 pub use layers::Pooling;
 pub use model::Model;
 pub use neighbours::{Neighbour, nearest};

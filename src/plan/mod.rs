@@ -8,6 +8,7 @@ mod manifest;
 mod models;
 mod order;
 mod recipe;
+mod seeds;
 mod tasks;
 mod wiring;
 

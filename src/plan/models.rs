@@ -144,7 +144,7 @@ impl Models {
     fn applying(&mut self, recipe: &Arc<Recipe>, encode: &Encode, applied: Applied) -> Result<Arc<Recipe>, Invalid> {
         let json = serde_json::to_string(&applied).expect("names and numbers are JSON");
         let manifest = format!(r#"{},"model":{json}"#, recipe.manifest);
-        let method = Box::new(encode.applying(applied.clone())?);
+        let method = Arc::new(encode.applying(applied.clone())?);
         let both = || [Arc::clone(recipe), Arc::new(Recipe { method, manifest, ..**recipe })];
         Ok(Arc::clone(&self.recipes.entry((Arc::as_ptr(recipe), applied)).or_insert_with(both)[1]))
     }

@@ -11,12 +11,13 @@ use crate::store::Digest;
 use crate::table::{Coordinates, suggest};
 
 /// A method with all its settings.
+#[derive(Clone)]
 pub(crate) struct Recipe {
     pub kind: Kind,
     pub name: &'static str,
     pub version: u32,
     pub resamples: bool,
-    pub method: Box<dyn AnyMethod>,
+    pub method: Arc<dyn AnyMethod>,
     /// The file's seed and the node's, where the method uses them.
     pub seeds: Option<[u64; 2]>,
     pub stream: Option<Digest>,
@@ -205,17 +206,25 @@ impl Recipe {
     }
 
     fn new(entry: &Entry, method: Box<dyn AnyMethod>, seeds: [u64; 2]) -> serde_json::Result<Self> {
+        let (&Entry { kind, name, version, resamples, .. }, method) = (entry, method.into());
+        let unseeded =
+            Self { kind, name, version, resamples, method, seeds: None, stream: None, manifest: String::new() };
+        unseeded.with_seeds(entry.seeded.then_some(seeds))
+    }
+
+    /// The same method and settings under these seeds.
+    pub(super) fn with_seeds(self, seeds: Option<[u64; 2]>) -> serde_json::Result<Self> {
         // Another crate can switch serde_json to keeping keys in the order of insertion.
         let sorted = |mut json: Json| {
             json.sort_all_objects();
             json
         };
-        let seeds = entry.seeded.then_some(seeds);
-        let stream = method.stream().map(|stream| Digest::of_json(&(entry.name, seeds, sorted(stream))));
+        let Self { kind, name, version, .. } = self;
+        let stream = self.method.stream().map(|stream| Digest::of_json(&(name, seeds, sorted(stream))));
         let seed = seeds.map_or(Json::Null, |[file, node]| json!({"file": file, "node": node}));
-        let (kind, name, version, settings) = (entry.kind, entry.name, entry.version, sorted(method.settings()?));
+        let settings = sorted(self.method.settings()?);
         let manifest =
             format!(r#""method":"{}: {name}","version":{version},"seed":{seed},"settings":{settings}"#, kind.key());
-        Ok(Self { kind, name, version, resamples: entry.resamples, method, seeds, stream, manifest })
+        Ok(Self { seeds, stream, manifest, ..self })
     }
 }

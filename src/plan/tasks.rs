@@ -10,6 +10,7 @@ use super::axes::{Pairing, union};
 use super::gather::{self, Group, Upstream};
 use super::models::Models;
 use super::recipe::Point;
+use super::seeds::Seeds;
 use super::wiring::{self, Wirings};
 use super::{Node, Plan, Task, node_and_output};
 use crate::experiment::{self, Mistakes, Span, Variant};
@@ -22,6 +23,7 @@ use crate::table::{Coordinates, Scalar, describe, suggest};
 pub(super) struct Planner {
     wirings: Wirings,
     models: Models,
+    seeds: Seeds,
     /// The node that each set of random streams belongs to, where it is written, and where it is named.
     streams: HashMap<Digest, (usize, Span, Span)>,
 }
@@ -211,6 +213,7 @@ impl Demand<'_> {
         let axes: HashSet<&str> = self.places().flat_map(|place| place.keys()).map(String::as_str).collect();
         for (point, group) in pairing.pairs() {
             let (point, Group { coordinates, sources }) = (points[point], &groups[group]);
+            let point = &planner.seeds.inherit(point, coordinates);
             let coordinates = union(coordinates, &point.coordinates);
             let point = &planner.models.prepare(plan, point, sources, mistakes)?;
             let site = wiring::Site {

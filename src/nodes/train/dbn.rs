@@ -11,11 +11,15 @@ use super::learning::{CURVE, check_size};
 use super::split::{BYTES_PER_ROW, Data, Split};
 use super::trained::{Notes, Trained};
 use super::{Holdout, Interface};
-use crate::learn::{self, Contrast, Greedy, Model, Storey, Units};
+use crate::learn::{self, Contrast, Greedy, History, Model, Storey, Units};
 use crate::nodes::{Cell, Cost, Files, Invalid, Kind, Load, MAIN, Method, Output, Outputs, Shape, Task};
 use crate::table::{Table, number_column};
 
 const SCORES: [&str; 1] = ["mse"];
+/// A later network hardly notices a code whose units all have a smaller standard deviation.
+const FAINT: f32 = 0.01;
+/// In fewer steps at the usual rates, the weights stay near their random start.
+const FEW_STEPS: usize = 50;
 
 /// A deep belief network: a Gaussian–Bernoulli restricted Boltzmann machine under Bernoulli ones, each trained in turn
 /// by contrastive divergence. The default widths are those of Valle and Ruz.
@@ -38,8 +42,8 @@ struct Stack {
     /// Passes over the rows: one number for all layers, or one for each. By default 3, 5, and 10 from there on.
     #[schemars(inner(range(min = 1, max = 1_000_000)))]
     epochs: Vec<usize>,
-    /// The learning rate, for all layers or for each. By default 0.003 for the first (0.0003 with Gaussian units), and
-    /// 0.1 for the others.
+    /// The learning rate, for all layers or for each. By default 0.003, and 0.1 from there on. With Gaussian
+    /// units it is 0.0003, 0.003, and 0.03 from there on.
     #[schemars(inner(range(min = 0)))]
     rate: Vec<f64>,
     /// The standard deviation of the starting weights, for all layers or for each. By default it follows the widths,
@@ -89,7 +93,7 @@ impl Stack {
     fn prepare(&mut self) -> Result<(), Invalid> {
         let (depth, is_gaussian) = (self.layers.len(), self.hidden == Units::Gaussian);
         fill("epochs", &mut self.epochs, depth, &[3, 5, 10])?;
-        fill("rate", &mut self.rate, depth, &[if is_gaussian { 3e-4 } else { 3e-3 }, 0.1])?;
+        fill("rate", &mut self.rate, depth, if is_gaussian { &[3e-4, 3e-3, 0.03] } else { &[3e-3, 0.1] })?;
         fill("hidden_bias", &mut self.hidden_bias, depth, &[if is_gaussian { 0.0 } else { -6.0 }, 0.0])?;
         fill("weight_sd", &mut self.weight_sd, depth, &[])
     }
@@ -104,6 +108,7 @@ impl Stack {
         match (depth, self.hidden) {
             (0, Units::Bernoulli) => 2.8 / (sites as f64).sqrt(),
             (0, Units::Gaussian) => 0.64 / (sites.max(self.layers[0]) as f64).sqrt(),
+            (1, Units::Gaussian) => 1.92 / (self.layers[0] as f64).sqrt(),
             _ => (40.96 / self.layers[depth - 1] as f64).min(0.1),
         }
     }
@@ -188,7 +193,21 @@ impl Method for Dbn {
         let sites = split.features.width();
         let greedy = Greedy { transforms: split.transforms.clone(), seed, ..self.stack.greedy(sites) };
         check_size(greedy.sizes(sites).sum())?;
-        let (mut dbn, losses) = learn::Dbn::train(&split.samples(&split.train, &[], &[]), &greedy, task.watch())?;
+        let (mut dbn, History { losses, spread }) =
+            learn::Dbn::train(&split.samples(&split.train, &[], &[]), &greedy, task.watch())?;
+        if spread < FAINT {
+            task.warn(format!(
+                "the code is nearly constant: no unit's standard deviation is above {spread:.4}; \
+                 raise `weight_sd` or `epochs`, or lower `rate`"
+            ));
+        }
+        let batches = split.train.len().div_ceil(self.stack.batch);
+        if let Some((layer, epochs)) = (1..).zip(&self.stack.epochs).find(|&(_, epochs)| epochs * batches < FEW_STEPS) {
+            let steps = epochs * batches;
+            task.warn(format!(
+                "layer {layer} is hardly trained after step {steps}, its last; raise `epochs`, or lower `batch`"
+            ));
+        }
 
         let misses = dbn.misses(&split.samples(split.scored(), &[], &[]))?;
         let means = split.means(split.scored(), [misses.into_iter().map(f64::from).collect()]);
