@@ -124,7 +124,6 @@ impl<'a> Run<'a> {
         let presence = store.create().and_then(|()| self.announce(has_work));
         // A cache that cannot be written still serves a run that has nothing to add.
         let presence = if has_work { Some(presence?) } else { presence.ok() };
-        store.sweep_checkpoints();
         self.checkpoints = options.checkpoints.clone();
         // Each pass can uncover damage one node further up.
         let mut passes_left = plan.nodes.len() + 1;
@@ -133,6 +132,7 @@ impl<'a> Run<'a> {
                 Some(cluster) => slurm::run(self, options, cluster)?,
                 None => schedule::run(self, options, budget),
             }
+            store.sweep_checkpoints();
             self.stop_if_interrupted()?;
             let damaged = (0..self.ends.len()).any(|id| self.failure(id).is_some_and(is_damage));
             if !damaged || passes_left == 0 {

@@ -68,7 +68,8 @@ impl Store {
         fs::remove_dir_all(self.checkpoint_folder(key)).ok();
     }
 
-    /// Removes the checkpoints of finished tasks, which a run leaves if it is killed just after recording one.
+    /// Removes the checkpoints of finished tasks. A run leaves some if it is killed just after recording one, or if
+    /// another run finishes the task first.
     pub fn sweep_checkpoints(&self) {
         let finished = keys(&self.root.join(AREA)).filter(|&(key, _)| self.whole_record(key).is_some());
         finished.for_each(|(key, _)| self.drop_checkpoints(key));

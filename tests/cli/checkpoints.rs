@@ -8,13 +8,25 @@ use std::time::Duration;
 use crate::project::{Project, says};
 use crate::running::{Running, files, places, same_files};
 
-/// One bundle of 32 points, whose 120 strides of 2048 sweeps log far more than a pipe holds. The burn-in takes 10.
-const RUNS: &str = "
-params: {burn_in: 20480, temperatures: {from: 2, to: 2.31, count: 32}}
+/// One bundle of 32 points, for 20 strides of 2048 sweeps, of which the burn-in takes 3. With this long a name, each
+/// stride logs a fifth of what a pipe holds.
+static RUNS: LazyLock<String> = LazyLock::new(|| {
+    "
+params: {burn_in: 6144, temperatures: {from: 2, to: 2.31, count: 32}}
 nodes:
-  runs: {simulate: ising, lattice: square, L: 32, sweep: {T: $temperatures}, chains: 2, burn_in: $burn_in, samples: 450, every: 500}
+  runs:
+    simulate: ising
+    variants: {A: {LONG: {lattice: square}}}
+    sweep: {T: $temperatures}
+    L: 32
+    chains: 2
+    burn_in: $burn_in
+    samples: 70
+    every: 500
   moments: {reduce: moments, from: runs}
-";
+"
+    .replace("LONG", &"long".repeat(100))
+});
 
 const TRAINING: &str = "
 nodes:
@@ -22,7 +34,7 @@ nodes:
   model: {train: classifier, from: runs, label: T, layers: [8], epochs: 50, batch: 4}
 ";
 
-static CLEAN: LazyLock<Project> = LazyLock::new(|| finished(RUNS));
+static CLEAN: LazyLock<Project> = LazyLock::new(|| finished(&RUNS));
 
 fn finished(experiment: &str) -> Project {
     let project = Project::new(experiment);
@@ -31,7 +43,7 @@ fn finished(experiment: &str) -> Project {
 }
 
 fn interrupt(project: &Project, strides: usize, arguments: &[&str]) -> String {
-    let outcome = Running::start(project, arguments).until("[T = 2] is at", strides).stop("INT");
+    let outcome = Running::start(project, arguments).until("T = 2] is at", strides).stop("INT");
     assert_eq!(outcome.status, 130, "{}", outcome.stderr);
     outcome.stderr
 }
@@ -58,9 +70,9 @@ fn lost_nothing(stopped: &str, resumed: &str) -> usize {
 
 #[test]
 fn a_signal_saves_the_work_and_a_plain_run_resumes_it() {
-    for (signal, status, strides) in [("INT", 130, 1), ("TERM", 143, 30)] {
-        let project = Project::new(RUNS);
-        let stopped = Running::start(&project, &[]).until("[T = 2] is at", strides).stop(signal);
+    for (signal, status, strides) in [("INT", 130, 1), ("TERM", 143, 5)] {
+        let project = Project::new(&RUNS);
+        let stopped = Running::start(&project, &[]).until("T = 2] is at", strides).stop(signal);
         assert_eq!(stopped.status, status);
         says(&stopped.stderr, &["interrupted", "to resume"]);
         assert!(!project.path("results").exists());
@@ -99,7 +111,7 @@ fn a_finished_map_of_several_is_not_made_again() {
 
 #[test]
 fn runs_without_locks_may_share_their_checkpoints() {
-    let project = Project::new(RUNS);
+    let project = Project::new(&RUNS);
     fs::create_dir_all(project.path("cache/locks")).unwrap();
     let ahead = Running::start(&project, &["--checkpoint", "1ms"]).until("saved a checkpoint", 32);
     let behind = Running::start(&project, &["--checkpoint", "20ms"]).until("resumes", 32);
@@ -113,7 +125,7 @@ fn runs_without_locks_may_share_their_checkpoints() {
 
 #[test]
 fn an_interrupted_run_leaves_the_last_results_alone() {
-    let project = Project::new(RUNS);
+    let project = Project::new(&RUNS);
     project.run(&["--set", "temperatures=[3]"]);
     let before = files(&project.path("results"));
     interrupt(&project, 1, &[]);
@@ -122,20 +134,20 @@ fn an_interrupted_run_leaves_the_last_results_alone() {
 
 #[test]
 fn chains_resume_in_other_company() {
-    let project = Project::new(RUNS);
-    interrupt(&project, 12, &["--set", "temperatures={from: 2, to: 2.3, count: 16}"]);
+    let project = Project::new(&RUNS);
+    interrupt(&project, 4, &["--set", "temperatures={from: 2, to: 2.3, count: 16}"]);
     // Half of the lanes now start at 0, and the others join them later.
     interrupt(&project, 1, &["--jobs", "1"]);
-    project.run(&["--set", "temperatures=[2.02]", "runs"]);
+    project.run(&["--set", "temperatures=[2.02]"]);
     assert_eq!(places(&project.call("run", &["-v"]).stderr, "resumes").len(), 31);
     same_files(&project, &CLEAN, &["results", "cache/data", "cache/ends"]);
 }
 
 #[test]
 fn a_checkpoint_serves_only_its_own_settings() {
-    let project = Project::new(RUNS);
+    let project = Project::new(&RUNS);
     let stopped = interrupt(&project, 1, &[]);
-    for change in ["burn_in=20481", "seed=5"] {
+    for change in ["burn_in=6145", "seed=5"] {
         let changed = project.call("run", &["-v", "--set", change]);
         assert!(changed.status == 0 && !changed.stderr.contains("resumes"), "{}", changed.stderr);
     }
@@ -145,8 +157,8 @@ fn a_checkpoint_serves_only_its_own_settings() {
 
 #[test]
 fn a_damaged_checkpoint_is_dropped() {
-    let project = Project::new(RUNS);
-    interrupt(&project, 12, &[]);
+    let project = Project::new(&RUNS);
+    interrupt(&project, 4, &[]);
     let saved = files(&project.path("cache/checkpoints"));
     let of_kind = |kind: &str| saved.iter().filter(|(name, _)| name.contains(kind)).collect::<Vec<_>>();
     let mut victims = 0;
@@ -197,13 +209,13 @@ fn finished_bundles_are_not_run_again() {
 fn a_checkpoint_that_cannot_be_written_fails_its_task() {
     let training = Project::new(TRAINING);
     training.run(&["runs"]);
-    for project in [Project::new(RUNS), training] {
+    for project in [Project::new(&RUNS), training] {
         project.write("cache/checkpoints", "a file in the folder's way");
         let outcome = project.call("run", &["--checkpoint", "0s"]);
         assert_eq!(outcome.status, 1);
         says(&outcome.stderr, &["cannot write a checkpoint", "cache/checkpoints/"]);
     }
-    let project = Project::new(RUNS);
+    let project = Project::new(&RUNS);
     project.write("cache/checkpoints", "");
     says(&interrupt(&project, 1, &[]), &["work was lost", "cannot write a checkpoint"]);
 }
@@ -219,13 +231,13 @@ fn a_checkpoint_that_finds_no_room_says_so() {
 
 #[test]
 fn the_cache_commands_know_checkpoints_and_end_states() {
-    let project = Project::new(RUNS);
+    let project = Project::new(&RUNS);
     let cache = |command: &str, more: &[&str]| {
         let outcome = project.spinodal(&[&["cache", command, "--json"], more].concat());
         serde_json::from_str::<serde_json::Value>(&outcome.stdout).unwrap()
     };
     let count = |area: &str| files(&project.path("cache").join(area)).len();
-    interrupt(&project, 12, &[]);
+    interrupt(&project, 4, &[]);
     cache("gc", &["--delete"]);
     assert!(count("checkpoints") == 64 && cache("size", &[])["states"]["files"] == 64);
     fs::write(&project.files("cache/checkpoints/*/states*")[0], "damaged").unwrap();
@@ -243,7 +255,7 @@ fn the_cache_commands_know_checkpoints_and_end_states() {
 
 #[test]
 fn a_second_ctrl_c_ends_a_run_that_is_stuck() {
-    let project = Project::new(RUNS);
+    let project = Project::new(&RUNS);
     let mut running = Running::start(&project, &[]).until("is at", 1);
     let mut pipe = running.pipe.try_clone().unwrap();
     std::thread::spawn(move || while pipe.write_all(b"\n").is_ok() {});

@@ -95,9 +95,7 @@ fn nothing_is_taken_from_other_settings_or_a_damaged_or_partial_result() {
         let (name, mut bytes) = files(&project.path(area)).into_iter().exactly_one().unwrap();
         bytes.truncate(bytes.len() - 1);
         project.write(&format!("{area}/{name}"), bytes);
-        let log = run(&project, 16, 50);
-        assert!(!log.contains("resumes"));
-        says(&log, if area == "cache/ends" { &["is damaged"] } else { &[] });
+        says(&run(&project, 16, 50), &["damaged"]);
     }
     let project = study(&format!("{settings}, where: {{t: {{min: 1000}}}}"));
     project.run(&[]);

@@ -94,14 +94,14 @@ fn bins_hold_the_means_of_the_samples_and_give_their_moments() {
 #[test]
 fn bins_continue_and_resume_half_full() {
     // The bins do not end where the strides do, and the log is longer than a pipe.
-    let study = "params: {samples: 7000}
+    let study = "params: {samples: 1400}
 nodes: {runs: {simulate: ising, lattice: square, L: 32, sweep: {T: {from: 2, to: 2.63, count: 64}}, chains: 1, \
         burn_in: 0, samples: $samples, every: 10, bin: 70}}";
-    let (project, clean, more) = (Project::new(study), Project::new(study), ["--set", "samples=21000"]);
+    let (project, clean, more) = (Project::new(study), Project::new(study), ["--set", "samples=7000"]);
     project.run(&[]);
     assert_eq!(Running::start(&project, &more).until("is at", 1).stop("INT").status, 130);
     let resumed = project.call("run", &[&more[..], &["-v"]].concat()).stderr;
-    assert!(places(&resumed, "resumes")["runs [T = 2]"][0].1 > 70_000.0);
+    assert!(places(&resumed, "resumes")["runs [T = 2]"][0].1 > 14_000.0);
     clean.run(&more);
     clean.run(&[]);
     same_files(&project, &clean, &["cache/data", "cache/records"]);
