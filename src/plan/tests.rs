@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use arrow_array::{ArrayRef, FixedSizeListArray, Float32Array};
+use arrow_schema::{DataType, Field};
 use serde_json::{Value as Json, json};
 
 use super::*;
@@ -30,12 +32,21 @@ const NODES: &str = "
 {simulate: MODEL, network: erdos_renyi, N: 20, degree: 4}
 {simulate: MODEL, network: watts_strogatz, N: 20, degree: 4, rewiring: 0.1}
 {simulate: MODEL, network: edge_list, file: a.dat}
+{simulate: bchs, L: 4, lattice: square, schedule: [{q: 0.1}, {q: 0.2, sweeps: 3}]}
+{simulate: bchs, L: 4, lattice: square, schedule: [{q: 0.1}, {q: 0.2, sweeps: 4}]}
+{simulate: majority_vote, L: 4, lattice: square, schedule: [{q: 0.1}, {q: 0.2, sweeps: 3}]}
+{simulate: majority_vote, L: 4, lattice: square, schedule: [{q: 0.1}, {q: 0.2, sweeps: 4}]}
+{simulate: ising, L: 4, lattice: square, schedule: [{T: 0.1}, {T: 0.2, sweeps: 3}]}
+{simulate: ising, L: 4, lattice: square, schedule: [{T: 0.1}, {T: 0.2, sweeps: 4}]}
+{simulate: potts, L: 4, lattice: square, schedule: [{T: 0.1}, {T: 0.2, sweeps: 3}]}
+{simulate: potts, L: 4, lattice: square, schedule: [{T: 0.1}, {T: 0.2, sweeps: 4}]}
 {load: table, file: a.csv}
 {load: table, file: a.dat, columns: [x, y]}
 {load: array, file: a.dat}
+{load: array, file: a.dat, labels: b.dat, columns: [x, y]}
 {load: array, file: a.npz, array: a}
-{script: a.sh}
-{script: a.sh, from: moments}
+{script: c.sh}
+{script: c.sh, from: moments}
 {train: pca, from: runs}
 {train: classifier, from: runs, label: T}
 {train: vae, from: runs}
@@ -98,10 +109,14 @@ fn candidates(schema: &Json) -> Vec<Json> {
 
 fn files(folder: &Path) {
     let texts = [("csv", "x,y\n1,2\n3,"), ("dat", "1 2\n3 "), ("sh", "#!/bin/sh\necho ")];
-    for ((name, number), (ending, text)) in [("a", 4), ("b", 5)].into_iter().cartesian_product(texts) {
+    for ((name, number), (ending, text)) in [("a", 4), ("b", 5), ("c", 6)].into_iter().cartesian_product(texts) {
         std::fs::write(folder.join(format!("{name}.{ending}")), format!("{text}{number}\n")).unwrap();
     }
-    let table = crate::table::table_of(&[("a", &[1.0, 2.0]), ("b", &[3.0, 4.0])]);
+    let cells = |values: Vec<f32>| -> ArrayRef {
+        let item = Arc::new(Field::new_list_field(DataType::Float32, false));
+        Arc::new(FixedSizeListArray::new(item, 2, Arc::new(Float32Array::from(values)), None))
+    };
+    let table = crate::table::Table::new([("a", cells(vec![1.0; 4])), ("b", cells(vec![2.0; 4]))]).unwrap();
     let mut npz = Vec::new();
     crate::formats::write_npz(&table, &mut npz).unwrap();
     std::fs::write(folder.join("a.npz"), npz).unwrap();
@@ -116,7 +131,10 @@ fn changing_any_setting_of_any_method_changes_its_key() {
         let mut text = format!("\n  tested: {node}");
         for line in INPUTS.lines().skip(1).collect_vec().into_iter().rev() {
             let name = line.trim().split(':').next().unwrap();
-            if text.contains(&format!("\"{name}\"")) || text.contains(&format!(": {name},")) {
+            if [format!("\"{name}\""), format!(": {name},"), format!(": {name}}}")]
+                .iter()
+                .any(|word| text.contains(word))
+            {
                 text = format!("\n{line}{text}");
             }
         }
@@ -144,7 +162,7 @@ fn changing_any_setting_of_any_method_changes_its_key() {
         faults.extend(own.iter().filter(|node| keys(node).is_none()).map(|node| format!("{node} is invalid")));
         for (setting, schema) in entry.schema()["properties"].as_object().unwrap() {
             let name = format!("{}.{setting}", if entry.kind.names_method() { entry.name } else { kind });
-            let given = own.iter().filter_map(|node| node.get(setting)).filter(|value| value.is_object()).cloned();
+            let given = own.iter().filter_map(|node| node.get(setting)).filter(|value| value.is_array()).cloned();
             let values = candidates(schema).into_iter().chain(given).unique_by(Json::to_string).collect_vec();
             let mut has_changed = false;
             for node in &own {
