@@ -72,17 +72,21 @@ pub struct Chains {
 }
 
 impl Chains {
-    /// About the share of the rows that the conditions on `chain` and `t` keep.
-    pub(crate) fn share(self, selection: &Selection) -> f64 {
+    /// About what the conditions on `chain` and `t` leave of them.
+    pub(crate) fn select(self, selection: &Selection) -> Self {
         let along = |name: &str, count: f64, first: f64, step: f64| {
             let tried = if selection.conditions().any(|(tested, _)| tested == name) { count.min(256.0) } else { 1.0 };
             let value = |place: usize| first + step * (place as f64 * count / tried).floor();
             let is_kept = |&place: &usize| {
                 !selection.given(&[(name.to_owned(), value(place).into())].into(), |_| false).keeps_none()
             };
-            (0..tried as usize).filter(is_kept).count().max(1) as f64 / tried
+            (0..tried as usize).filter(is_kept).count().max(1) as f64 * count / tried
         };
-        along("chain", self.count, 0.0, 1.0) * along("t", self.frames, self.every, self.every)
+        Self {
+            count: along("chain", self.count, 0.0, 1.0),
+            frames: along("t", self.frames, self.every, self.every),
+            ..self
+        }
     }
 }
 

@@ -64,11 +64,13 @@ impl Plan {
             (load.rows, load.width, files) = (load.rows.max(all), load.width + widest, files + parts.len() as f64);
         }
         let unpacks = load.streams && shelved < 2.0 * load.rows * load.width;
-        load.chains = from.first().and_then(|parts| self.task(*parts.first()?).cost.chains);
         let selection = &wiring.input.selection;
-        let is_foreseen =
-            selection.conditions().all(|(name, _)| load.chains.is_some() && ["chain", "t"].contains(&name));
-        load.rows *= load.chains.map_or(1.0, |chains| chains.share(selection)) * if is_foreseen { 1.0 } else { kept };
+        let all = from.first().and_then(|parts| self.task(*parts.first()?).cost.chains);
+        load.chains = all.map(|all| all.select(selection));
+        load.rows *=
+            all.zip(load.chains).map_or(1.0, |(all, some)| some.count * some.frames / (all.count * all.frames));
+        let is_foreseen = selection.conditions().all(|(name, _)| all.is_some() && ["chain", "t"].contains(&name));
+        load.rows *= if is_foreseen { 1.0 } else { kept };
         load.referenced = named.first().and_then(|parts| parts.first()).map(|&id| &self.task(id).cost);
         let cost = recipe.method.cost(&load);
         let seconds =

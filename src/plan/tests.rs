@@ -71,6 +71,7 @@ const NODES: &str = "
 {fit: peak, from: moments, x: T, y: chi}
 {plot: lines, from: moments, x: T, y: U}
 {plot: collapse, from: moments, x: T, y: U, size: L, fit: fit_a}
+{plot: collapse, from: moments, x: T, y: U, size: L, x_c: 2, nu: 1, exponent: 0}
 {plot: scatter, from: moments, x: T, y: U}
 {plot: lattice, from: runs}
 {plot: panels, of: [plot_a]}

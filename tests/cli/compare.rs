@@ -110,7 +110,7 @@ fn numbers_that_all_variants_share_keep_rows_apart_and_their_own_name_them() {
 #[test]
 fn wrong_calls_are_refused_with_the_fix() {
     let project = project("");
-    says(&project.call("compare", &["scores"]).stderr, &["`spinodal run` computes them"]);
+    says(&project.call("compare", &["scores"]).stderr, &["`spinodal run FILE scores` computes them"]);
     project.run(&[]);
     for (arguments, phrase) in [
         (["--of", "acuracy"], "did you mean `accuracy`?"),

@@ -290,7 +290,7 @@ fn hopeless_training_fails_with_its_cause_and_leaves_no_model() {
     let project = study("");
     for (settings, cause) in cases {
         project.write("study.yaml", format!("{RUNS}  model: {{from: runs, {settings}}}"));
-        let outcome = project.call("run", &[]);
+        let outcome = project.call("run", &["--memory", "1T"]);
         assert_eq!(outcome.status, 1, "{settings}: {}", outcome.stderr);
         says(&outcome.stderr, &[cause]);
     }
