@@ -17,8 +17,9 @@ params:
   classifier_rate: 1e-3
   vae_epochs: 1
   decay: 0.1
+  block: 1
 profiles:
-  paper: # days, about 100 GB of cache, and 40 GB of memory for a network at L = 40
+  paper: # days, and about 100 GB of cache
     noises: {from: 0.1133, to: 0.3399, count: 200}
     square_noises: {from: 0.1133, to: 0.3399, count: 201}
     triangular_noises: {from: 0.1133, to: 0.3399, count: 200}
@@ -29,6 +30,7 @@ profiles:
     classifier_rate: 1e-4
     vae_epochs: 1000
     decay: 1
+    block: 16 # the data may outgrow the machine's memory
 
 nodes:
   training:
@@ -70,6 +72,7 @@ nodes:
     epochs: $classifier_epochs
     rate: $classifier_rate
     decay: $decay
+    block: $block
     sweep: {seed: [1, 2, 3]}
 
   classified:
@@ -181,7 +184,7 @@ nodes:
 
   # Figures 7 and 8. An autoencoder with one latent variable Z, whose decoder is told the noise.
 
-  vae: {train: vae, from: training, condition: q, epochs: $vae_epochs, decay: $decay}
+  vae: {train: vae, from: training, condition: q, epochs: $vae_epochs, decay: $decay, block: $block}
   latent: {encode: vae, from: training, over: q, where: {chain: [0, 5]}, augment: flip, derive: {Z: code_1}} # held out
 
   correlation:
