@@ -110,7 +110,10 @@ impl Task<'_> {
         // `where` chooses among the input's rows, and only for want of an input among the result's.
         let recipe = if self.input.columns().next().is_some() { &Input::default() } else { self.recipe };
         let finish = |part: Result<Table>| self.inherit(&part?).derive(self.derived)?.select(&recipe.selection);
-        let stored = self.store.put_parts(|| parts().map(finish))?;
+        // Without locks, another run may have finished the task and removed the shards that the parts come from.
+        let recorded =
+            |error| self.store.whole_record(self.saving.key).and_then(|mut own| own.tables.remove(MAIN)).ok_or(error);
+        let stored = self.store.put_parts(|| parts().map(finish)).or_else(recorded)?;
         recipe.check_selected(stored.rows)?;
         Ok(Outputs { tables: BTreeMap::new(), files: BTreeMap::new(), stored: Some(stored) })
     }

@@ -80,7 +80,7 @@ impl Store {
     }
 
     /// The record of a key, if its tables are there too.
-    pub(super) fn whole_record(&self, key: Digest) -> Option<Record> {
+    pub fn whole_record(&self, key: Digest) -> Option<Record> {
         self.record(key).ok()?.filter(|record| self.holds(record))
     }
 }
