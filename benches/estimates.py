@@ -18,8 +18,8 @@ def main(program: str, folder: Path) -> None:
     study = shutil.copy(Path(__file__).with_suffix(".yaml"), folder)
     shared = ["--jobs", "1", "--cache", str(folder / "cache")]
 
-    def status(*nodes: str) -> Any:
-        return json.loads(subprocess.check_output([program, "status", study, *nodes, "--json", *shared]))
+    def status(*nodes: str) -> dict[str, Any]:
+        return dict(json.loads(subprocess.check_output([program, "status", study, *nodes, "--json", *shared])))
 
     # Time and disk are foretold from an empty cache, when no input's size is known.
     cold = status()["nodes"]
