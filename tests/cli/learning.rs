@@ -281,7 +281,7 @@ fn hopeless_training_fails_with_its_cause_and_leaves_no_model() {
         ("train: classifier, label: q, classes: [0.05, 0.1]", "`q` is 0.4 in some rows"),
         ("train: classifier, label: chain, over: q", "no training row has `chain` 0"),
         ("train: classifier, label: q, where: {chain: 0}", "holds out all of these chains"),
-        ("train: classifier, label: q, layers: [100_000, 100_000]", "narrow the `layers`"),
+        ("train: classifier, label: q, layers: [16_000, 16_000]", "narrow the `layers`"),
         ("train: vae, over: q, features: t", "the features reach 200"),
         ("train: pca, over: q, components: 37", "37 components"),
         ("train: pca, over: q, augment: colours", "no colours to permute"),
