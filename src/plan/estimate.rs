@@ -15,7 +15,7 @@ const SHELVED_BYTES: f64 = 12.0;
 const UNPACKING_BYTES: f64 = 5e7;
 const SECONDS_PER_SHELVED_BYTE: f64 = 7e-10;
 const SECONDS_PER_FILE: f64 = 1e-4;
-const SECONDS_PER_BYTE: f64 = 2e-9;
+const SECONDS_PER_BYTE: f64 = 3e-9;
 
 impl Plan {
     /// The column that a task leaves on disk, where its inputs have so many `rows`.
