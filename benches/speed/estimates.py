@@ -1,4 +1,4 @@
-"""Sets the estimates of `status` beside what each node then takes: `python benches/estimates.py SPINODAL`."""
+"""Sets the estimates of `status` beside what each node then takes: `python estimates.py SPINODAL`."""
 
 import json
 import os
@@ -24,7 +24,7 @@ def main(program: str, folder: Path) -> None:
     # Time and disk are foretold from an empty cache, when no input's size is known.
     cold = status()["nodes"]
     names = [line.split(":")[0].strip() for line in Path(study).read_text().splitlines() if line.startswith("  ")]
-    print(f"{'node':12}{'seconds':>9}{'ratio':>7}{'memory, MB':>12}{'ratio':>7}{'disk, MB':>10}{'ratio':>7}")
+    print("| Node | Seconds | Ratio | Memory, MB | Ratio | Disk, MB | Ratio |\n|" + "---|" * 7)
     for name in names:
         foretold, before = status(name)["memory"], size(folder / "cache")
         run = subprocess.Popen(
@@ -35,8 +35,8 @@ def main(program: str, folder: Path) -> None:
             sys.exit(f"`{name}` failed")
         seconds, memory, disk = used.ru_utime + used.ru_stime, 1024 * used.ru_maxrss, size(folder / "cache") - before
         print(
-            f"{name:12}{seconds:9.2f}{cold[name]['seconds'] / seconds:7.2f}{memory / 1e6:12.0f}{foretold / memory:7.2f}"
-            f"{disk / 1e6:10.2f}{cold[name]['bytes'] / disk:7.2f}"
+            f"| {name} | {seconds:.2f} | {cold[name]['seconds'] / seconds:.2f} | {memory / 1e6:.0f} "
+            f"| {foretold / memory:.2f} | {disk / 1e6:.2f} | {cold[name]['bytes'] / disk:.2f} |"
         )
 
 

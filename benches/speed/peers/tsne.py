@@ -1,16 +1,11 @@
-"""Times openTSNE with its defaults on one thread, for benches/tsne.rs.
-
-    python tsne_peer.py DATA MAP
+"""Times openTSNE with its defaults: `python tsne.py DATA MAP`.
 
 DATA holds rows of little-endian 32-bit floats, and MAP our two for each row. Prints the seconds, and the divergence of
 openTSNE's map and of ours. Both are summed over all pairs, against the same affinities of the exact neighbours.
 """
 
-import os
 import sys
 import time
-
-os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import numpy as np
 import openTSNE  # type: ignore[import-not-found, import-untyped, unused-ignore]

@@ -1,4 +1,4 @@
-# One node of each method that can be large, for benches/estimates.py.
+# One node of each method that can be large, for estimates.py.
 nodes:
   bchs: {simulate: bchs, L: 37, sweep: {q: [0.2, 0.25]}, burn_in: 2000, samples: 3000}
   series: {simulate: bchs, L: 4, q: 0.2, burn_in: 0, every: 1, samples: 200000}

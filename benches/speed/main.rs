@@ -1,0 +1,81 @@
+//! The product beside its peers, in one run: `cargo bench [-- PART… [WORD…]]`. It prints Markdown.
+//!
+//! `PYTHON` names the Python that has the peers, and `SPINODAL_REFERENCE` the folder that holds `baselines/`.
+
+mod commands;
+mod files;
+mod methods;
+mod pca;
+mod peer;
+mod runner;
+mod sheet;
+mod simulate;
+mod study;
+mod train;
+mod tsne;
+
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use itertools::Itertools;
+
+type Part = (&'static str, fn(&Cases) -> Result<()>);
+
+/// The parts with peers, which run unless others are named.
+const USUAL: [Part; 7] = [
+    ("runner", runner::measure),
+    ("simulate", simulate::measure),
+    ("train", train::measure),
+    ("pca", pca::measure),
+    ("tsne", tsne::measure),
+    ("files", files::readers),
+    ("figures", files::figures),
+];
+const FURTHER: [Part; 3] = [("commands", commands::measure), ("methods", methods::measure), ("estimates", estimates)];
+
+/// The words that choose among a part's cases.
+struct Cases(Vec<String>);
+
+impl Cases {
+    fn has(&self, name: &str) -> bool {
+        self.0.is_empty() || self.0.iter().any(|word| name.contains(word))
+    }
+}
+
+fn main() -> Result<()> {
+    let all = [&USUAL[..], &FURTHER].concat();
+    // Cargo adds `--bench`.
+    let mut words = std::env::args().skip(1).filter(|word| !word.starts_with('-')).peekable();
+    let named = |word: &String| all.iter().find(|part| part.0 == word).copied();
+    let parts = words.peeking_take_while(|word| named(word).is_some()).filter_map(|word| named(&word)).collect_vec();
+    let cases = Cases(words.collect());
+    let names = all.iter().map(|part| part.0).join(", ");
+    ensure!(!parts.is_empty() || cases.0.is_empty(), "there is no part `{}`; the parts are {names}", cases.0[0]);
+
+    let processors = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
+    let model = processors.lines().find_map(|line| line.strip_prefix("model name")?.split_once(": "));
+    let level = format!("{:?}", fearless_simd::Level::new());
+    let (model, level) = (model.map_or("", |model| model.1), level.split('(').next().unwrap_or_default());
+    println!("{} cores of {model}, with {level}.", std::thread::available_parallelism()?);
+    // A part that fails does not cost the others their minutes.
+    let mut failed = Vec::new();
+    for (name, measure) in if parts.is_empty() { &USUAL[..] } else { &parts } {
+        println!("\n## {name}\n");
+        let start = Instant::now();
+        match measure(&cases) {
+            Ok(()) => println!("\nThis part took {}.", sheet::time(start.elapsed().as_secs_f64())),
+            Err(error) => {
+                println!("\nThis part failed: {error:#}");
+                failed.push(*name);
+            }
+        }
+    }
+    ensure!(failed.is_empty(), "these parts failed: {}", failed.join(", "));
+    Ok(())
+}
+
+/// In Python, which can ask the system for a child's peak memory.
+fn estimates(_: &Cases) -> Result<()> {
+    print!("{}", study::output(peer::python().arg(peer::own("estimates.py")).arg(study::SPINODAL))?);
+    Ok(())
+}

@@ -1,0 +1,70 @@
+//! Finding the peers, and saying how to get those that are missing.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use crate::study::output;
+
+/// One of the benchmark's own files.
+pub fn own(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/speed").join(name)
+}
+
+/// One of the two reference programs, which are no part of the repository.
+pub fn baseline(name: &str) -> Option<PathBuf> {
+    let path = std::env::var_os("SPINODAL_REFERENCE").map(|folder| Path::new(&folder).join("baselines").join(name));
+    let found = path.and_then(|path| path.canonicalize().ok());
+    if found.is_none() {
+        println!("- {name} is missing: set SPINODAL_REFERENCE to the folder that holds baselines/{name}.");
+    }
+    found
+}
+
+/// Whether Python has a package. Says which version, or how to get it.
+pub fn has(name: &str, module: &str) -> bool {
+    let version = output(python().args(["-c", &format!("import {module}; print({module}.__version__.split()[0])")]));
+    let how = match module {
+        "graph_tool" => "conda install -c conda-forge graph-tool-base",
+        _ => "pip install -r benches/speed/peers/requirements.txt",
+    };
+    match &version {
+        Ok(version) => println!("- {name} {}", version.trim()),
+        Err(_) => println!("- {name} is missing: `{how}`, and name that Python in PYTHON."),
+    }
+    version.is_ok()
+}
+
+/// Python, free to use every core.
+pub fn python() -> Command {
+    with_caches(Command::new(interpreter()))
+}
+
+/// Python held to one core, over which JAX and BLAS would otherwise spread.
+pub fn python_alone() -> Command {
+    let mut command = with_caches(Command::new("taskset"));
+    command.args(["-c", "0"]).arg(interpreter()).envs([("OMP_NUM_THREADS", "1"), ("OPENBLAS_NUM_THREADS", "1")]);
+    command
+}
+
+/// Runs a script in peers/ on one core, and gives the JSON that it prints.
+pub fn script<T: serde::de::DeserializeOwned>(name: &str, arguments: &[&dyn AsRef<OsStr>]) -> Result<T> {
+    Ok(serde_json::from_str(&output(python_alone().arg(own("peers").join(name)).args(arguments))?)?)
+}
+
+/// The speed that a reference program prints after one other word.
+pub fn speed(program: &mut Command) -> Result<f64> {
+    Ok(output(program)?.split_whitespace().nth(1).context("the peer printed no speed")?.parse()?)
+}
+
+fn interpreter() -> std::ffi::OsString {
+    std::env::var_os("PYTHON").unwrap_or("python3".into())
+}
+
+/// Without its bytecode cache, Python compiles each import at each start.
+fn with_caches(mut command: Command) -> Command {
+    command.env_remove("PYTHONDONTWRITEBYTECODE").env("KERAS_BACKEND", "jax");
+    command
+}

@@ -1,0 +1,137 @@
+//! Whole runs of each model and geometry, beside one chain in plain C and graph-tool.
+
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::sheet::{Sheet, beside_speed, number};
+use crate::study::{Study, best, output};
+use crate::{Cases, peer};
+
+const BCHS: (&str, &str) = ("bchs", "0.2266");
+const MAJORITY: (&str, &str) = ("majority_vote", "0.1178");
+/// The critical noise where dissent takes any state, as it does in graph-tool.
+const UNIFORM: &str = "0.181";
+
+/// Other rules, for 64 chains at L = 28.
+const VARIANTS: [(&str, &str); 6] = [
+    ("BChS, `update: one`", "bchs, q: 0.216, update: one"),
+    ("BChS, `opinions: discrete`", "bchs, q: 0.134, opinions: discrete"),
+    ("Majority vote, `dissent: uniform`", "majority_vote, q: 0.181, dissent: uniform"),
+    ("Majority vote, 2 states", "majority_vote, q: 0.075, states: 2"),
+    ("Ising", "ising, T: 2.27"),
+    ("Potts, 3 states", "potts, T: 0.995"),
+];
+
+/// A name, its settings, the sites, the chains and the sweeps between samples.
+const SETUPS: [(&str, &str, usize, usize, usize); 15] = [
+    ("Chain", "lattice: chain, L: 784", 784, 64, 10),
+    ("Triangular", "lattice: triangular, L: 28", 784, 64, 10),
+    ("Honeycomb", "lattice: honeycomb, L: 20", 800, 64, 10),
+    ("Cubic", "lattice: cubic, L: 9", 729, 64, 10),
+    ("Complete", "lattice: complete, L: 784", 784, 64, 10),
+    ("Random regular", "network: random_regular, N: 784, degree: 4", 784, 64, 10),
+    ("Watts–Strogatz", "network: watts_strogatz, N: 784, degree: 4, rewiring: 0.1", 784, 64, 10),
+    ("Erdős–Rényi", "network: erdos_renyi, N: 784, degree: 4", 784, 64, 10),
+    ("Barabási–Albert", "network: barabasi_albert, N: 784, degree: 4", 784, 64, 10),
+    ("Barabási–Albert with hubs, 10⁴ nodes", "network: barabasi_albert, N: 10000, degree: 4", 10_000, 64, 10),
+    ("Square, L = 37", "L: 37", 1369, 64, 10),
+    ("Square, L = 37, 3 chains", "L: 37", 1369, 3, 10),
+    ("Square, L = 37, 100 chains", "L: 37", 1369, 100, 10),
+    ("Square, L = 37, `every: 1`", "L: 37", 1369, 64, 1),
+    ("Square, L = 37, `record: state`", "L: 37, record: state", 1369, 64, 10),
+];
+
+#[derive(Clone, Copy)]
+struct Work {
+    sites: usize,
+    chains: usize,
+    every: usize,
+    jobs: usize,
+    updates: f64,
+}
+
+impl Work {
+    /// Long enough that the start of the process hardly counts.
+    fn square(side: usize, chains: usize) -> Self {
+        Self { sites: side * side, chains, every: 10, jobs: 1, updates: 6e7 * chains.min(16) as f64 }
+    }
+
+    /// Updates per nanosecond of wall time, from the start of the process to its end, with an empty cache.
+    fn speed(self, settings: &str) -> Result<f64> {
+        let Self { sites, chains, every, jobs, updates } = self;
+        let (study, sample) = (Study::new()?, (every * sites * chains) as f64);
+        let samples = (updates / sample).ceil();
+        study.nodes(&format!(
+            "runs: {{simulate: {settings}, chains: {chains}, burn_in: 0, every: {every}, samples: {samples}}}"
+        ))?;
+        Ok(samples * sample / study.best_anew(|| study.call(&format!("run --jobs {jobs}")))? / 1e9)
+    }
+}
+
+pub fn measure(cases: &Cases) -> Result<()> {
+    let has_graph_tool = peer::has("graph-tool", "graph_tool");
+    beside_c(cases)?;
+    let mut sheet = Sheet::new(["Majority vote with `dissent: uniform`", "Updates/ns", "graph-tool", "Ratio"]);
+    for (side, chains) in [(28, 64), (28, 1)] {
+        let name = square(side, chains);
+        if cases.has(&format!("graph-tool, {name}")) {
+            let settings = format!("majority_vote, dissent: uniform, q: {UNIFORM}, L: {side}");
+            let ours = Work::square(side, chains).speed(&settings)?;
+            let peer = has_graph_tool.then(|| peer::script("majority.py", &[&side.to_string(), &UNIFORM]));
+            sheet.row(name, itertools::chain([number(ours)], beside_speed(ours, peer.transpose()?)));
+        }
+    }
+
+    let mut sheet = Sheet::new(["Updates/ns", "BChS", "Majority vote", "Ising"]);
+    let [bchs, majority] = [BCHS, MAJORITY].map(|(model, q)| format!("{model}, q: {q}"));
+    for (name, setup, sites, chains, every) in SETUPS.into_iter().filter(|setup| cases.has(setup.0)) {
+        let work = Work { sites, chains, every, jobs: 1, updates: 1.5e7 * chains.min(16) as f64 };
+        let speeds =
+            [&bchs, &majority, "ising, T: 3"].map(|model| work.speed(&format!("{model}, {setup}")).map(number));
+        sheet.row(name, speeds.into_iter().collect::<Result<Vec<_>>>()?);
+    }
+
+    let mut sheet = Sheet::new(["Model on the square lattice", "Updates/ns"]);
+    for (name, model) in VARIANTS.into_iter().filter(|variant| cases.has(variant.0)) {
+        sheet.row(name, [number(Work { updates: 3e8, ..Work::square(28, 64) }.speed(&format!("{model}, L: 28"))?)]);
+    }
+    for (name, jobs) in [("BChS, L = 40, one thread", 1), ("BChS, L = 40, two threads", 2)] {
+        if cases.has(name) {
+            let work = Work { jobs, updates: 1e9 * jobs as f64, ..Work::square(40, 64) };
+            sheet.row(name, [number(work.speed(&format!("{bchs}, L: 40"))?)]);
+        }
+    }
+    Ok(())
+}
+
+fn square(side: usize, chains: usize) -> String {
+    if chains == 1 { format!("one chain, L = {side}") } else { format!("{chains} chains, L = {side}") }
+}
+
+fn beside_c(cases: &Cases) -> Result<()> {
+    let (study, source) = (Study::new()?, peer::baseline("scalar.c"));
+    let scalar = study.folder().join("scalar");
+    if let Some(source) = &source {
+        let flags = ["-O3", "-march=native", "-ffast-math", "-lm", "-o"];
+        output(Command::new("cc").arg(source).args(flags).arg(&scalar))?;
+    }
+    let bundles = [(BCHS, 16, &[12, 40, 100][..]), (MAJORITY, 64, &[28, 100])];
+    let singles = [BCHS, MAJORITY].map(|model| (model, 1, &[28, 100, 1000][..]));
+    let mut sheet = Sheet::new(["Square lattice", "Updates/ns", "scalar.c", "Ratio"]);
+    for ((model, q), chains, sides) in bundles.into_iter().chain(singles) {
+        let (title, word) = if model == BCHS.0 { ("BChS", "bchs") } else { ("Majority vote", "majority") };
+        let named = sides.iter().map(|&side| (format!("{title}, {}", square(side, chains)), side));
+        for (name, side) in named.filter(|(name, _)| cases.has(name)) {
+            let ours = Work::square(side, chains).speed(&format!("{model}, q: {q}, L: {side}"))?;
+            // It prints updates per nanosecond of the processor's time, without its start.
+            let sweeps = (20_000_000 / (side * side)).max(10);
+            let updates = (sweeps * side * side) as f64 / 1e9;
+            let words = [word, &side.to_string(), q, &sweeps.to_string()];
+            let peer = source.as_ref().map(|_| best(|| Ok(updates / peer::speed(Command::new(&scalar).args(words))?)));
+            let peer = peer.transpose()?.map(|seconds| updates / seconds);
+            sheet.row(name, itertools::chain([number(ours)], beside_speed(ours, peer)));
+        }
+    }
+    Ok(())
+}
