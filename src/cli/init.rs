@@ -26,7 +26,8 @@ const EXAMPLES: &[(&str, &str)] = examples!(
     "bchs-triangular",
     "bchs-paper",
     "mv3-paper",
-    "dbn-vs-pca"
+    "dbn-vs-pca",
+    "early-warning"
 );
 
 const FILE: &str = "study.yaml";

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Error;
 use super::dbn::Dbn;
+use super::isotonic::Isotonic;
 use super::matrix::Matrix;
 use super::network::{Architecture, Network};
 use super::pca::Pca;
@@ -35,6 +36,8 @@ pub enum Model {
     Network(Network),
     /// A deep belief network.
     Dbn(Dbn),
+    /// A probability for each value of a score.
+    Isotonic(Isotonic),
 }
 
 impl Model {
@@ -46,6 +49,7 @@ impl Model {
             }
             Self::Network(network) => (network.arrays(), Some(network.architecture().clone()), None),
             Self::Dbn(dbn) => (dbn.arrays(), None, Some(dbn.machines[0].hidden)),
+            Self::Isotonic(curve) => (vec![("knots".to_owned(), &curve.knots)], None, None),
         };
         let header = serde_json::to_string(&Header { architecture, units, notes }).map_err(unreadable)?;
         let bytes: Vec<Vec<u8>> =
@@ -70,6 +74,9 @@ impl Model {
         let mut arrays = arrays.collect::<Result<HashMap<_, _>, Error>>()?;
         if let Some(units) = units {
             return Ok((Self::Dbn(Dbn::from_arrays(units, arrays)?), notes));
+        }
+        if let Some(knots) = arrays.remove("knots").filter(|knots| knots.rows() == 2) {
+            return Ok((Self::Isotonic(Isotonic { knots }), notes));
         }
         let model = match (architecture, arrays.remove("mean"), arrays.remove("components")) {
             (Some(architecture), ..) => Self::Network(Network::from_arrays(architecture, arrays)?),

@@ -12,14 +12,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::train::{
-    Augment, CHAIN, Features, Holdout, SIGNED, SPLIT, Sequences, TIME, Timing, Trained, WEIGHTS, chains,
-    is_model_column, split_name,
+    Augment, CHAIN, COPY, Features, Holdout, MOST_FRAMES, SIGNED, SPLIT, Sequences, TIME, Timing, Trained, WEIGHTS,
+    chains, is_model_column, split_name,
 };
 use super::{Cost, Files, Interface, Invalid, Kind, Load, Method, Output, Outputs, Reference, Shape, Task};
 use crate::learn::{Samples, Transform};
 use crate::table::{Table, is_wide, number_column};
 
-const COPY: &str = "copy";
 /// The pieces that each thread encodes before all are written.
 const PIECES_EACH: usize = 8;
 /// What the writer holds of a table, and what is held for each row beside the input.
@@ -34,10 +33,15 @@ pub struct Encode {
     /// The symmetry whose copies of each row are encoded too. `copy` numbers them, and 0 is the row itself.
     #[serde(default = "none")]
     augment: Augment,
-    /// For a `gru`: reads this many frames up to each frame, and not each sequence as a whole.
+    /// For a `gru`: reads this many frames up to each frame, and not each sequence as a whole. By default the
+    /// model's own `window`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(range(min = 1))]
+    #[schemars(range(min = 1, max = MOST_FRAMES))]
     window: Option<usize>,
+    /// With a window: gives a row for only one frame in this many.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = MOST_FRAMES))]
+    stride: Option<usize>,
     /// For a `gru`: the columns that tell sequences apart, beside the gathered axes, `chain` and `copy`. By default
     /// they are those of the model's `by` that these rows have.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -73,6 +77,7 @@ impl Method for Encode {
     const VERSION: u32 = 1;
 
     fn prepare(&mut self, _: &Files) -> Result<(), Invalid> {
+        self.stride.take_if(|stride| *stride == 1);
         if self.encode.column.is_none() {
             return Ok(());
         }
@@ -107,6 +112,7 @@ impl Method for Encode {
     fn cost(&self, input: &Load) -> Cost {
         // A flip gives two copies, and colours mostly three.
         let rows = input.rows * if self.augment == Augment::None { 1.0 } else { 2.5 };
+        let rows = rows / self.stride.unwrap_or(1) as f64;
         let model = input.referenced.cloned().unwrap_or_default();
         let row_bytes = 8.0 * (2 + self.applied.interface.columns.len()) as f64
             + model.cells.iter().map(|cell| cell.bytes).sum::<f64>();
@@ -177,22 +183,22 @@ impl Encode {
             let message = format!("`{setting}` is for sequences, and `{}` reads one row at a time", self.encode);
             return Err(Invalid::new(setting, message, format!("remove `{setting}`, or name a `train: gru` node")));
         }
-        Ok(Self { applied, ..self.clone() })
+        let window = self.window.or(applied.interface.window);
+        if self.stride.is_some() && window.is_none() {
+            return Err(Invalid::new("stride", "`stride` spaces windows", "add `window`, or remove `stride`"));
+        }
+        Ok(Self { applied, window, ..self.clone() })
     }
 
     fn by(&self) -> &[String] {
         self.by.as_ref().unwrap_or(&self.applied.interface.by)
     }
 
-    /// What tells sequences apart becomes a key, so that later nodes do not take two with one number for one chain.
     fn keys(&self, input: &Shape) -> Vec<String> {
         if !self.applied.interface.sequences {
             return input.keys.clone();
         }
-        let by = self.by().iter().map(String::as_str).filter(|name| self.is_kept(name));
-        let names = input.keys.iter().map(String::as_str).chain(by).chain([CHAIN, TIME]).unique();
-        let names = names.sorted_by_key(|name| [CHAIN, TIME, COPY].iter().position(|inner| inner == name));
-        names.map(str::to_owned).filter(|name| input.columns.contains(name)).collect()
+        Sequences::keys(input, self.by().iter().map(String::as_str).filter(|name| self.is_kept(name)))
     }
 
     /// Some rows of the result.
@@ -216,7 +222,9 @@ impl Encode {
         let by = self.by().iter().filter(|name| task.input().has(name)).cloned().collect_vec();
         let sequences = Sequences::new(task, &by)?;
         let spans = match self.window {
-            Some(window) => sequences.windows(window)?,
+            Some(window) => {
+                sequences.windows(task, window, self.stride.unwrap_or(1), &format!("`window: {window}`"))?
+            }
             None => {
                 let is_constant = |name| sequences.frames.column(name).is_ok_and(|data| sequences.is_constant(&data));
                 kept.retain(|&name| !self.is_summarised(name) && is_constant(name));

@@ -34,6 +34,7 @@ impl Default for Registry {
             Entry::of::<super::train::Vae>(),
             Entry::of::<super::train::Dbn>(),
             Entry::of::<super::train::Gru>(),
+            Entry::of::<super::train::Calibration>(),
             Entry::of::<super::encode::Encode>(),
             // Reduce
             Entry::of::<super::reduce::Rows>(),
@@ -44,6 +45,11 @@ impl Default for Registry {
             Entry::of::<super::reduce::Commonest>(),
             Entry::of::<super::reduce::Tsne>(),
             Entry::of::<super::reduce::Neighbours>(),
+            Entry::of::<super::reduce::Countdown>(),
+            Entry::of::<super::reduce::Indicators>(),
+            Entry::of::<super::reduce::Roc>(),
+            Entry::of::<super::reduce::Alarms>(),
+            Entry::of::<super::reduce::Reliability>(),
             Entry::of::<super::reduce::Compare>(),
             // Fit
             Entry::of::<super::fit::Crossing>(),

@@ -7,14 +7,28 @@ use super::stream::Stream;
 pub struct Stage {
     /// The value at the end, if it differs from that at the beginning.
     pub to: Option<f64>,
-    /// The least and greatest duration in sweeps. Each chain draws its own, evenly between them.
+    /// Each chain draws its own value, evenly within this distance of `to`.
+    pub spread: f64,
+    /// The least and greatest duration in sweeps. Each chain draws its own between them.
     pub sweeps: [f64; 2],
+    /// A duration this much longer is half as likely. Without it, all are equally likely.
+    pub half_life: Option<f64>,
+}
+
+impl Stage {
+    /// The duration that this share of the chains stays below.
+    fn duration(&self, share: f64) -> f64 {
+        let [least, most] = self.sweeps;
+        let Some(half_life) = self.half_life else { return least + (most - least) * share };
+        let mean = half_life / std::f64::consts::LN_2;
+        least - mean * libm::log1p(share * libm::expm1((least - most) / mean))
+    }
 }
 
 /// The control parameter leaves a first value at time 0, goes through the stages and then holds.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Schedule {
-    /// The value up to time 0.
+    /// The value up to time 0, which shares the first stage's spread.
     pub first: f64,
     /// What follows.
     pub stages: Vec<Stage>,
@@ -28,14 +42,18 @@ pub struct Course {
 }
 
 impl Schedule {
-    /// Draws the durations of one chain's stages.
+    /// Draws the durations and values of one chain's stages.
     pub fn course(&self, chain: &Stream) -> Course {
-        let mut draws = chain.draws("schedule");
+        let (mut durations, mut values) = (chain.draws("schedule"), chain.draws("spread"));
         let (mut time, mut value) = (0.0, self.first);
         let mut corners = vec![(time, value)];
-        for &Stage { to, sweeps: [least, most] } in &self.stages {
-            time += least + (most - least) * draws.unit();
-            value = to.unwrap_or(value);
+        for (place, stage) in self.stages.iter().enumerate() {
+            let shift = stage.spread * (2.0 * values.unit() - 1.0);
+            time += stage.duration(durations.unit());
+            value = stage.to.map_or(value, |to| to + shift);
+            if place == 0 {
+                corners[0].1 += shift;
+            }
             corners.push((time, value));
         }
         Course { corners }

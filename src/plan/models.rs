@@ -12,7 +12,7 @@ use super::recipe::Point;
 use super::{Plan, Recipe, TaskId};
 use crate::experiment::Mistakes;
 use crate::nodes::encode::{Applied, Encode};
-use crate::nodes::reduce::{Commonest, Neighbours, Scores, Tsne};
+use crate::nodes::reduce::{Alarms, Commonest, Neighbours, Reliability, Roc, Scores, Tsne};
 use crate::nodes::train::{Holdout, is_model_column};
 use crate::nodes::{Invalid, Kind};
 use crate::store::Digest;
@@ -102,6 +102,7 @@ impl Models {
         let method = &*point.recipe.method;
         let any = method as &dyn Any;
         let counts = any.is::<Scores>() || any.is::<Commonest>() || any.is::<Neighbours>();
+        let counts = counts || any.is::<Roc>() || any.is::<Alarms>() || any.is::<Reliability>();
         if !counts && !any.is::<Tsne>() {
             return Some(());
         }

@@ -52,8 +52,11 @@ const NODES: &str = "
 {train: vae, from: runs}
 {train: dbn, from: runs, layers: [4]}
 {train: gru, from: runs, label: T}
+{train: gru, from: runs, label: T, window: 5}
+{train: calibration, from: runs, of: m, label: T}
 {encode: pca, from: runs}
 {encode: gru, from: runs}
+{encode: gru, from: runs, window: 5}
 {reduce: table, from: moments}
 {reduce: moments, from: runs}
 {reduce: mean, from: runs, of: m}
@@ -62,6 +65,11 @@ const NODES: &str = "
 {reduce: scores, from: labels, label: T}
 {reduce: neighbours, from: codes, label: T, features: [code]}
 {reduce: commonest, from: runs, of: m, stretches: [[1, 5]]}
+{reduce: countdown, from: runs, of: m, threshold: 0.5, horizon: 5}
+{reduce: indicators, from: runs, window: 5}
+{reduce: roc, from: runs, of: m, label: T}
+{reduce: alarms, from: runs, of: m, time_left: t}
+{reduce: reliability, from: labels, label: T}
 {reduce: compare, from: moments, of: M, between: [L]}
 {fit: crossing, from: moments, x: T, y: U, size: L}
 {fit: crossing, from: moments, x: T, y: U, level: 0.5}

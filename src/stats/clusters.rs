@@ -32,6 +32,12 @@ impl Share {
         Self { value, terms }
     }
 
+    /// The same number, where it is also the mean over other rows, whose luck then counts too.
+    pub(super) fn also(mut self, other: Self) -> Self {
+        self.terms.extend(other.terms);
+        self
+    }
+
     /// The mean of several shares, which count equally.
     pub fn mean(shares: &[&Self]) -> Self {
         let count = shares.len() as f64;

@@ -9,9 +9,12 @@ mod diagnosis;
 mod estimate;
 pub mod fit;
 mod histogram;
+mod kendall;
 mod means;
 mod moments;
 mod repeats;
+mod roc;
+mod rolling;
 #[cfg(test)]
 mod testing;
 
@@ -20,9 +23,12 @@ pub use clusters::{Clusters, Share};
 pub use diagnosis::{Doubt, diagnose, shortness};
 pub use estimate::Estimate;
 pub use histogram::Bins;
+pub(crate) use kendall::trends;
 pub use means::Means;
 pub use moments::{binned_moments, moments};
 pub use repeats::{mean_of_repeats, paired_difference};
+pub(crate) use roc::Ranking;
+pub(crate) use rolling::{Window, windows};
 
 /// The chains of a series.
 fn chains<'a>(mut values: &'a [f64], lengths: &'a [usize]) -> impl Iterator<Item = &'a [f64]> {

@@ -38,3 +38,4 @@ mod slurm;
 mod starting;
 mod streaming;
 mod tutorial;
+mod warning;

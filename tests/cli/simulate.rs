@@ -170,6 +170,31 @@ fn each_chain_draws_the_speed_of_its_ramp() {
 }
 
 #[test]
+fn each_chain_draws_its_values_within_a_spread_and_its_wait_with_a_half_life() {
+    let stages = "[{T: 1, spread: 0.5}, {sweeps: [1, 41], half_life: 10}, {T: 3, spread: 1}]";
+    let sampling = "burn_in: 0, every: 1, samples: 42, chains: 400";
+    let rows = simulate(&format!("simulate: ising, lattice: chain, L: 4, {sampling}, schedule: {stages}"));
+    let chains = rows.chunks(42).map(|chain| column(chain, "T")).collect_vec();
+    assert!(chains.iter().all(|values| values.iter().dedup().count() == 2));
+    // Kolmogorov's distance, at the level of 0.1%.
+    let near = |count: usize, share: f64| (count as f64 / 400.0 - share).abs() < 1.95 / 20.0;
+    for share in [0.1, 0.3, 0.5, 0.7, 0.9] {
+        let below = |frame: usize, value| chains.iter().filter(|values| values[frame] < value).count();
+        assert!(near(below(0, 0.5 + share), share) && near(below(41, 2.0 + 2.0 * share), share));
+        let waited = (40.0 * share).round();
+        assert!(near(400 - below(waited as usize, 2.0), (1.0 - 0.5_f64.powf(waited / 10.0)) * 16.0 / 15.0));
+    }
+    for (stages, message) in [
+        ("{q: 0.95, spread: 0.1}", "`spread` takes `q` out of its range"),
+        ("{q: 0.1}, {sweeps: 3, spread: 0.1}", "no value to `spread`"),
+        ("{q: 0.1, sweeps: 3, half_life: 2}", "no durations to draw from"),
+    ] {
+        let project = Project::new(&format!("nodes: {{runs: {{simulate: bchs, L: 4, schedule: [{stages}]}}}}"));
+        says(&project.refusal(&[]), &[message]);
+    }
+}
+
+#[test]
 fn an_edge_list_counts_by_its_content_and_not_its_spelling() {
     let project = project(
         "simulate: bchs, network: edge_list, file: a.txt, q: 0, chains: 3, samples: 4, start: random, burn_in: 0",

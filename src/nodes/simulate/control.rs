@@ -15,6 +15,8 @@ type Reading = (&'static str, fn(f64) -> f64);
 pub trait Parameter: DeserializeOwned + Serialize + JsonSchema + Copy + Send + Sync + 'static {
     /// The model's own parameter comes first.
     const READINGS: &'static [Reading];
+    /// The greatest value. The least is 0.
+    const MOST: f64;
 
     fn value(self) -> Option<f64>;
 
@@ -42,6 +44,7 @@ fn complement(x: f64) -> f64 {
 
 impl Parameter for Noise {
     const READINGS: &'static [Reading] = &[("q", |q| q), ("p", complement)];
+    const MOST: f64 = 1.0;
 
     fn value(self) -> Option<f64> {
         self.q
@@ -66,6 +69,7 @@ pub struct Temperature {
 
 impl Parameter for Temperature {
     const READINGS: &'static [Reading] = &[("T", |temperature| temperature)];
+    const MOST: f64 = f64::MAX;
 
     fn value(self) -> Option<f64> {
         self.temperature
@@ -91,6 +95,14 @@ struct Stage<P> {
     #[serde(default)]
     #[schemars(length(max = 2), inner(range(min = 0, max = MAX_SWEEPS)))]
     sweeps: Vec<f64>,
+    /// Each chain draws its own value, evenly within this distance of the one given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("exclusiveMinimum" = 0))]
+    spread: Option<f64>,
+    /// Between two bounds of `sweeps`, a duration this much longer is half as likely, as in a radioactive decay.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("exclusiveMinimum" = 0), range(max = MAX_SWEEPS))]
+    half_life: Option<f64>,
 }
 
 impl<P: Parameter> Control<P> {
@@ -114,6 +126,20 @@ impl<P: Parameter> Control<P> {
                 (_, [a, .., b]) => vec![a.min(*b), a.max(*b)],
                 (_, [both]) => vec![*both; 2],
             };
+            if stage.half_life.is_some() && stage.sweeps[0] == stage.sweeps[1] {
+                let message = format!("stage {number} has a `half_life`, and no durations to draw from");
+                return fault(message, "give `sweeps` two bounds".into());
+            }
+            match (stage.to.value(), stage.spread) {
+                (None, Some(_)) => {
+                    return fault(format!("stage {number} has no value to `spread`"), format!("give it a `{name}`"));
+                }
+                (Some(value), Some(spread)) if value < spread || value + spread > P::MOST => {
+                    let message = format!("in stage {number}, `spread` takes `{name}` out of its range");
+                    return fault(message, "lower `spread`".into());
+                }
+                _ => {}
+            }
         }
         match (self.fixed.value(), self.is_scheduled()) {
             (None, false) => {
@@ -138,7 +164,12 @@ impl<P: Parameter> Control<P> {
 
     pub fn schedule(&self) -> Schedule {
         let first = self.schedule.first().map_or(self.fixed, |stage| stage.to).value();
-        let stage = |Stage { to, sweeps }: &Stage<P>| physics::Stage { to: to.value(), sweeps: [sweeps[0], sweeps[1]] };
+        let stage = |&Stage { to, ref sweeps, spread, half_life }: &Stage<P>| physics::Stage {
+            to: to.value(),
+            spread: spread.unwrap_or(0.0),
+            sweeps: [sweeps[0], sweeps[1]],
+            half_life,
+        };
         Schedule { first: first.expect("it was prepared"), stages: self.schedule.iter().map(stage).collect() }
     }
 }

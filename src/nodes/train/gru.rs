@@ -7,12 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use super::labels::Labels;
 use super::learning::{Design, Learning};
-use super::sequences::{Sequences, TIME};
+use super::sequences::{MOST_FRAMES, Sequences, TIME};
 use super::split::{Data, Split};
 use super::trained::Trained;
 use super::{CHAIN, Interface};
 use crate::learn::{Head, Optimizer, Pooling, Recurrent};
-use crate::nodes::{Cell, Cost, Files, Invalid, Kind, Load, Method, Output, Outputs, Reference, Shape, Task};
+use crate::nodes::{Cell, Chains, Cost, Files, Invalid, Kind, Load, Method, Output, Outputs, Reference, Shape, Task};
 
 /// Gated recurrent units that give the probability of each class for a chain's whole sequence of rows. The defaults are
 /// the network of Valle and Ruz.
@@ -23,6 +23,14 @@ pub struct Gru {
     /// The columns that tell sequences apart, beside the gathered axes, `chain` and `copy`.
     #[serde(default)]
     by: Vec<String>,
+    /// Learns each frame's label from this many frames up to it, and not one label from each whole sequence.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = MOST_FRAMES))]
+    window: Option<usize>,
+    /// With `window`: takes only one frame in this many as the end of a window.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = MOST_FRAMES))]
+    stride: Option<usize>,
     /// The units in each direction of each recurrent layer.
     #[serde(default = "layers")]
     #[schemars(length(min = 1, max = 64), inner(range(min = 1, max = 4096)))]
@@ -82,6 +90,10 @@ impl Method for Gru {
 
     fn prepare(&mut self, _: &Files) -> Result<(), Invalid> {
         self.labels.prepare(&mut self.data)?;
+        self.stride.take_if(|stride| *stride == 1);
+        if self.stride.is_some() && self.window.is_none() {
+            return Err(Invalid::new("stride", "`stride` spaces windows", "add `window`, or remove `stride`"));
+        }
         self.data.check().and(self.learning.check())
     }
 
@@ -108,28 +120,40 @@ impl Method for Gru {
     }
 
     fn cost(&self, input: &Load) -> Cost {
-        let cost = self.learning.cost(&self.design(2), input);
+        let (frames, stride) = (self.window.map(|window| window as f64), self.stride.unwrap_or(1) as f64);
+        let chains = frames.map(|frames| Chains { count: 1.0, frames, every: 1.0 }).or(input.chains);
+        let cost = self.learning.cost(&self.design(2), &Load { chains, ..*input });
+        let seconds = cost.seconds * frames.unwrap_or(1.0) / stride;
         // The rows are copied into the order of time, and their features side by side.
         let memory = cost.memory + 8.0 * input.held();
-        Cost { memory, cells: vec![Cell::code(self.recurrent().width())], ..cost }
+        Cost { seconds, memory, cells: vec![Cell::code(self.recurrent().width())], ..cost }
     }
 
     fn interface(&self) -> Option<Interface> {
         let columns =
             self.labels.columns().into_iter().chain(Trained::state_columns(self.recurrent().width())).collect();
         let (features, holdout) = (self.data.features.clone(), self.learning.holdout);
-        Some(Interface { features, conditions: Vec::new(), columns, holdout, sequences: true, by: self.by.clone() })
+        let (by, window) = (self.by.clone(), self.window);
+        Some(Interface { features, columns, holdout, sequences: true, by, window, ..Interface::default() })
     }
 
     fn run(&self, task: &Task) -> Result<Outputs> {
         let sequences = Sequences::new(task, &self.by)?;
         let (classes, labels) = self.labels.read(task, &sequences.frames)?;
-        if let Some(span) = sequences.spans.iter().find(|&span| !labels[span.clone()].iter().all_equal()) {
-            let (name, sequence) = (&self.labels.label, sequences.describe(span.start)?);
-            bail!("`{name}` changes class within {sequence}; choose a `label` that has one class for each chain");
-        }
-        let labels = sequences.spans.iter().map(|span| labels[span.start]).collect();
-        let split = Split::of_sequences(task, &sequences, &self.data, self.learning.holdout)?;
+        let changing = sequences.spans.iter().find(|&span| !labels[span.clone()].iter().all_equal());
+        let spans = match (self.window, changing) {
+            (Some(window), _) => {
+                sequences.windows(task, window, self.stride.unwrap_or(1), &format!("`window: {window}`"))?
+            }
+            (None, None) => sequences.spans.clone(),
+            (None, Some(span)) => bail!(
+                "`{}` changes class within {}; choose a `label` that has one class for each chain, or add a `window`",
+                self.labels.label,
+                sequences.describe(span.start)?
+            ),
+        };
+        let labels = spans.iter().map(|span| labels[span.end - 1]).collect();
+        let split = Split::of_sequences(task, &sequences, &spans, &self.data, self.learning.holdout)?;
         self.labels.train(&self.learning, &self.design(classes.len()), task, &split, classes, labels)
     }
 }

@@ -1,7 +1,9 @@
 //! `train`: models that learn from rows, for `encode` to apply.
 
+mod calibration;
 mod classifier;
 mod dbn;
+mod event;
 mod features;
 mod gru;
 mod holdout;
@@ -15,8 +17,11 @@ mod vae;
 
 use serde::Serialize;
 
+pub use calibration::Calibration;
+pub(super) use calibration::second_class;
 pub use classifier::Classifier;
 pub use dbn::Dbn;
+pub(super) use event::{Event, SOON};
 pub(super) use features::{Augment, Features};
 pub use gru::Gru;
 pub use holdout::Holdout;
@@ -24,7 +29,7 @@ pub(super) use holdout::{CHAIN, chains};
 pub(super) use labels::{MOST_CLASSES, sides};
 pub(crate) use learning::CURVE;
 pub use pca::Pca;
-pub(super) use sequences::{Sequences, TIME, Timing};
+pub(super) use sequences::{COPY, MOST_FRAMES, Sequences, TIME, Timing};
 pub(super) use split::{SIGNED, SPLIT, estimates, split_name};
 pub(crate) use trained::is_model_column;
 pub(super) use trained::{Trained, WEIGHTS};
@@ -47,4 +52,7 @@ pub struct Interface {
     /// The columns that told its sequences apart, beside the keys and `chain`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub by: Vec<String>,
+    /// The frames that it reads at a time, if not whole sequences.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub window: Option<usize>,
 }

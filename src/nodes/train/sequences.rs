@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use arrow_array::{ArrayRef, UInt8Array};
 use arrow_ord::partition::partition;
 use arrow_ord::sort::{SortColumn, lexsort_to_indices};
@@ -11,13 +11,18 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::holdout::CHAIN;
-use crate::nodes::Task;
+use crate::nodes::{Shape, Task};
 use crate::table::{Table, is_wide};
 
 pub const TIME: &str = "t";
+/// The column that numbers a row's symmetric copies.
+pub const COPY: &str = "copy";
 
 /// Times that were rounded for a file still count as equally spaced.
 const SLACK: f64 = 1.05;
+
+/// The most frames in a window, and from one window to the next.
+pub const MOST_FRAMES: usize = 1_000_000_000;
 
 /// What a network learns its sense of time from.
 #[derive(Clone, Copy, Deserialize, Serialize)]
@@ -77,6 +82,14 @@ impl Sequences {
         Ok(sequences)
     }
 
+    /// The keys of a result with rows of sequences. What tells these apart becomes a key, so that later nodes do not
+    /// take two with one number for one chain.
+    pub fn keys<'a>(input: &'a Shape, by: impl Iterator<Item = &'a str>) -> Vec<String> {
+        let names = input.keys.iter().map(String::as_str).chain(by).chain([CHAIN, TIME]).unique();
+        let names = names.sorted_by_key(|name| [CHAIN, TIME, COPY].iter().position(|inner| inner == name));
+        names.map(str::to_owned).filter(|name| input.columns.contains(name)).collect()
+    }
+
     /// Names the sequence that holds this row.
     pub fn describe(&self, row: usize) -> Result<String> {
         let frame = self.frames.take(&[row])?;
@@ -85,9 +98,9 @@ impl Sequences {
         Ok(if values.is_empty() { "the sequence".to_owned() } else { format!("the sequence at {}", values.join(", ")) })
     }
 
-    /// The timing of sequences to train on, which must all have one length.
-    pub fn timing(&self, task: &Task) -> Result<Timing> {
-        let ends = self.spans.iter().minmax_by_key(|span| span.len()).into_option();
+    /// The timing of spans to train on, which must all have one length.
+    pub fn timing(&self, task: &Task, spans: &[Range<usize>]) -> Result<Timing> {
+        let ends = spans.iter().minmax_by_key(|span| span.len()).into_option();
         let Some((short, long)) = ends else { bail!("the input has no rows") };
         if short.len() < long.len() {
             bail!(
@@ -100,15 +113,20 @@ impl Sequences {
                 self.frames.numbers(TIME)?[short.end - 1]
             );
         }
+        Ok(Timing { frames: long.len(), steps: self.even_steps(task, "the network takes")? })
+    }
+
+    /// The least and the greatest step in time, with a warning if they differ.
+    pub fn even_steps(&self, task: &Task, who_takes: &str) -> Result<Option<(f64, f64)>> {
         let steps = self.steps()?;
         if let Some(uneven) = steps.filter(|&(least, greatest)| greatest > SLACK * least) {
             task.warn(format!(
-                "the frames are {} apart in `{TIME}`, and the network takes them for evenly spaced; sample all \
-                 sequences alike",
+                "the frames are {} apart in `{TIME}`, and {who_takes} them for evenly spaced; sample all sequences \
+                 alike",
                 spacing(uneven)
             ));
         }
-        Ok(Timing { frames: long.len(), steps })
+        Ok(steps)
     }
 
     /// Warns where these spans are unlike those that a network was trained on.
@@ -139,13 +157,20 @@ impl Sequences {
         Ok(steps.minmax().into_option())
     }
 
-    /// Every run of `length` frames within a sequence.
-    pub fn windows(&self, length: usize) -> Result<Vec<Range<usize>>> {
-        if let Some(short) = self.spans.iter().find(|span| span.len() < length) {
-            let (name, frames) = (self.describe(short.start)?, short.len());
-            bail!("{name} has {frames} frames, too few for `window: {length}`; narrow it, or use `where`");
+    /// The runs of `length` frames that end at every `stride`th frame of a sequence, so that windows of any length end
+    /// at the same times. `settings` are those that ask for the length.
+    pub fn windows(&self, task: &Task, length: usize, stride: usize, settings: &str) -> Result<Vec<Range<usize>>> {
+        let first = length.next_multiple_of(stride);
+        let short = self.spans.iter().filter(|span| span.len() < first).collect_vec();
+        if let Some(one) = short.first() {
+            let (name, frames) = (self.describe(one.start)?, one.len());
+            let stride = if first > length { format!(" with `stride: {stride}`") } else { String::new() };
+            let cause = format!("{name} has {frames} frames, too few for {settings}{stride}");
+            ensure!(short.len() < self.spans.len(), "{cause}; narrow it");
+            task.warn(format!("{} of {} sequences are left out: {cause}", short.len(), self.spans.len()));
         }
-        Ok(self.spans.iter().flat_map(|span| span.start + length..=span.end).map(|end| end - length..end).collect())
+        let ends = self.spans.iter().flat_map(|span| (span.start + first..=span.end).step_by(stride));
+        Ok(ends.map(|end| end - length..end).collect())
     }
 
     /// Whether a column has one value in each sequence.

@@ -1,5 +1,6 @@
 //! A task's rows, split into those that a model is trained on and those that it is scored on.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
@@ -46,6 +47,11 @@ fn auto() -> Augment {
 }
 
 impl Data {
+    /// One column as it is.
+    pub fn plain(name: &str) -> Self {
+        Self { features: vec![name.to_owned()], augment: Augment::None }
+    }
+
     pub fn check(&self) -> Result<(), Invalid> {
         self.augment.check(&self.features)
     }
@@ -70,13 +76,15 @@ impl Data {
     }
 }
 
-/// Where a model reads sequences, each of them is one row here.
+/// Where a model reads sequences, each of them, or each window, is one row here.
 pub struct Split {
     pub features: Features,
     pub timing: Option<Timing>,
     pub transforms: Vec<Transform>,
     pub train: Vec<usize>,
     pub test: Vec<usize>,
+    /// The frame at which each sequence or window starts.
+    starts: Vec<usize>,
     /// Each row's chain. Where the rows have none, they count as one.
     chains: Vec<u64>,
     /// The row at which each gathered point ends.
@@ -88,11 +96,18 @@ impl Split {
         Self::of(task, task.input(), Features::of_input(task, task.input(), &data.features)?, data, holdout)
     }
 
-    pub fn of_sequences(task: &Task, sequences: &Sequences, data: &Data, holdout: Holdout) -> Result<Self> {
+    pub fn of_sequences(
+        task: &Task,
+        sequences: &Sequences,
+        spans: &[Range<usize>],
+        data: &Data,
+        holdout: Holdout,
+    ) -> Result<Self> {
         let (timing, features) =
-            (Some(sequences.timing(task)?), Features::of_input(task, &sequences.frames, &data.features)?);
-        let table = sequences.ends(&sequences.spans, task.gathered().iter().map(String::as_str).chain([CHAIN]))?;
-        Ok(Self { timing, ..Self::of(task, &table, features, data, holdout)? })
+            (Some(sequences.timing(task, spans)?), Features::of_input(task, &sequences.frames, &data.features)?);
+        let table = sequences.ends(spans, task.gathered().iter().map(String::as_str).chain([CHAIN]))?;
+        let starts = spans.iter().map(|span| span.start).collect();
+        Ok(Self { timing, starts, ..Self::of(task, &table, features, data, holdout)? })
     }
 
     fn of(task: &Task, table: &Table, features: Features, data: &Data, holdout: Holdout) -> Result<Self> {
@@ -108,7 +123,16 @@ impl Split {
             let axes: Vec<ArrayRef> = task.gathered().iter().map(|axis| table.column(axis)).try_collect()?;
             ends = arrow_ord::partition::partition(&axes)?.ranges().into_iter().map(|point| point.end).collect();
         }
-        Ok(Self { transforms: features.transforms(data.augment)?, features, timing: None, train, test, chains, ends })
+        Ok(Self {
+            transforms: features.transforms(data.augment)?,
+            features,
+            timing: None,
+            train,
+            test,
+            starts: Vec::new(),
+            chains,
+            ends,
+        })
     }
 
     /// The rows of the input that make one here.
@@ -124,8 +148,9 @@ impl Split {
     /// Some rows, each with its label and its conditions where there are any.
     pub fn samples(&self, rows: &[usize], labels: &[u32], conditions: &[f32]) -> Samples<'_> {
         let (each, frames) = (conditions.len() / self.chains.len().max(1), self.frames());
+        let starts = rows.iter().map(|&row| self.starts.get(row).copied().unwrap_or(row));
         Samples {
-            rows: rows.iter().map(|&row| self.features.rows(row * frames..(row + 1) * frames)).collect(),
+            rows: starts.map(|start| self.features.rows(start..start + frames)).collect(),
             frame: self.timing.map(|_| self.features.width()),
             labels: rows.iter().filter_map(|&row| labels.get(row).copied()).collect(),
             conditions: rows.iter().flat_map(|&row| &conditions[row * each..][..each]).copied().collect(),
@@ -200,6 +225,7 @@ mod tests {
             transforms: Vec::new(),
             train,
             test,
+            starts: Vec::new(),
             chains: chains.into(),
             ends: ends.into(),
         };

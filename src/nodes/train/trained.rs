@@ -50,6 +50,14 @@ pub struct Notes {
 }
 
 impl Notes {
+    /// The columns of the probabilities of so many classes.
+    fn classified(&self, rho: Vec<f32>, classes: usize) -> Result<Table> {
+        let chosen = rho.chunks(classes).map(|rho| likeliest(rho.iter().copied()) as u64);
+        let labels = Scalar::column(self.classes.iter().map(Some));
+        let predicted = arrow_select::take::take(&labels, &UInt64Array::from_iter_values(chosen), None)?;
+        vectors(RHO, rho, classes, classes)?.with_column(PREDICTED, predicted)
+    }
+
     /// Each row's conditions, scaled so that those of training span 0 to 1.
     pub fn conditions(&self, table: &Table, names: &[String]) -> Result<Vec<f32>> {
         let columns: Vec<_> = names.iter().map(|name| table.numbers(name)).try_collect()?;
@@ -92,6 +100,10 @@ impl Trained {
         let network = match &mut self.model {
             Model::Network(network) => network,
             Model::Dbn(dbn) => return vectors(CODE, dbn.encode(samples, transform)?, dbn.width(), SPELT_OUT),
+            Model::Isotonic(curve) => {
+                let rho = curve.predict(samples)?.into_iter().flat_map(|second| [1.0 - second, second]).collect();
+                return self.notes.classified(rho, 2);
+            }
             Model::Pca(pca) => {
                 let (codes, misses) = pca.project(samples, transform)?;
                 return vectors(CODE, codes, pca.count(), SPELT_OUT)?.with_column(MEASURES[0].0, floats(misses));
@@ -104,10 +116,7 @@ impl Trained {
                     Some(_) => network.summarise(samples, transform)?,
                     None => [network.predict(samples, transform)?, Vec::new()],
                 };
-                let chosen = rho.chunks(classes).map(|rho| likeliest(rho.iter().copied()) as u64);
-                let labels = Scalar::column(self.notes.classes.iter().map(Some));
-                let predicted = arrow_select::take::take(&labels, &UInt64Array::from_iter_values(chosen), None)?;
-                let table = vectors(RHO, rho, classes, classes)?.with_column(PREDICTED, predicted)?;
+                let table = self.notes.classified(rho, classes)?;
                 let codes = width.map(|width| vectors(CODE, states, width, SPELT_OUT)).transpose()?.unwrap_or_default();
                 codes.columns().try_fold(table, |table, (name, column)| table.with_column(name, column.clone()))
             }

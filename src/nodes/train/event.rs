@@ -1,0 +1,63 @@
+//! A label of two classes, the second of which is an event that a score foretells.
+
+use anyhow::{Result, ensure};
+use itertools::Itertools;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::labels::sides;
+use crate::nodes::{Given, Invalid, Reference, Task};
+use crate::table::{Scalar, Table};
+
+/// The column that says whether a transition is near.
+pub const SOON: &str = "soon";
+
+#[derive(Debug, Deserialize, Serialize, JsonSchema)]
+pub struct Event {
+    /// An axis or column with two values. The event is the second in sorted order, whose probability is `rho_2`.
+    #[serde(default = "soon")]
+    pub label: String,
+    /// Makes two classes of the label, as a classifier does. The event is to be at this value or above it.
+    threshold: Option<Given>,
+}
+
+fn soon() -> String {
+    SOON.into()
+}
+
+impl Event {
+    /// `score` is the column that foretells it.
+    pub fn check(&self, score: &str) -> Result<(), Invalid> {
+        if self.label == score {
+            return Err(Invalid::new("label", "this is the score itself", "name what the score should foretell"));
+        }
+        self.threshold.iter().try_for_each(|threshold| threshold.check("threshold", false))
+    }
+
+    pub fn references(&self) -> Vec<(&'static str, &Reference)> {
+        self.threshold.iter().filter_map(|threshold| Some(("threshold", threshold.reference()?))).collect()
+    }
+
+    /// The two classes, and whether each row is of the second. Both must have rows.
+    pub fn read(&self, task: &Task, rows: &Table) -> Result<(Vec<Scalar>, Vec<bool>)> {
+        let name = &self.label;
+        let (classes, events): (_, Vec<bool>) = match &self.threshold {
+            Some(threshold) => {
+                let (classes, places) = sides(threshold, task, rows, name)?;
+                (classes, places.into_iter().map(|place| place == 1).collect())
+            }
+            None => {
+                let cells = rows.values(name)?;
+                let classes = cells.iter().dedup().unique().take(3).sorted().cloned().collect_vec();
+                ensure!(classes.len() < 3, "`{name}` has more than two values; cut it with a `threshold`");
+                let events = cells.iter().map(|cell| Some(cell) == classes.get(1)).collect();
+                (classes, events)
+            }
+        };
+        ensure!(
+            !events.iter().all_equal(),
+            "all of these rows have one class of `{name}`; gather runs with and without the event, by `over`"
+        );
+        Ok((classes, events))
+    }
+}
