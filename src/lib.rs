@@ -20,6 +20,7 @@ pub mod physics;
 
 pub mod stats;
 
+mod git;
 mod prefetch;
 
 /// Property tests try the same cases on every run.

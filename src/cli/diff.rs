@@ -5,7 +5,7 @@ use itertools::Itertools;
 
 use super::{BOLD, DOUBT, Exit, File, Session, plural, print_json, print_styled};
 use crate::report::{Change, Changes, Moved, Revision, aligned, estimate};
-use crate::table::{Scalar, describe};
+use crate::table::{Scalar, at};
 
 /// Where more values of a column have moved, one line sums them up.
 const MAX_LINES: usize = 4;
@@ -93,13 +93,9 @@ fn step(moved: &Moved) -> String {
     format!("{} → {}", value(&moved.old, moved.old_err), value(&moved.new, moved.new_err))
 }
 
-fn at(moved: &Moved) -> String {
-    if moved.at.is_empty() { String::new() } else { format!(" at {}", describe(&moved.at)) }
-}
-
 fn line(moved: &Moved) -> Vec<String> {
     let sigmas = moved.sigmas.map(|sigmas| format!("{sigmas:+.1} σ")).unwrap_or_default();
-    vec![moved.node.clone(), moved.column.clone() + &at(moved), step(moved), sigmas]
+    vec![moved.node.clone(), moved.column.clone() + &at(&moved.at), step(moved), sigmas]
 }
 
 /// How many values of a column moved, and which the most.
@@ -109,12 +105,12 @@ fn overview(column: &[Moved]) -> Vec<String> {
     let most = match steps.iter().max_by(|a, b| a.1.abs().total_cmp(&b.1.abs())) {
         Some((moved, sigmas)) => {
             let rms = (steps.iter().map(|(_, sigmas)| sigmas * sigmas).sum::<f64>() / steps.len() as f64).sqrt();
-            format!("{rms:.1} σ rms; the most {sigmas:+.1} σ{}", at(moved))
+            format!("{rms:.1} σ rms; the most {sigmas:+.1} σ{}", at(&moved.at))
         }
         None => {
             let size = |moved: &Moved| number(&moved.new).zip(number(&moved.old)).map_or(0.0, |(a, b)| (a - b).abs());
             let moved = column.iter().max_by(|a, b| size(a).total_cmp(&size(b))).unwrap_or(&column[0]);
-            format!("the most {}{}", step(moved), at(moved))
+            format!("the most {}{}", step(moved), at(&moved.at))
         }
     };
     let lost = column.iter().filter(|moved| moved.new.is_none()).count();

@@ -16,7 +16,7 @@ use super::{Node, Plan, Task, node_and_output};
 use crate::experiment::{self, Mistakes, Span, Variant};
 use crate::nodes::{Kind, MAIN, Output, Shape};
 use crate::store::Digest;
-use crate::table::{Coordinates, Scalar, describe, suggest};
+use crate::table::{Coordinates, Scalar, at, suggest};
 
 /// What planning carries from node to node.
 #[derive(Default)]
@@ -102,11 +102,7 @@ impl Planner {
             position != own.0 && !(origin == node.origin && (is_brought_along(name) || is_brought_along(own.2)))
         };
         if let Some((task, (other, ..))) = owners.find(|(_, owner)| is_other(*owner)) {
-            let at = if task.coordinates.is_empty() {
-                String::new()
-            } else {
-                format!(" at {}", describe(&task.coordinates))
-            };
+            let at = at(&task.coordinates);
             let message =
                 format!("`{}` would repeat the very chains of `{}`{at}", node.name.text, plan.nodes[other].name);
             mistakes.note(

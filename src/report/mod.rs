@@ -5,7 +5,6 @@ mod claims;
 mod compare;
 mod findings;
 mod folder;
-mod git;
 mod graph;
 mod page;
 mod pretty;
@@ -20,7 +19,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use crate::run::Run;
-use crate::table::{Coordinates, Table, describe};
+use crate::table::{Coordinates, Table, at};
 pub(crate) use changes::{Change, Changes, Moved};
 pub use claims::Verdict;
 pub use compare::compare;
@@ -49,8 +48,7 @@ pub struct Note {
 
 impl std::fmt::Display for Note {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let at = if self.at.is_empty() { String::new() } else { format!(" at {}", describe(&self.at)) };
-        write!(f, "{}{at}: {}", self.node, self.message)
+        write!(f, "{}{}: {}", self.node, at(&self.at), self.message)
     }
 }
 

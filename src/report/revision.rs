@@ -9,8 +9,9 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::summary::{SUMMARY, Summary, data_of};
-use super::{changes, command, folder, git, plural};
+use super::{changes, command, folder, plural};
 use crate::experiment::{Experiment, Overrides};
+use crate::git;
 use crate::nodes::Registry;
 use crate::plan::Plan;
 use crate::store::Digest;

@@ -9,6 +9,7 @@ use rayon::prelude::*;
 
 use super::Run;
 use crate::experiment::{Experiment, Overrides};
+use crate::git;
 use crate::nodes::Registry;
 use crate::plan::{Plan, Recipe};
 use crate::store::{Call, Digest, Entry, Store, Uses};
@@ -119,7 +120,7 @@ impl Garbage {
         Ok(())
     }
 
-    /// The keys of each experiment as it last ran and as it is now, under every profile.
+    /// The keys of each experiment as it last ran, and under every profile as it is now and on each git branch.
     fn used(&mut self, store: &Store, registry: &Registry, sweep: &Sweep) -> Result<Used> {
         let (mut calls, mut last) = (Vec::new(), Vec::new());
         let forget: Vec<_> = sweep.forget.iter().map(|file| Experiment::locate(file)).try_collect()?;
@@ -149,21 +150,24 @@ impl Garbage {
         }
 
         let mut used = Used::new();
-        for file in self.experiments.iter().filter(|file| file.exists()) {
-            let cannot = || {
-                let file = file.display();
-                format!("cannot tell what {file} uses, so nothing is removed; mend it, or let it go with --forget")
-            };
-            let own = plan(file, &Overrides::default(), registry).with_context(cannot)?;
-            mark(&own, store, &mut used)?;
-            for profile in &own.profiles {
-                let overrides = Overrides { profile: Some(profile.clone()), set: Vec::new() };
-                // A profile may need files that only another machine has. If it ran here, its last run counts.
-                plan(file, &overrides, registry).map_or(Ok(()), |plan| mark(&plan, store, &mut used))?;
+        for file in &self.experiments {
+            if file.exists() {
+                let cannot = || {
+                    let file = file.display();
+                    format!("cannot tell what {file} uses, so nothing is removed; mend it, or let it go with --forget")
+                };
+                let own = plan(Experiment::load(file, &Overrides::default()), registry).with_context(cannot)?;
+                mark_profiles(own, |overrides| plan(Experiment::load(file, overrides), registry), store, &mut used)?;
+            }
+            let folder = file.parent().unwrap_or(file);
+            for commit in git::branches(folder) {
+                let read = |path: &Path| git::read(folder, &commit, path)?.context("it is not there");
+                let there = |overrides: &Overrides| plan(Experiment::load_with(file, overrides, &read), registry);
+                there(&Overrides::default()).map_or(Ok(()), |own| mark_profiles(own, there, store, &mut used))?;
             }
         }
         for Call { experiment, profile, set } in calls.into_iter().unique() {
-            plan(&experiment, &Overrides { profile, set }, registry)
+            plan(Experiment::load(&experiment, &Overrides { profile, set }), registry)
                 .map_or(Ok(()), |plan| mark(&plan, store, &mut used))?;
         }
         last.into_iter().for_each(|key| _ = used.entry(key).or_insert(false));
@@ -171,9 +175,16 @@ impl Garbage {
     }
 }
 
-fn plan(file: &Path, overrides: &Overrides, registry: &Registry) -> Result<Plan> {
-    Plan::new(Experiment::load(file, overrides)?, registry)
-        .map_err(|_| anyhow::anyhow!("`spinodal check` finds mistakes in it"))
+fn plan(experiment: Result<Experiment>, registry: &Registry) -> Result<Plan> {
+    Plan::new(experiment?, registry).map_err(|_| anyhow::anyhow!("`spinodal check` finds mistakes in it"))
+}
+
+fn mark_profiles(own: Plan, under: impl Fn(&Overrides) -> Result<Plan>, store: &Store, used: &mut Used) -> Result<()> {
+    mark(&own, store, used)?;
+    // A profile may need files that only another machine has. If it ran here, its last run counts.
+    let mut others =
+        own.profiles.into_iter().flat_map(|name| under(&Overrides { profile: Some(name), set: Vec::new() }));
+    others.try_for_each(|plan| mark(&plan, store, used))
 }
 
 fn mark(plan: &Plan, store: &Store, used: &mut Used) -> Result<()> {

@@ -20,7 +20,7 @@ use rayon::prelude::*;
 use crate::checkpoint::Checkpoints;
 use crate::plan::{Plan, TaskId};
 use crate::store::{self, Digest, Record, Store};
-use crate::table::describe;
+use crate::table::at;
 pub use garbage::{Garbage, Sweep};
 pub use results::Batches;
 pub use room::Budget;
@@ -189,9 +189,7 @@ impl<'a> Run<'a> {
     /// A task as a message names it.
     fn name(&self, id: TaskId) -> String {
         let task = self.plan.task(id);
-        let at =
-            if task.coordinates.is_empty() { String::new() } else { format!(" at {}", describe(&task.coordinates)) };
-        format!("`{}`{at}", self.plan.nodes[task.node].name)
+        format!("`{}`{}", self.plan.nodes[task.node].name, at(&task.coordinates))
     }
 
     fn manifest(&self, id: TaskId) -> String {

@@ -22,6 +22,7 @@ use arrow_schema::{DataType, Field, Schema};
 pub use derive::Derived;
 pub use expression::Expression;
 pub use names::suggest;
+pub(crate) use scalar::at;
 pub use scalar::{Coordinates, Scalar, describe};
 pub use select::{Condition, Selection};
 

@@ -18,6 +18,11 @@ pub fn describe(coordinates: &Coordinates) -> String {
     coordinates.iter().map(|(name, value)| format!("{name} = {value}")).join(", ")
 }
 
+/// Follows a name as ` at L = 16`, and is empty where there are no coordinates.
+pub(crate) fn at(coordinates: &Coordinates) -> String {
+    if coordinates.is_empty() { String::new() } else { format!(" at {}", describe(coordinates)) }
+}
+
 /// A number or a word. `1` and `1.0` are one value, and numbers sort before words.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(untagged)]

@@ -145,6 +145,20 @@ fn gc_keeps_other_experiments_profiles_trials_and_an_edit_that_was_undone() {
 }
 
 #[test]
+fn gc_keeps_what_another_branch_asks_for_until_that_is_deleted() {
+    let project = finished();
+    project.git(&["init", "--initial-branch=first"]);
+    project.commit();
+    project.edit("samples: 200", "samples: 200, every: 2");
+    project.run(&[]);
+    project.git(&["switch", "--create", "second"]);
+    project.commit();
+    assert_eq!(cache(&project, 0, &["gc"])["methods"], serde_json::json!({}));
+    project.git(&["branch", "--delete", "first"]);
+    assert_eq!(cache(&project, 0, &["gc"])["methods"]["simulate: bchs"], 4);
+}
+
+#[test]
 fn results_stay_hits_without_their_raw_samples_which_return_when_they_are_needed() {
     let project = finished();
     let (moments, samples) = (project.rows("moments"), project.rows("runs"));

@@ -5,11 +5,12 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
 use serde::Serialize;
 
 /// The commit that is checked out.
 #[derive(Serialize)]
-pub(super) struct Checkout {
+pub(crate) struct Checkout {
     commit: String,
     /// Whether the experiment's files differ from those in it.
     edited: bool,
@@ -28,7 +29,7 @@ fn git<S: AsRef<OsStr>>(folder: &Path, arguments: impl IntoIterator<Item = S>) -
 }
 
 /// Nothing where there is no git, no repository or no commit.
-pub(super) fn checkout<'a>(folder: &Path, files: impl Iterator<Item = &'a Path>) -> Option<Checkout> {
+pub(crate) fn checkout<'a>(folder: &Path, files: impl Iterator<Item = &'a Path>) -> Option<Checkout> {
     let root = folder.ancestors().find(|ancestor| ancestor.join(".git").exists())?;
     let within = files.filter(|file| folder.join(file).canonicalize().is_ok_and(|real| real.starts_with(root)));
     let status = ["status", "--porcelain=v2", "--branch", "--no-ahead-behind", "--untracked-files=all", "--"];
@@ -40,7 +41,7 @@ pub(super) fn checkout<'a>(folder: &Path, files: impl Iterator<Item = &'a Path>)
 }
 
 /// The hash of the commit that a revision names.
-pub(super) fn resolve(folder: &Path, revision: &str) -> Result<String> {
+pub(crate) fn resolve(folder: &Path, revision: &str) -> Result<String> {
     git(folder, ["rev-parse", "--git-dir"]).context("`diff` reads the results that were committed to git")?;
     let verify = |name: &str| {
         let hash = git(folder, ["rev-parse", "--verify", "--quiet", "--end-of-options", name]).ok()?;
@@ -53,8 +54,14 @@ pub(super) fn resolve(folder: &Path, revision: &str) -> Result<String> {
     })
 }
 
+/// The commits that the local branches are at. There are none without git or a repository.
+pub(crate) fn branches(folder: &Path) -> Vec<String> {
+    let list = git(folder, ["for-each-ref", "--format=%(objectname)", "refs/heads"]).unwrap_or_default();
+    String::from_utf8_lossy(&list).lines().unique().map(str::to_owned).collect()
+}
+
 /// A file as a checkout of the commit would have it, if the commit holds it as a plain file.
-pub(super) fn read(folder: &Path, commit: &str, path: &Path) -> Result<Option<Vec<u8>>> {
+pub(crate) fn read(folder: &Path, commit: &str, path: &Path) -> Result<Option<Vec<u8>>> {
     // A path outside the repository is an error to git.
     let listing = ["ls-tree", "-z", "--full-name", commit, "--"].map(Path::new);
     let entry = git(folder, listing.into_iter().chain([path])).unwrap_or_default();
