@@ -4,31 +4,33 @@ title: Early warning of the majority-vote transition
 seed: 1
 
 params:
-  seeds: [1, 2, 3] # each has its own ramps, network and calibration
-  shown: 1 # the one of them that the examples come from
+  seeds: [1, 2, 3] # each has its own ramps, networks and calibrations
+  shown: 1 # the one of them that the figures of single runs show
   sizes: [32, 48]
   trained_on: 32
   chains: 384 # of each kind of ramp
   start: {q: 0.075, spread: 0.025}
   stop: 0.105 # of the ramps that stop short, give or take 0.007
+  short: 48 # the windows that suit the indicators best: see `search`
+  long: 128
 profiles:
   distant: {start: {q: 0.05, spread: 0.01}, stop: 0.08} # no run comes near the transition without crossing it
 
 nodes:
-  # Each run draws its first noise, its wait and its speed. Half of them cross, after waits that thin out by half, so
-  # one that has not yet crossed is as likely to do so at one time as at any other.
+  # Each run draws its first noise, its wait and its speed. Half of them cross, after waits that thin out by half. So
+  # from t = 1350 to 2650, one that has not yet crossed is as likely to do so at one time as at any other.
   runs:
     simulate: majority_vote
     sweep: {L: $sizes, seed: $seeds}
     variants:
       ramp:
-        fast: {schedule: [$start, &wait {sweeps: [500, 2500], half_life: 2000}, {q: 0.15, sweeps: [150, 400]}]}
+        fast: {schedule: [$start, &wait {sweeps: [700, 2700], half_life: 2000}, {q: 0.15, sweeps: [150, 400]}]}
         slow: {schedule: [$start, *wait, {q: 0.15, sweeps: [400, 900]}]}
         stops short: {schedule: [$start, *wait, {q: $stop, spread: 0.007, sweeps: [60, 400]}]}
         holds: {schedule: [$start]}
     chains: $chains
     burn_in: 300
-    samples: 650
+    samples: 670
     every: 5
 
   labelled:
@@ -37,15 +39,15 @@ nodes:
     of: q
     threshold: 0.1178
     horizon: 100
-    derive: {disorder: 1 - m, x: 10 * (m - 0.8)} # for the network, which likes numbers of order 1
+    derive: {disorder: 10 * (0.8 - m)} # networks like numbers of order 1
 
   # Of the chains of one size, 40% train the network, 30% calibrate it and 30% are scored.
   network:
     train: gru
     from: labelled
-    where: {L: $trained_on, t: {max: 2450}}
+    where: {L: $trained_on, t: {min: 700, max: 2650}}
     over: [L, ramp]
-    features: x
+    features: disorder
     label: soon
     window: 64
     stride: 5
@@ -54,7 +56,7 @@ nodes:
     bidirectional: false
     pooling: last
     dropout: 0
-    epochs: 6
+    epochs: 5
     batch: 64
     rate: 0.01
     decay: 0.03
@@ -62,20 +64,110 @@ nodes:
 
   learned: {encode: network, from: labelled, stride: 5}
 
-  classical:
+  levels: &indicators
     reduce: indicators
     from: labelled
-    sweep: {window: [8, 16, 32, 64], detrend: [false, true]}
-    trend: 32
-    derive: {low: -mean, fall: -slope}
+    window: $short
+    trend: 12
     stride: 5
+    derive: {level: 10 * (0.8 - mean), fall: -1000 * slope}
+  trends: {<<: *indicators, window: $long}
 
-  tried:
+  # Is a network needed at all? A logistic regression on the current m, its mean and its slope.
+  logistic:
+    train: classifier
+    from: levels
+    where: {L: $trained_on, t: &fair {min: 1350, max: 2650}}
+    over: [L, ramp]
+    features: [disorder, level, fall]
+    label: soon
+    layers: []
+    rate: 0.1
+    holdout: 0.6
+  combined: {encode: logistic, from: levels}
+
+  # Add a signal here, and it appears in every comparison.
+  signals:
+    reduce: table
+    columns: [score, soon, time_left]
+    where: &watched {t: {min: 700}}
+    variants:
+      signal:
+        network: {from: learned, where: {<<: *watched, split: test}, derive: {score: rho_2}}
+        logistic: {from: combined, where: {<<: *watched, split: test}, derive: {score: rho_2}}
+        variance: {from: levels, derive: {score: N * variance}}
+        autocorrelation: {from: levels, derive: {score: autocorrelation}}
+        variance trend: {from: trends, derive: {score: variance_trend}}
+        autocorrelation trend: {from: trends, derive: {score: autocorrelation_trend}}
+        slope of m: {from: levels, derive: {score: fall}}
+        current m: {from: levels, derive: {score: disorder}}
+        time: {from: levels, derive: {score: t}}
+
+  calibration: {train: calibration, from: signals, where: {L: $trained_on, t: *fair}, over: [L, ramp], of: score, holdout: 0.3}
+  warnings: {encode: calibration, from: signals}
+
+  roc: {reduce: roc, from: warnings, where: {t: *fair}, over: ramp, of: score}
+  alarms: {reduce: alarms, from: warnings, over: ramp, of: score, false_alarms: 0.05, within: 300}
+  reliability: {reduce: reliability, from: warnings, where: {t: *fair}, over: ramp}
+
+  auc: &compared
+    reduce: compare
+    from: roc
+    of: auc
+    between: signal
+    baseline: network
+  lead: {<<: *compared, from: alarms, of: lead}
+  detected: {<<: *compared, from: alarms, of: detected}
+  brier: {<<: *compared, from: reliability, of: brier}
+  miscalibration: {<<: *compared, from: reliability, of: miscalibration}
+
+  clock: {reduce: mean, from: roc, where: {signal: time}, over: seed, of: auc, expect: {auc: {value: 0.5, sigmas: 3}}}
+
+  # Other windows for the indicators.
+  candidates:
+    reduce: indicators
+    from: labelled
+    where: {L: $trained_on, seed: $shown}
+    sweep: {window: [8, 24, 48, 96, 128], detrend: [false, true]}
+    trend: 12
+    stride: 10
+    derive: {level: -mean, fall: -slope}
+  search:
     reduce: roc
-    from: classical
-    where: {L: $trained_on, t: &fair {min: 1125, max: 2425}}
+    from: candidates
+    where: {t: *fair}
     over: ramp
-    sweep: {of: [variance, autocorrelation, variance_trend, autocorrelation_trend, low, fall]}
-  tuning: {reduce: mean, from: tried, over: seed, of: auc}
-  net: {reduce: roc, from: learned, over: ramp, where: {t: *fair}}
-  plain: {reduce: roc, from: labelled, over: ramp, where: {t: *fair}, sweep: {of: [disorder, t, q]}}
+    sweep: {of: [variance, autocorrelation, variance_trend, autocorrelation_trend, level, fall]}
+  windows: {plot: lines, from: search, over: [L, seed], x: window, y: auc, color: of, dash: detrend, y_label: AUC}
+
+  courses:
+    plot: lines
+    from: labelled
+    where: {L: $trained_on, seed: $shown, chain: 0}
+    over: [L, seed]
+    x: t
+    y: m
+    color: ramp
+  probabilities:
+    plot: lines
+    from: warnings
+    where: {L: $trained_on, seed: $shown, chain: 0, signal: network}
+    over: [L, seed, signal]
+    x: t
+    y: rho_2
+    y_label: probability of a crossing
+    color: ramp
+  examples: {plot: panels, of: [courses, probabilities]}
+
+  mean_roc: {reduce: mean, from: roc.curve, over: seed, by: false_alarms, of: hits}
+  curves: {plot: lines, from: mean_roc, x: false_alarms, y: hits, color: signal, panel: L, style: line, x_label: false alarms}
+  areas: {plot: compare, from: roc, of: auc, between: signal, baseline: network}
+  diagram:
+    plot: lines
+    from: reliability.curve
+    where: {signal: [network, variance trend, current m], seed: $shown}
+    over: seed
+    x: probability
+    y: observed
+    color: signal
+    panel: L

@@ -76,3 +76,44 @@ nodes:
         check(&project, node, "exponent", -5.0 / 48.0, 0.1045 - 5.0 / 48.0, 0.01);
     }
 }
+
+#[test]
+#[ignore = "reads public data"]
+fn valle_and_ruzs_trajectory_goes_through_the_warnings_of_simulated_ramps() {
+    let project = study(
+        "majority_vote",
+        "
+nodes:
+  runs:
+    simulate: majority_vote
+    dissent: uniform
+    L: 28
+    variants:
+      ramp:
+        crosses: {schedule: [&start {p: 0.9, spread: 0.05}, {sweeps: [20, 60]}, {p: 0.7, sweeps: [30, 80]}]}
+        holds: {schedule: [*start]}
+    chains: 64
+    burn_in: 200
+    samples: 100
+    every: 1
+  loaded: {load: table, file: long_trajectory.csv, columns: [index, t, p, m, lattice]}
+  labelled: &labels {reduce: countdown, from: runs, of: p, threshold: 0.819, falling: true, horizon: 10, derive: {x: 10 * (m - 0.8)}}
+  theirs: {<<: *labels, from: loaded}
+  network: {train: gru, from: labelled, over: ramp, features: x, label: soon, window: 16, layers: [8], dense: [],
+            bidirectional: false, pooling: last, epochs: 3, rate: 0.02, holdout: 0.4}
+  learned: {encode: network, from: labelled}
+  calibration: {train: calibration, from: learned, over: ramp, holdout: 0}
+  raw: {encode: network, from: theirs}
+  warned: {encode: calibration, from: raw}
+  classical: {reduce: indicators, from: theirs, window: 16}
+  areas: {reduce: roc, variants: {signal: {network: {from: warned}, variance: {from: classical, of: variance}}}}
+",
+    );
+    // p falls from 0.92 at t = 300 by 0.22 in 50 sweeps.
+    let crossing = project.column("theirs", "time_left")[0];
+    assert!((322.0..=324.0).contains(&crossing), "{crossing}");
+    assert_eq!(project.column("areas", "events"), [10.0; 2]);
+    // It dwells near the transition for 100 sweeps first, where a warning is false.
+    let areas = project.column("areas", "auc");
+    assert!(areas.iter().all(|&area| area > 0.6), "{areas:?}");
+}

@@ -143,7 +143,8 @@ fn alarms_are_set_by_the_highest_scores_of_the_series_that_never_cross() {
     let project = loaded(
         &format!("chain,t,q,score\n{}\n", series.enumerate().cartesian_product(0..4).map(row).join("\n")),
         "  labelled: {reduce: countdown, from: data, of: q, threshold: 1, horizon: 1}
-  alarms: {reduce: alarms, from: labelled, of: score}",
+  alarms: {reduce: alarms, from: labelled, of: score}
+  late: {reduce: alarms, from: labelled, within: 2, of: score}",
     );
     project.run(&[]);
     // Each series adds its share of the spread, and the levels 20 and 18 give leads of 2/3 and 8/3.
@@ -151,6 +152,7 @@ fn alarms_are_set_by_the_highest_scores_of_the_series_that_never_cross() {
     let expected =
         [("level", 19.0), ("level_err", 1.0), ("lead", 4.0 / 3.0), ("lead_err", error), ("detected", 2.0 / 3.0)];
     near(&project.rows("alarms")[0], &expected);
+    near(&project.rows("late")[0], &[("lead", 2.0 / 3.0), ("detected", 2.0 / 3.0)]);
     assert_eq!(reduce::Alarms::VERSION, 1);
 
     project.edit("of: score", "of: score, where: {chain: {max: 9}}");
@@ -248,8 +250,7 @@ fn time_alone_tells_nothing_of_the_shipped_ramps() {
         FILE,
         "nodes:
   labelled: {use: shipped.yaml, params: {sizes: [2], seeds: [1], trained_on: 2, chains: 1024}}
-  clock: {reduce: roc, from: labelled, over: ramp, of: t, where: {t: [1125, 1450, 1775, 2100, 2425]}}
-  rate: {reduce: mean, from: labelled, over: ramp, of: soon, by: t, where: {t: [1125, 2425]}}",
+  clock: {reduce: roc, from: labelled, over: ramp, of: t, where: {t: [1350, 1675, 2000, 2325, 2650]}}",
     );
     project.run(&[]);
     let clock = &project.rows("clock")[0];

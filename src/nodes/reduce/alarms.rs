@@ -30,6 +30,10 @@ pub struct Alarms {
     #[serde(default = "twentieth")]
     #[schemars(range(min = 0, max = 0.9))]
     false_alarms: f64,
+    /// An alarm counts as a warning only where at most this time is left. Without it, an early false alarm passes for
+    /// a long lead.
+    #[schemars(extend("exclusiveMinimum" = 0))]
+    within: Option<f64>,
     #[serde(flatten)]
     judged: Judged,
     #[serde(flatten)]
@@ -97,7 +101,8 @@ impl Alarms {
         let chains = Chains::new(group.task, rows, None)?;
         let at = |alarms: f64| {
             let level = peaks[(alarms as usize).min(peaks.len() - 1)];
-            let raised = |&&row: &&usize| scores[row] > level && left.is_valid(row);
+            let is_near = |row| left.is_valid(row) && self.within.is_none_or(|within| left.value(row) <= within);
+            let raised = |&&row: &&usize| scores[row] > level && is_near(row);
             let first = |rows: &[usize]| rows.iter().filter(raised).map(|&row| left.value(row)).reduce(f64::max);
             let mean = |of: fn(Option<f64>) -> f64| {
                 chains.estimate(&Share::of(crossings.iter().map(|rows| (rows[0], of(first(rows))))))
