@@ -58,7 +58,10 @@ fn experiment(bytes: &[u8]) {
         &text.replace(['/', '\\'], "*").replace("!!", "!").split('~').collect::<Vec<_>>()[..]
     {
         let given = |text: &str| Some(text.to_owned()).filter(|text| !text.is_empty());
-        plan(files, &Overrides { profile: given(profile), set: given(set).into_iter().collect() });
+        plan(
+            files,
+            &Overrides { profile: given(profile), set: given(set).into_iter().collect(), ..Overrides::default() },
+        );
     }
 }
 

@@ -2,6 +2,7 @@
 
 pub mod checkpoint;
 pub mod cli;
+pub mod device;
 pub mod experiment;
 pub mod nodes;
 pub mod plan;

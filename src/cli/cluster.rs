@@ -8,6 +8,7 @@ use itertools::Itertools;
 
 use super::{Exit, Session};
 use crate::checkpoint::Checkpoints;
+use crate::device::Device;
 use crate::run::slurm::{self, Slurm};
 
 #[derive(clap::Args)]
@@ -19,6 +20,12 @@ pub(super) struct Cluster {
     /// The partition to submit to
     #[arg(long, value_name = "NAME")]
     partition: Option<String>,
+    /// The partition for jobs that need a GPU [default: that of --partition]
+    #[arg(long, value_name = "NAME")]
+    gpu_partition: Option<String>,
+    /// What those jobs ask for, as in gpu:a100:1 [default: gpu:1]
+    #[arg(long, value_name = "RESOURCE")]
+    gres: Option<String>,
     /// The account to charge
     #[arg(long, value_name = "NAME")]
     account: Option<String>,
@@ -43,7 +50,12 @@ enum Executor {
 
 impl Cluster {
     pub fn slurm(self, session: &Session) -> Result<Option<Slurm>> {
-        let Self { executor, partition, account, time, max_jobs, latency } = self;
+        let Self { executor, partition, gpu_partition, gres, account, time, max_jobs, latency } = self;
+        let device = session.shared.device;
+        ensure!(
+            gpu_partition.is_none() && gres.is_none() || executor == Executor::Slurm && !device.is_cpu(),
+            "--gpu-partition and --gres are for a cluster's GPUs; give --executor slurm and --device cuda"
+        );
         if executor == Executor::Local {
             // Else a forgotten flag would start the whole study on a login node.
             let is_plain = partition.is_none() && account.is_none() && time.is_none() && max_jobs.is_none();
@@ -51,7 +63,9 @@ impl Cluster {
             return Ok(None);
         }
         let (threads, most_jobs) = (session.shared.jobs.map_or(1, usize::from), max_jobs.unwrap_or(200) as usize);
-        Ok(Some(Slurm { partition, account, time, threads, most_jobs, latency }))
+        ensure!(!matches!(device, Device::Cuda(1..)), "Slurm chooses each job's GPU; write --device cuda");
+        let gres = gres.unwrap_or("gpu:1".to_owned());
+        Ok(Some(Slurm { partition, gpu_partition, gres, account, time, threads, most_jobs, latency }))
     }
 }
 

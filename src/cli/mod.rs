@@ -25,6 +25,7 @@ use itertools::Itertools;
 use tracing::Level;
 
 use crate::checkpoint::Halt;
+use crate::device::Device;
 use crate::experiment::{Experiment, Mistakes, Overrides};
 use crate::nodes::Registry;
 use crate::plan::Plan;
@@ -93,6 +94,9 @@ struct Shared {
     /// Use one of the file's named sets of params
     #[arg(long, global = true, value_name = "NAME")]
     profile: Option<String>,
+    /// Where networks are trained and applied: cpu, cuda or cuda:N. A GPU's results are cached apart
+    #[arg(long, global = true, value_name = "DEVICE", default_value = "cpu", env = "SPINODAL_DEVICE")]
+    device: Device,
     /// Threads to use [default: one for each core]
     #[arg(long, short, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=4096))]
     jobs: Option<u16>,
@@ -179,7 +183,8 @@ struct Session<'a> {
 
 impl Session<'_> {
     fn plan(&self, file: &Path) -> Result<Plan> {
-        let overrides = Overrides { profile: self.shared.profile.clone(), set: self.shared.set.clone() };
+        let Shared { profile, set, device, .. } = &self.shared;
+        let overrides = Overrides { profile: profile.clone(), set: set.clone(), device: *device };
         Plan::new(Experiment::load(file, &overrides)?, self.registry).map_err(|mistakes| (*mistakes).into())
     }
 

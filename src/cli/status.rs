@@ -37,7 +37,7 @@ pub(super) fn status(session: &Session, arguments: &Arguments) -> Result<Exit> {
     let largest = nodes.iter().map(|(_, node)| node.memory).fold(0.0, f64::max);
     let together = nodes.iter().map(|(_, node)| node.memory * threads.min(node.to_run) as f64).fold(0.0, f64::max);
     let memory = PROGRAM_BYTES + together.min(budget.bytes).max(largest);
-    let refusal = run.check_room(budget).err().map(|error| format!("{error:#}"));
+    let refusal = run.check_room(budget).and(run.check_build()).err().map(|error| format!("{error:#}"));
     if session.shared.json {
         let nodes: BTreeMap<_, _> = nodes.into_iter().collect();
         print_json(

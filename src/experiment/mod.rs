@@ -39,6 +39,8 @@ pub struct Overrides {
     pub profile: Option<String>,
     /// Assignments such as `sizes=[16, 32]`.
     pub set: Vec<String>,
+    /// Where its networks run.
+    pub device: crate::device::Device,
 }
 
 /// An experiment as read. The planner adds to its mistakes, and reports them all at once.

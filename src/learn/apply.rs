@@ -1,11 +1,13 @@
 //! What a trained network says about rows.
 
+use candle_core::DType;
 use fearless_simd::{Level, dispatch, f32x16, prelude::*};
 
 use super::layers::Mode;
 use super::matrix::Matrix;
 use super::network::{Head, Network};
-use super::samples::{Samples, Transform};
+use super::plain::Plain;
+use super::samples::{Batch, Samples, Transform};
 use super::{Error, finite};
 
 /// How a configuration s compares with its reconstruction r. All are means over sites.
@@ -26,27 +28,47 @@ pub struct Reconstruction {
 }
 
 impl Network {
+    /// Its weights on its device, if it has one.
+    pub(super) fn plain(&self) -> Result<Option<Plain>, Error> {
+        Ok(self.device.as_ref().map(|device| Plain::new(self, device, DType::F32)).transpose()?)
+    }
+
+    /// Applies it to all rows in their order, and visits each batch with the `wanted` layers' outputs and the loss.
+    pub(super) fn scan<const N: usize>(
+        &mut self,
+        samples: &Samples,
+        transform: &Transform,
+        wanted: [usize; N],
+        mut visit: impl FnMut(&Batch, [&Matrix; N], f64),
+    ) -> Result<(), Error> {
+        self.check(samples)?;
+        let (plain, mut outcome) = (self.plain()?, Ok(()));
+        samples.scan(transform, |batch| {
+            let loss = match &plain {
+                None => Ok(self.forward(batch, Mode::Apply, 0)),
+                Some(_) if outcome.is_err() => return,
+                Some(plain) => plain.apply(self, batch, &wanted),
+            };
+            outcome = loss.map(|loss| visit(batch, wanted.map(|layer| &self.outputs[layer]), loss));
+        })?;
+        Ok(outcome?)
+    }
+
     /// The last layer's output, row after row: for a classifier, the probability of each class.
     pub fn predict(&mut self, samples: &Samples, transform: &Transform) -> Result<Vec<f32>, Error> {
-        self.check(samples)?;
         let mut values = Vec::new();
-        samples.scan(transform, |batch| {
-            self.forward(batch, Mode::Apply, 0);
-            values.extend(self.outputs[self.outputs.len() - 1].values());
-        })?;
+        self.scan(samples, transform, [self.layers.len() - 1], |_, [y], _| values.extend(y.values()))?;
         finite(values)
     }
 
     /// A recurrent network's probabilities of the classes, and the pooled states that they follow from.
     pub fn summarise(&mut self, samples: &Samples, transform: &Transform) -> Result<[Vec<f32>; 2], Error> {
-        self.check(samples)?;
         // Each recurrent layer is followed by its normalisation, and the last by the pooling.
         let pool = 2 * self.architecture().recurrent.as_ref().ok_or(Error::Mismatch)?.layers.len();
         let (mut probabilities, mut states) = (Vec::new(), Vec::new());
-        samples.scan(transform, |batch| {
-            self.forward(batch, Mode::Apply, 0);
-            probabilities.extend(self.outputs[self.outputs.len() - 1].values());
-            states.extend(self.outputs[pool].values());
+        self.scan(samples, transform, [self.layers.len() - 1, pool], |_, [y, pooled], _| {
+            probabilities.extend(y.values());
+            states.extend(pooled.values());
         })?;
         Ok([finite(probabilities)?, finite(states)?])
     }
@@ -57,16 +79,14 @@ impl Network {
         samples: &Samples,
         transform: &Transform,
     ) -> Result<(Vec<f32>, Vec<Reconstruction>), Error> {
-        self.check(samples)?;
         let Head::Vae { latent, .. } = self.architecture().head else { return Err(Error::Mismatch) };
         let (mut codes, mut measures, mut transposed) = (Vec::new(), Vec::new(), <[Matrix; 3]>::default());
         // The decoder mirrors the encoder, and the tanh follows it.
         let (last, waist) = (self.outputs.len() - 1, self.outputs.len() / 2 - 1);
-        samples.scan(transform, |batch| {
-            self.forward(batch, Mode::Apply, 0);
-            codes.extend((0..batch.input.rows()).flat_map(|row| self.outputs[waist].row(row).take(latent)));
+        self.scan(samples, transform, [waist, last - 1, last], |batch, [code, z, r], _| {
+            codes.extend((0..batch.input.rows()).flat_map(|row| code.row(row).take(latent)));
             // Transposed, each lane sums the sites of one row.
-            for (from, to) in [&batch.input, &self.outputs[last - 1], &self.outputs[last]].iter().zip(&mut transposed) {
+            for (from, to) in [&batch.input, z, r].iter().zip(&mut transposed) {
                 from.transpose_into(to);
             }
             dispatch!(Level::new(), simd => compare(simd, &transposed, &mut measures));

@@ -151,7 +151,12 @@ impl Matrix {
 
     /// The values in row-major order.
     pub fn values(&self) -> Vec<f32> {
-        (0..self.rows).flat_map(|row| self.row(row)).collect()
+        let mut values = Vec::with_capacity(self.rows * self.columns + LANES);
+        for row in 0..self.rows {
+            (0..self.panels()).for_each(|panel| values.extend(self.panel(panel)[row].0));
+            values.truncate((row + 1) * self.columns);
+        }
+        values
     }
 
     pub fn tensor(&self, device: &Device) -> candle_core::Result<Tensor> {

@@ -111,8 +111,15 @@ pub enum Error {
     #[error(transparent)]
     Halted(#[from] crate::checkpoint::Halt),
     /// The plain form failed.
-    #[error(transparent)]
-    Candle(#[from] candle_core::Error),
+    #[error("{}", crate::device::explain(.0))]
+    Candle(candle_core::Error),
+}
+
+// Not as its source, which a message would repeat.
+impl From<candle_core::Error> for Error {
+    fn from(error: candle_core::Error) -> Self {
+        Self::Candle(error)
+    }
 }
 
 impl Error {

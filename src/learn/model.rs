@@ -41,6 +41,13 @@ pub enum Model {
 }
 
 impl Model {
+    /// Has a network's plain form applied on this device. Other models stay on the processor.
+    pub fn use_device(&mut self, device: Option<&candle_core::Device>) {
+        if let Self::Network(network) = self {
+            network.device = device.cloned();
+        }
+    }
+
     /// The model as a safetensors file. Its header holds a network's architecture and the caller's notes, as JSON.
     pub fn to_bytes(&self, notes: &impl Serialize) -> Result<Vec<u8>, Error> {
         let (arrays, architecture, units) = match self {

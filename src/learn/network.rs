@@ -145,13 +145,21 @@ pub struct Network {
     /// What each layer made of the last batch.
     pub(super) outputs: Vec<Matrix>,
     gradients: [Matrix; 2],
+    /// Where its plain form runs in place of the fused one.
+    pub(super) device: Option<candle_core::Device>,
 }
 
 impl Network {
     /// An untrained network.
     pub fn new(architecture: Architecture, seed: u64) -> Self {
         let layers = architecture.layers(&mut Xoshiro256PlusPlus::seed_from_u64(seed));
-        Self { architecture, outputs: vec![Matrix::default(); layers.len()], layers, gradients: Default::default() }
+        Self {
+            architecture,
+            outputs: vec![Matrix::default(); layers.len()],
+            layers,
+            gradients: Default::default(),
+            device: None,
+        }
     }
 
     /// Its shape.

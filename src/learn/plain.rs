@@ -2,6 +2,8 @@
 
 use candle_core::backprop::GradStore;
 use candle_core::{DType, Device, Result, Tensor, Var};
+use serde::ser::{Error as _, SerializeSeq};
+use serde::{Serialize, Serializer};
 
 use super::layers::{Mode, Pass};
 use super::matrix::Matrix;
@@ -9,9 +11,13 @@ use super::network::Network;
 use super::optimizer::{Role, Step};
 use super::samples::Batch;
 
+/// The stack that each frame may take in each layer. candle walks and drops its graph by recursion.
+const STACK_PER_FRAME: usize = 1 << 17;
+
 /// A network's weights as candle variables, with the optimiser's memory of each.
 pub struct Plain {
     pub variables: Vec<Var>,
+    /// Empty before the first step.
     memory: Vec<[Tensor; 2]>,
     device: Device,
     dtype: DType,
@@ -21,22 +27,36 @@ impl Plain {
     pub fn new(network: &Network, device: &Device, dtype: DType) -> Result<Self> {
         let variable = |matrix: &Matrix| Var::from_tensor(&matrix.tensor(device)?.to_dtype(dtype)?);
         let variables: Vec<Var> = network.weights().map(|weights| variable(&weights.value)).collect::<Result<_>>()?;
-        let memory = variables.iter().map(|v| Ok([v.zeros_like()?, v.zeros_like()?])).collect::<Result<_>>()?;
-        Ok(Self { variables, memory, device: device.clone(), dtype })
+        Ok(Self { variables, memory: Vec::new(), device: device.clone(), dtype })
     }
 
-    /// The last layer's output, and the loss without the penalties.
-    pub fn forward(&self, network: &Network, pass: Pass) -> Result<(Tensor, Tensor)> {
-        let mut x = pass.batch.input.tensor(&self.device)?.to_dtype(self.dtype)?;
-        let mut total = Tensor::zeros((), self.dtype, &self.device)?;
-        let mut variables = self.variables.iter().map(|variable| variable.as_tensor().clone());
+    /// Each layer's output, and the loss without the penalties. Only learning keeps the graph that leads to them.
+    pub fn forward(&self, network: &Network, pass: Pass) -> Result<(Vec<Tensor>, Tensor)> {
+        let input = pass.batch.input.tensor(&self.device)?.to_dtype(self.dtype)?;
+        let (mut outputs, mut total) = (Vec::new(), Tensor::zeros((), self.dtype, &self.device)?);
+        let tensor = |v: &Var| if pass.mode == Mode::Learn { v.as_tensor().clone() } else { v.detach() };
+        let mut variables = self.variables.iter().map(tensor);
         for (index, layer) in network.layers.iter().enumerate() {
             let weights: Vec<Tensor> = variables.by_ref().take(layer.weights().len()).collect();
-            let (y, loss) = layer.plain(&x, &weights, pass.at(index))?;
-            total = loss.iter().try_fold(total, |total, loss| total + loss)?;
-            x = y;
+            let (y, loss) = layer.plain(outputs.last().unwrap_or(&input), &weights, pass.at(index))?;
+            total = loss.iter().chain(&layer.plain_miss(&y, &input)?).try_fold(total, |total, loss| total + loss)?;
+            // Unlike the processor's products, cuBLAS's refuse most strides.
+            outputs.push(y.contiguous()?);
         }
-        Ok((x, total))
+        Ok((outputs, total))
+    }
+
+    pub fn loss(&self, network: &Network, pass: Pass) -> Result<f64> {
+        number(&self.forward(network, pass)?.1)
+    }
+
+    /// Leaves the `wanted` layers' outputs where the fused form would, and returns the loss.
+    pub fn apply(&self, network: &mut Network, batch: &Batch, wanted: &[usize]) -> Result<f64> {
+        let (outputs, loss) = self.forward(network, Pass { batch, mode: Mode::Apply, key: 0 })?;
+        for &layer in wanted {
+            network.outputs[layer] = matrix(&outputs[layer])?;
+        }
+        number(&loss)
     }
 
     pub fn penalty(&self, network: &Network, step: &Step) -> Result<Tensor> {
@@ -55,11 +75,34 @@ impl Plain {
     /// The loss without the penalties, and the gradient of the loss with them.
     pub fn gradients(&self, network: &Network, batch: &Batch, key: u64, step: &Step) -> Result<(f64, GradStore)> {
         let (_, loss) = self.forward(network, Pass { batch, mode: Mode::Learn, key })?;
-        Ok((loss.to_dtype(DType::F64)?.to_scalar()?, (loss + self.penalty(network, step)?)?.backward()?))
+        let gradients = (&loss + self.penalty(network, step)?)?.backward()?;
+        // Last, since it waits for the device.
+        Ok((number(&loss)?, gradients))
     }
 
     /// Takes one step, and returns the loss before it.
-    pub fn learn(&mut self, network: &Network, batch: &Batch, key: u64, step: &Step) -> Result<f64> {
+    pub fn learn(&mut self, network: &mut Network, batch: &Batch, key: u64, step: &Step) -> Result<f64> {
+        if batch.frames == 1 {
+            return self.descend(network, batch, key, step);
+        }
+        let layers = network.architecture().recurrent.as_ref().map_or(0, |all| all.layers.len());
+        let thread = std::thread::Builder::new().stack_size((64 + batch.frames * layers) * STACK_PER_FRAME);
+        std::thread::scope(|scope| {
+            let steps = thread.spawn_scoped(scope, move || self.descend(network, batch, key, step))?;
+            steps.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
+    }
+
+    fn descend(&mut self, network: &Network, batch: &Batch, key: u64, step: &Step) -> Result<f64> {
+        // After a checkpoint the network brings a memory along.
+        for (variable, weights) in self.variables.iter().zip(network.weights()).skip(self.memory.len()) {
+            let [_, memory @ ..] = weights.state();
+            let [momentum, square] = memory.map(|matrix| match matrix.rows() {
+                0 => variable.zeros_like(),
+                _ => matrix.tensor(&self.device)?.to_dtype(self.dtype),
+            });
+            self.memory.push([momentum?, square?]);
+        }
         let (loss, gradients) = self.gradients(network, batch, key, step)?;
         for (variable, memory) in self.variables.iter().zip(&mut self.memory) {
             if let Some(gradient) = gradients.get(variable) {
@@ -72,8 +115,28 @@ impl Plain {
     /// Hands what has been learned back to the network.
     pub fn copy_to(&self, network: &mut Network) -> Result<()> {
         for (variable, weights) in self.variables.iter().zip(network.weights_mut()) {
-            weights.value = Matrix::from_tensor(&variable.to_dtype(DType::F32)?)?;
+            weights.value = matrix(variable)?;
         }
         Ok(())
     }
+}
+
+/// After a step, as the list of each array's [state](super::optimizer::Weights::state).
+impl Serialize for Plain {
+    fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+        let mut list = serializer.serialize_seq(Some(self.memory.len()))?;
+        let fetch = |tensor| matrix(tensor).map_err(S::Error::custom);
+        for (value, [momentum, square]) in self.variables.iter().zip(&self.memory) {
+            list.serialize_element(&[fetch(value.as_tensor())?, fetch(momentum)?, fetch(square)?])?;
+        }
+        list.end()
+    }
+}
+
+fn matrix(tensor: &Tensor) -> Result<Matrix> {
+    Matrix::from_tensor(&tensor.to_dtype(DType::F32)?)
+}
+
+fn number(tensor: &Tensor) -> Result<f64> {
+    tensor.to_dtype(DType::F64)?.to_scalar()
 }

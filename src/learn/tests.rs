@@ -153,7 +153,7 @@ proptest! {
         let values: Vec<f32> = order.flat_map(|row| batch.input.row(row)).collect();
         let frame = architecture.recurrent.as_ref().map(|_| architecture.inputs);
         let samples = Samples { conditions: batch.conditions.clone(), frame, ..real(&values, rows[1] * architecture.inputs) };
-        assert_close(&network.predict(&samples, &Transform::IDENTITY).unwrap(), &flat(&expected), 1e-5);
+        assert_close(&network.predict(&samples, &Transform::IDENTITY).unwrap(), &flat(&expected[expected.len() - 1]), 1e-5);
     }
 }
 
@@ -195,6 +195,26 @@ fn both_forms_train_alike_with_either_optimizer() {
         });
         assert_close(&fused, &plain, 1e-3);
     }
+}
+
+#[test]
+fn a_device_applies_the_plain_form_and_lets_no_nan_pass_for_an_answer() {
+    let (mut values, mut network) = (phases(4, 1), network(20, &[8], TWO_CLASSES));
+    network.device = Some(Device::Cpu);
+    network.predict(&real(&values, 20), &Transform::IDENTITY).unwrap();
+    assert_eq!(network.outputs[0].rows(), 0);
+    values[30] = f32::NAN;
+    assert!(matches!(network.predict(&real(&values, 20), &Transform::IDENTITY), Err(Error::NotFinite)));
+}
+
+#[test]
+fn long_sequences_do_not_overflow_the_stack_of_the_plain_form() {
+    let recurrent = Some(Recurrent { layers: vec![1], bidirectional: true, pooling: Pooling::Last });
+    let architecture = Architecture { recurrent, ..network(1, &[], TWO_CLASSES).architecture().clone() };
+    let ((mut network, batch), step) =
+        (jittered(&architecture, [2, 600]), Step::new(Optimizer::Adam, 0, 0.1, 0.0, 0.0));
+    let loss = Plain::new(&network, &Device::Cpu, DType::F32).unwrap().learn(&mut network, &batch, 7, &step).unwrap();
+    assert_close(&[loss as f32], &[network.learn(&batch, 7, &step) as f32], 1e-4);
 }
 
 #[test]
@@ -286,8 +306,9 @@ fn early_stopping_keeps_the_best_epoch() {
 #[test]
 fn training_that_is_stopped_after_any_step_gives_the_same_bytes() {
     let (train, test) = (noise(64 * 20, 1), noise(40 * 20, 2));
-    for (optimizer, steps) in [(Optimizer::Adam, 1), (Optimizer::Rmsprop, 3)] {
-        let training = Training { optimizer, patience: Some(3), ..training(100) };
+    let cases = [(Optimizer::Adam, 1, None), (Optimizer::Rmsprop, 3, None), (Optimizer::Adam, 3, Some(Device::Cpu))];
+    for (optimizer, steps, device) in cases {
+        let training = Training { optimizer, device, patience: Some(3), ..training(100) };
         let (mut saved, mut stops) = (None, 0);
         let attempt = |saved: &mut _, steps| {
             let mut network = network(20, &[24, 8], TWO_CLASSES);

@@ -1,11 +1,11 @@
 //! The training loop that all networks share.
 
-use candle_core::{DType, Device};
+use candle_core::Device;
 use serde::{Deserialize, Serialize};
 
 use super::Error;
 use super::dealer::Dealer;
-use super::layers::Mode;
+use super::layers::{Mode, Pass};
 use super::matrix::Matrix;
 use super::network::{Head, Network};
 use super::optimizer::{Optimizer, Step};
@@ -41,7 +41,7 @@ pub struct Training {
     pub transforms: Vec<Transform>,
     /// Decides the order of rows, their transforms and the layers' noise.
     pub seed: u64,
-    /// Train the plain form on this device instead of the fused form.
+    /// Train the plain form on this device instead of the fused form. The network then stays there.
     pub device: Option<Device>,
 }
 
@@ -76,6 +76,14 @@ struct Position {
     best: Option<(usize, f64, Vec<Matrix>)>,
 }
 
+/// The weights and the optimiser's memory. Both forms save them alike.
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Learned<'a> {
+    Fused(Vec<[&'a Matrix; 3]>),
+    Plain(&'a Plain),
+}
+
 impl Network {
     /// Trains on `samples` and returns the learning curve. `watch` follows each step.
     pub fn train(
@@ -90,7 +98,6 @@ impl Network {
         let [mut dealer, mut measurer] = [1, 2].map(|n| {
             Dealer::new(samples, &training.transforms, training.batch, training.block, training.seed.wrapping_add(n))
         });
-        let mut plain = training.device.as_ref().map(|device| Plain::new(self, device, DType::F32)).transpose()?;
         let (steps, [first, last]) = (training.epochs * dealer.batches, training.rates);
         let rate = |taken: usize| first * libm::pow(last / first, taken as f64 / (steps - 1).max(1) as f64);
         let mut at = Position::default();
@@ -98,6 +105,8 @@ impl Network {
             (at, [dealer.deck, measurer.deck]) = (position, decks);
             self.weights_mut().zip(weights).for_each(|(weights, state)| weights.set_state(state));
         }
+        self.device.clone_from(&training.device);
+        let mut plain = self.plain()?;
         for epoch in at.curve.len()..training.epochs {
             for index in at.batches..dealer.batches {
                 let taken = epoch * dealer.batches + index;
@@ -111,9 +120,9 @@ impl Network {
                 if !at.loss.is_finite() {
                     return Err(Error::Diverged { epoch: epoch + 1 });
                 }
-                // The plain form's weights are on its device, so it saves nothing and starts afresh.
-                let weights = || self.weights().map(|weights| weights.state()).collect::<Vec<_>>();
-                let state = || plain.is_none().then(|| (&at, [&dealer.deck, &measurer.deck], weights()));
+                let fused = || Learned::Fused(self.weights().map(|weights| weights.state()).collect());
+                let state =
+                    || Some((&at, [&dealer.deck, &measurer.deck], plain.as_ref().map_or_else(fused, Learned::Plain)));
                 watch.step((taken + 1) as f64 / steps as f64, state)?;
             }
             if let Some(plain) = &plain {
@@ -166,23 +175,26 @@ impl Network {
     /// Sets batch normalisation's statistics from the weights as they now are, and returns the summed loss. Running
     /// averages would lag behind the weights, and make the network's answers jump from one epoch to the next.
     fn measure(&mut self, dealer: &mut Dealer, most_batches: usize) -> Result<f64, Error> {
-        let (mut seen, mut loss) = (0, 0.0);
+        let (plain, mut seen, mut loss) = (self.plain()?, 0, 0.0);
         for index in 0..dealer.batches.min(most_batches) {
             let (batch, key) = dealer.deal(index)?;
-            loss += self.forward(batch, Mode::Measure { seen }, key);
+            let mode = Mode::Measure { seen };
+            loss += match &plain {
+                Some(plain) => plain.loss(self, Pass { batch, mode, key })?,
+                None => self.forward(batch, mode, key),
+            };
             seen += batch.input.rows();
         }
         dealer.rest();
+        plain.map_or(Ok(()), |plain| plain.copy_to(self))?;
         Ok(loss)
     }
 
     /// Scores the network on rows as they are.
     pub fn score(&mut self, samples: &Samples) -> Result<Score, Error> {
-        self.check(samples)?;
         let (mut loss, mut right) = (0.0, 0);
-        samples.scan(&Transform::IDENTITY, |batch| {
-            loss += self.forward(batch, Mode::Apply, 0) * batch.samples() as f64;
-            let y = &self.outputs[self.outputs.len() - 1];
+        self.scan(samples, &Transform::IDENTITY, [self.layers.len() - 1], |batch, [y], mean| {
+            loss += mean * batch.samples() as f64;
             right += batch.labels.iter().enumerate().filter(|&(row, &l)| likeliest(y.row(row)) == l as usize).count();
         })?;
         let rows = samples.rows.len() as f64;

@@ -54,6 +54,8 @@ pub struct Cost {
     pub bytes: f64,
     /// The most bytes that it holds at once, with its output.
     pub memory: f64,
+    /// The least bytes that it holds on a GPU, if it runs on one.
+    pub gpu_memory: f64,
     /// The wide columns of its main table. For a model, those that it gives when it is applied.
     pub cells: Vec<Cell>,
     /// The chains of a simulation. A table with at least the rows of its input has those of the input unasked.

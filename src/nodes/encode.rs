@@ -127,6 +127,7 @@ impl Method for Encode {
             rows,
             bytes,
             memory: writing + 3.0 * threads * model.bytes + 8.0 * sorted + input.read_by_all(),
+            gpu_memory: model.bytes,
             cells: model.cells,
             chains: None,
         }
@@ -163,6 +164,7 @@ impl Method for Encode {
             task.check_interrupt()?;
             let spare = idle().pop();
             let mut model = spare.map_or_else(|| Trained::from_bytes(&weights), Ok)?;
+            model.model.use_device(task.gpu());
             let rows = rows.take(&piece.clone().collect_vec())?;
             let encoded = self.encoded(&mut model, rows, &samples.piece(piece.clone()), &transforms);
             idle().push(model);
@@ -170,7 +172,11 @@ impl Method for Encode {
         };
         let pieces = samples.pieces();
         let rounds = || pieces.chunks(PIECES_EACH * rayon::current_num_threads());
-        task.write_parts(|| rounds().flat_map(|round| round.par_iter().map(encode).collect::<Vec<_>>()))
+        // Threads should not share cuBLAS's handle.
+        let in_turn = if task.gpu().is_some() { usize::MAX } else { 1 };
+        task.write_parts(|| {
+            rounds().flat_map(|round| round.par_iter().with_min_len(in_turn).map(encode).collect::<Vec<_>>())
+        })
     }
 }
 

@@ -29,6 +29,8 @@ pub trait Method: DeserializeOwned + Serialize + JsonSchema + Send + Sync + Size
     const SEEDED: bool = false;
     /// Whether the method itself adds [`Task::derived`] to its main table, each with an error from its resampling.
     const RESAMPLES: bool = false;
+    /// Whether it works on [`Task::gpu`] where the call names one, whose kind is then part of the key.
+    const USES_GPU: bool = false;
 
     /// Turns one set of settings into several, along axes that only the method can know, such as those in file names.
     fn expand(self, _files: &Files) -> Result<Vec<(Coordinates, Self)>, Invalid> {

@@ -21,6 +21,7 @@ pub struct Task<'a> {
     pub(crate) derived: &'a Derived,
     pub(crate) seeds: Option<[u64; 2]>,
     pub(crate) stream: Option<Digest>,
+    pub(crate) gpu: Option<&'a candle_core::Device>,
     pub(crate) progress: &'a (dyn Fn(f64) + Sync),
     pub(crate) saving: Saving<'a>,
     pub(crate) warnings: Mutex<Vec<String>>,
@@ -63,6 +64,11 @@ impl Task<'_> {
     /// A seed from the file's seed and the node's alone, which tasks that run together have in common.
     pub fn shared_seed(&self) -> [u8; 32] {
         Digest::of_json(&self.seeds).bytes()
+    }
+
+    /// The GPU, if the call names one and the method [uses it](super::Method::USES_GPU). No other task is on it.
+    pub fn gpu(&self) -> Option<&candle_core::Device> {
+        self.gpu
     }
 
     /// The main table of a node that the settings name, for the axis values of this task.

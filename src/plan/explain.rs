@@ -10,6 +10,8 @@ pub(crate) fn differences(old: &Json, new: &Json) -> Vec<String> {
     }
     let mut found = Vec::new();
     compare("the method's version", &old["version"], &new["version"], &mut found);
+    let device = |manifest: &Json| manifest.get("device").cloned().unwrap_or("cpu".into());
+    compare("device", &device(old), &device(new), &mut found);
     compare("the file's seed", &old["seed"]["file"], &new["seed"]["file"], &mut found);
     compare("seed", &old["seed"]["node"], &new["seed"]["node"], &mut found);
     compare("", &old["settings"], &new["settings"], &mut found);

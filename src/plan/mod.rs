@@ -79,13 +79,13 @@ impl Plan {
     pub fn new(experiment: Experiment, registry: &Registry) -> Result<Self, Box<Mistakes>> {
         let written = experiment.written();
         let Experiment { path, texts, overrides, profiles, nodes, named, scopes, mut mistakes, .. } = experiment;
-        let (data, graph) = Default::default();
+        let ((data, graph), device) = (Default::default(), overrides.device);
         let mut plan = Self { path, texts, overrides, profiles, written, data, nodes: Vec::new(), graph };
         let folders = scopes.iter().map(|scope| &scope.folder).unique();
         let files: HashMap<_, _> = folders.map(|folder| (folder, Files::new(folder))).collect();
         let ordered = order::order(&nodes, &named, &scopes, &mut mistakes, |node, mistakes| {
             let scope = &scopes[node.scope];
-            let recipes = recipe::Recipes { registry, files: &files[&scope.folder], seed: scope.seed };
+            let recipes = recipe::Recipes { registry, files: &files[&scope.folder], seed: scope.seed, device };
             let points = node.variants.iter().map(|variant| recipes.points(node.origin, variant, mistakes));
             let points: Option<Vec<_>> = points.collect_vec().into_iter().collect();
             points.filter(|_| node.sound).into_iter().flatten().flatten().collect()
@@ -107,8 +107,17 @@ impl Plan {
 
     /// How the cache knows this experiment.
     pub(crate) fn call(&self) -> Call {
-        let Overrides { profile, set } = self.overrides.clone();
-        Call { experiment: self.path.clone(), profile, set }
+        let Overrides { profile, set, device } = self.overrides.clone();
+        Call { experiment: self.path.clone(), profile, set, device }
+    }
+
+    pub(crate) fn is_on_gpu(&self, id: TaskId) -> bool {
+        !self.task(id).recipe.device.is_cpu()
+    }
+
+    /// The kind of its device, if any task runs on a GPU.
+    pub(crate) fn gpu_kind(&self) -> Option<&'static str> {
+        (0..self.task_count()).any(|id| self.is_on_gpu(id)).then(|| self.overrides.device.kind())
     }
 
     /// The number of tasks.

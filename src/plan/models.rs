@@ -10,6 +10,7 @@ use itertools::Itertools;
 
 use super::recipe::Point;
 use super::{Plan, Recipe, TaskId};
+use crate::device::Device;
 use crate::experiment::Mistakes;
 use crate::nodes::encode::{Applied, Encode};
 use crate::nodes::reduce::{Alarms, Commonest, Neighbours, Reliability, Roc, Scores, Tsne};
@@ -34,7 +35,7 @@ struct Lineage {
 pub(super) struct Models {
     lineages: HashMap<TaskId, Rc<Lineage>>,
     /// Tasks that share a recipe share their wiring. Each entry holds the recipe of its key, so the address stays its own.
-    recipes: HashMap<(*const Recipe, Applied), [Arc<Recipe>; 2]>,
+    recipes: HashMap<(*const Recipe, Applied, Device), [Arc<Recipe>; 2]>,
 }
 
 impl Models {
@@ -60,7 +61,9 @@ impl Models {
             }
             let holdouts = self.trained_on(plan, from, Some(models[0])).into_iter().map(|seen| seen.1).collect();
             let follows_model = !self.merge(plan, from, None).models.is_empty();
-            return match self.applying(&point.recipe, encode, Applied { interface, holdouts, follows_model }) {
+            let (applied, device) =
+                (Applied { interface, holdouts, follows_model }, plan.task(models[0]).recipe.device);
+            return match self.applying(&point.recipe, encode, applied, device) {
                 Ok(recipe) => Some(Cow::Owned(Point { recipe, ..point.clone() })),
                 Err(no) => mistakes.add(point.variant.span_of(&no.setting, point.span), no.message, no.help),
             };
@@ -142,12 +145,19 @@ impl Models {
         mistakes.add(point.span, message, format!("leave `{axis}` out of `over`, or add `by: [{axis}]`"))
     }
 
-    fn applying(&mut self, recipe: &Arc<Recipe>, encode: &Encode, applied: Applied) -> Result<Arc<Recipe>, Invalid> {
+    /// A model is applied where it was trained.
+    fn applying(
+        &mut self,
+        recipe: &Arc<Recipe>,
+        encode: &Encode,
+        applied: Applied,
+        device: Device,
+    ) -> Result<Arc<Recipe>, Invalid> {
         let json = serde_json::to_string(&applied).expect("names and numbers are JSON");
         let manifest = format!(r#"{},"model":{json}"#, recipe.manifest);
         let method = Arc::new(encode.applying(applied.clone())?);
-        let both = || [Arc::clone(recipe), Arc::new(Recipe { method, manifest, ..**recipe })];
-        Ok(Arc::clone(&self.recipes.entry((Arc::as_ptr(recipe), applied)).or_insert_with(both)[1]))
+        let both = || [Arc::clone(recipe), Arc::new(Recipe { method, manifest, ..**recipe }.on(device))];
+        Ok(Arc::clone(&self.recipes.entry((Arc::as_ptr(recipe), applied, device)).or_insert_with(both)[1]))
     }
 
     /// Those of the models behind `from` and `model` that were trained on chains of `from`, with their holdouts.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use serde_json::{Value as Json, json};
 
+use crate::device::Device;
 use crate::experiment::{self, Data, Mistakes, RUNNER_KEYS, Span, Value, Variant, conform, properties};
 use crate::nodes::{AnyMethod, Entry, Files, Kind, Registry};
 use crate::store::Digest;
@@ -17,10 +18,13 @@ pub(crate) struct Recipe {
     pub name: &'static str,
     pub version: u32,
     pub resamples: bool,
+    pub uses_gpu: bool,
     pub method: Arc<dyn AnyMethod>,
     /// The file's seed and the node's, where the method uses them.
     pub seeds: Option<[u64; 2]>,
     pub stream: Option<Digest>,
+    /// The call's, if it trains or applies a network, and otherwise the processor.
+    pub device: Device,
     /// The part of a task's manifest that is the same for any input.
     pub manifest: String,
 }
@@ -40,6 +44,7 @@ pub(super) struct Recipes<'a> {
     pub registry: &'a Registry,
     pub files: &'a Files,
     pub seed: u64,
+    pub device: Device,
 }
 
 impl Recipes<'_> {
@@ -84,7 +89,7 @@ impl Recipes<'_> {
                 if let Some(axis) = more.keys().find(|&axis| coordinates.contains_key(axis)) {
                     return mistakes.add(span, format!("two axes are named `{axis}`"), "rename one of them");
                 }
-                let recipe = match Recipe::new(entry, method, seeds) {
+                let recipe = match Recipe::new(entry, method, seeds, self.device) {
                     Ok(recipe) => Arc::new(recipe),
                     Err(error) => return mistakes.add(span, error.to_string(), ""),
                 };
@@ -205,10 +210,21 @@ impl Recipe {
         reads.iter().any(|read| read.1.strip_suffix(name).is_some_and(|node| node.is_empty() || node.ends_with('.')))
     }
 
-    fn new(entry: &Entry, method: Box<dyn AnyMethod>, seeds: [u64; 2]) -> serde_json::Result<Self> {
-        let (&Entry { kind, name, version, resamples, .. }, method) = (entry, method.into());
-        let unseeded =
-            Self { kind, name, version, resamples, method, seeds: None, stream: None, manifest: String::new() };
+    fn new(entry: &Entry, method: Box<dyn AnyMethod>, seeds: [u64; 2], device: Device) -> serde_json::Result<Self> {
+        let (&Entry { kind, name, version, resamples, uses_gpu, .. }, method) = (entry, method.into());
+        let device = if uses_gpu { device } else { Device::Cpu };
+        let unseeded = Self {
+            kind,
+            name,
+            version,
+            resamples,
+            uses_gpu,
+            method,
+            seeds: None,
+            stream: None,
+            device,
+            manifest: String::new(),
+        };
         unseeded.with_seeds(entry.seeded.then_some(seeds))
     }
 
@@ -225,6 +241,13 @@ impl Recipe {
         let settings = sorted(self.method.settings()?);
         let manifest =
             format!(r#""method":"{}: {name}","version":{version},"seed":{seed},"settings":{settings}"#, kind.key());
-        Ok(Self { seeds, stream, manifest, ..self })
+        let device = self.device;
+        Ok(Self { seeds, stream, manifest, ..self }.on(device))
+    }
+
+    /// Puts a recipe whose manifest names no device on this one. A GPU rounds otherwise, so its kind enters the key.
+    pub(super) fn on(mut self, device: Device) -> Self {
+        self.manifest.extend((!device.is_cpu()).then(|| format!(r#","device":"{}""#, device.kind())));
+        Self { device, ..self }
     }
 }

@@ -117,7 +117,9 @@ impl Changes {
         let (old, new) = (&old.summary, &new.summary);
         let mut changes = Self { settings: settings(&resolved(old), &resolved(new)), ..Self::default() };
         let release = (old.spinodal != new.spinodal).then(|| format!("spinodal: {} → {}", old.spinodal, new.spinodal));
-        let of_file = data(&old.data, &new.data).into_iter().chain(release);
+        let [before, after] = [old, new].map(|summary| summary.device.as_deref().unwrap_or("cpu"));
+        let device = (before != after).then(|| format!("device: {before} → {after}"));
+        let of_file = data(&old.data, &new.data).into_iter().chain(release).chain(device);
         changes.settings.extend(of_file.map(|change| Change { node: None, change }));
 
         for (name, old, new) in paired(&old.nodes, &new.nodes) {

@@ -57,7 +57,8 @@ impl Revision {
         let summary = Summary::parse(&bytes).with_context(|| format!("cannot read {} of {name}", shown.display()))?;
 
         let (mut stale, mut doubts) = (Vec::new(), Vec::new());
-        let overrides = Overrides { profile: summary.profile.clone(), set: summary.set.clone() };
+        let overrides =
+            Overrides { profile: summary.profile.clone(), set: summary.set.clone(), ..Overrides::default() };
         let there = |file: &Path| read(file)?.context("it is not there");
         let mut planned = None;
         match Experiment::load_with(experiment, &overrides, &there) {

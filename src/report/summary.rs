@@ -37,6 +37,9 @@ pub(super) struct Summary {
     pub profile: Option<String>,
     /// What `--set` changed.
     pub set: Vec<String>,
+    /// The kind of GPU that its networks ran on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub device: Option<String>,
     pub seed: u64,
     /// Whether every node has its results.
     pub complete: bool,
@@ -96,6 +99,7 @@ impl Summary {
             title: plan.written.title.clone(),
             profile: plan.overrides.profile.clone(),
             set: plan.overrides.set.clone(),
+            device: plan.gpu_kind().map(str::to_owned),
             seed: plan.written.seed,
             complete: findings.iter().all(Findings::is_whole),
             data: data_of(plan),

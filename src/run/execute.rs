@@ -89,6 +89,7 @@ impl Run<'_> {
             derived: &wiring.after,
             seeds: task.recipe.seeds,
             stream: task.recipe.stream,
+            gpu: self.plan.is_on_gpu(id).then(|| self.gpu()).transpose()?,
             progress,
             saving: self.saving(id),
             warnings: Default::default(),

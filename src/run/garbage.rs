@@ -8,6 +8,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::Run;
+use crate::device::Device;
 use crate::experiment::{Experiment, Overrides};
 use crate::git;
 use crate::nodes::Registry;
@@ -166,9 +167,10 @@ impl Garbage {
                 there(&Overrides::default()).map_or(Ok(()), |own| mark_profiles(own, there, store, &mut used))?;
             }
         }
-        for Call { experiment, profile, set } in calls.into_iter().unique() {
-            plan(Experiment::load(&experiment, &Overrides { profile, set }), registry)
-                .map_or(Ok(()), |plan| mark(&plan, store, &mut used))?;
+        for Call { experiment, profile, set, .. } in calls.into_iter().unique() {
+            let under = |overrides: &Overrides| plan(Experiment::load(&experiment, overrides), registry);
+            under(&Overrides { profile, set, device: Device::Cpu })
+                .map_or(Ok(()), |plan| mark(&plan, under, store, &mut used))?;
         }
         last.into_iter().for_each(|key| _ = used.entry(key).or_insert(false));
         Ok(used)
@@ -180,16 +182,30 @@ fn plan(experiment: Result<Experiment>, registry: &Registry) -> Result<Plan> {
 }
 
 fn mark_profiles(own: Plan, under: impl Fn(&Overrides) -> Result<Plan>, store: &Store, used: &mut Used) -> Result<()> {
-    mark(&own, store, used)?;
+    mark(&own, &under, store, used)?;
     // A profile may need files that only another machine has. If it ran here, its last run counts.
     let mut others =
-        own.profiles.into_iter().flat_map(|name| under(&Overrides { profile: Some(name), set: Vec::new() }));
-    others.try_for_each(|plan| mark(&plan, store, used))
+        own.profiles.into_iter().flat_map(|name| under(&Overrides { profile: Some(name), ..Overrides::default() }));
+    others.try_for_each(|plan| mark(&plan, &under, store, used))
 }
 
-fn mark(plan: &Plan, store: &Store, used: &mut Used) -> Result<()> {
-    let mut run = Run::new(plan, store, Vec::new());
-    run.look_up_all()?;
+/// Marks a plan for the processor, and its like for each GPU. Only devices that have trained one of its networks
+/// count, or the raw samples would be kept for networks that nobody means to train.
+fn mark(own: &Plan, under: impl Fn(&Overrides) -> Result<Plan>, store: &Store, used: &mut Used) -> Result<()> {
+    let networks = (0..own.task_count()).filter(|&id| own.task(id).recipe.uses_gpu).collect_vec();
+    let gpus = Device::KINDS.into_iter().filter(|device| !device.is_cpu() && !networks.is_empty());
+    let others = gpus.map(|device| under(&Overrides { device, ..own.overrides.clone() }));
+    let others: Vec<_> = others.try_collect()?;
+    let mut runs = [own].into_iter().chain(&others).map(|plan| Run::new(plan, store, Vec::new())).collect_vec();
+    runs.iter_mut().try_for_each(Run::look_up_all)?;
+    let has_trained = |run: &Run| networks.iter().any(|&id| run.done(id).is_some());
+    let none_has = !runs.iter().any(has_trained);
+    runs.iter().filter(|run| none_has || has_trained(run)).for_each(|run| mark_run(run, used));
+    Ok(())
+}
+
+fn mark_run(run: &Run, used: &mut Used) {
+    let plan = run.plan;
     for id in (0..plan.task_count()).filter(|&id| run.is_ready(id)) {
         let node = &plan.nodes[plan.task(id).node];
         let mut readers = plan.dependants(id).peekable();
@@ -200,5 +216,4 @@ fn mark(plan: &Plan, store: &Store, used: &mut Used) -> Result<()> {
             && readers.all(|reader| run.done(reader).is_some());
         *used.entry(run.key(id)).or_insert(true) &= is_spent;
     }
-    Ok(())
 }

@@ -2,6 +2,7 @@
 
 mod execute;
 mod garbage;
+mod gpu;
 mod history;
 mod pack;
 mod progress;
@@ -65,6 +66,7 @@ pub struct Run<'a> {
     checkpoints: Checkpoints,
     /// Whether this is one job of a run on a cluster, which knows only its own share.
     is_job: bool,
+    gpu: OnceLock<candle_core::Device>,
 }
 
 /// How many tasks ended in each way.
@@ -98,8 +100,8 @@ impl<'a> Run<'a> {
 
     fn new(plan: &'a Plan, store: &'a Store, named: Vec<TaskId>) -> Self {
         let (needed, no) = (plan.needed_for(&named), vec![false; plan.task_count()]);
-        let (ends, gathered, checkpoints, is_job) = Default::default();
-        Self { plan, store, needed, ends, computed: no.clone(), named, dropped: no, gathered, checkpoints, is_job }
+        let (ends, gathered, checkpoints, is_job, gpu) = Default::default();
+        Self { plan, store, needed, ends, computed: no.clone(), named, dropped: no, gathered, checkpoints, is_job, gpu }
     }
 
     /// Computes what is missing, on rayon's current pool, and passes the run to `finish`. Whatever either of them
@@ -119,6 +121,7 @@ impl<'a> Run<'a> {
         // A cluster's nodes may have far more memory than this one.
         let budget = Budget::new(options.memory.or(options.slurm.as_ref().map(|_| u64::MAX)));
         self.check_room(budget)?;
+        if options.slurm.is_some() { self.check_build() } else { self.check_gpu() }?;
         let (plan, store) = (self.plan, self.store);
         let has_work = self.missing().next().is_some();
         let presence = store.create().and_then(|()| self.announce(has_work));

@@ -77,10 +77,11 @@ impl Run<'_> {
     fn node_source<'s>(&'s self, node: &Node, output: &'s str) -> Result<Source<'s>> {
         let missing = node.tasks.clone().filter(|&id| self.done(id).is_none()).count();
         let (name, all) = (&node.name, node.tasks.len());
+        let device = self.plan.gpu_kind().map(|kind| format!(" --device {kind}")).unwrap_or_default();
         ensure!(
             missing == 0,
             "{missing} of the {all} tasks of `{name}` are not computed, or were dropped from the cache; \
-             `spinodal run FILE {name}` computes them"
+             `spinodal run FILE {name}{device}` computes them"
         );
         self.source(output, node.tasks.clone().filter(|&id| self.plan.task(id).wiring.output(output).is_some()))
     }

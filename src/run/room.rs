@@ -73,7 +73,7 @@ impl Run<'_> {
     }
 
     /// The cost of each needed task that the cache lacks, in the order of the plan.
-    fn costs(&self, kept: f64) -> impl Iterator<Item = (TaskId, Cost)> {
+    pub(super) fn costs(&self, kept: f64) -> impl Iterator<Item = (TaskId, Cost)> {
         let mut rows = vec![0.0; self.plan.task_count()];
         self.missing().map(move |id| {
             let cost = self.cost(id, kept, |input| rows[input]);

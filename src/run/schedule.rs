@@ -77,6 +77,9 @@ struct State {
     waiting: Vec<usize>,
     /// Calls by rank in microseconds, and then in the order of the plan.
     queue: BinaryHeap<(u64, Reverse<Vec<TaskId>>)>,
+    /// Calls that found the GPU taken. One has it at a time, so that none runs out of its memory for another's sake.
+    for_gpu: BinaryHeap<(u64, Reverse<Vec<TaskId>>)>,
+    gpu_is_taken: bool,
     /// The key of each queued or running task, and the other tasks with that key.
     keys: HashMap<TaskId, Digest>,
     twins: HashMap<Digest, Vec<TaskId>>,
@@ -151,7 +154,15 @@ impl Scheduler<'_> {
     fn start_calls<'s>(&'s self, state: &mut State, scope: &rayon::Scope<'s>) {
         state.stopped |= self.run.checkpoints.check_interrupt().is_err();
         while !state.stopped && state.running < self.threads {
+            if !state.gpu_is_taken {
+                state.queue.extend(state.for_gpu.pop());
+            }
             let Some((_, Reverse(call))) = state.queue.peek() else { break };
+            let is_on_gpu = self.run.plan.is_on_gpu(call[0]);
+            if is_on_gpu && state.gpu_is_taken {
+                state.for_gpu.extend(state.queue.pop());
+                continue;
+            }
             let bytes: f64 = call.iter().map(|&id| self.run.cost(id, AT_MOST, |_| 0.0).memory).sum();
             if state.running > 0 && state.bytes + bytes > self.budget.bytes {
                 break;
@@ -162,6 +173,7 @@ impl Scheduler<'_> {
                 continue;
             }
             state.running += 1;
+            state.gpu_is_taken |= is_on_gpu;
             state.bytes += bytes;
             scope.spawn(move |scope| {
                 let records = self.execute(&call);
@@ -201,6 +213,7 @@ impl Scheduler<'_> {
     fn conclude(&self, call: &[TaskId], records: Result<Vec<Record>>, bytes: f64) {
         let mut state = self.state();
         state.running -= 1;
+        state.gpu_is_taken &= !self.run.plan.is_on_gpu(call[0]);
         state.bytes -= bytes;
         state.stopped |= records.as_ref().is_err_and(is_refusal);
         let message = records.as_ref().err().map(|error| format!("{error:#}")).unwrap_or_default();

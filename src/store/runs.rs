@@ -11,6 +11,7 @@ use tempfile::NamedTempFile;
 
 use super::scratch::{is_abandoned, scratch_file_ending};
 use super::{Digest, Error, Lineage, Store, list, read};
+use crate::device::Device;
 use crate::table::Coordinates;
 
 /// For each node, the place and the key of each task.
@@ -28,6 +29,9 @@ pub struct Call {
     pub profile: Option<String>,
     /// The assignments of `--set`.
     pub set: Vec<String>,
+    /// Where its networks ran.
+    #[serde(default, skip_serializing_if = "Device::is_cpu")]
+    pub device: Device,
 }
 
 /// What a run may read or write, as far as that is known before it starts.

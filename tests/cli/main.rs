@@ -7,6 +7,7 @@ mod compare;
 mod continuing;
 mod data;
 mod dbn;
+mod device;
 mod edits;
 mod experiments;
 mod failures;

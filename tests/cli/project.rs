@@ -71,7 +71,7 @@ impl Project {
 
     /// Makes a command run in the project's folder.
     pub fn inside<'a>(&self, call: &'a mut Command) -> &'a mut Command {
-        call.current_dir(self.0.path()).env_remove("SPINODAL_CACHE")
+        call.current_dir(self.0.path()).env_remove("SPINODAL_CACHE").env_remove("SPINODAL_DEVICE")
     }
 
     fn outcome(&self, call: &mut Command) -> Outcome {

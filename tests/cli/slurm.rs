@@ -169,8 +169,11 @@ fn a_task_that_fails_in_a_job_is_named_with_its_log_and_not_tried_again() {
 }
 
 /// Runs on a cluster whose queue forgets each job at once, and whose `sbatch` does this with the job's command in `$@`.
-fn on_stand_in(project: &Project, sbatch: &str, latency: &str) -> Outcome {
-    let sbatch = format!(r#"while [ "$1" != job.sh ]; do shift; done; export SLURM_ARRAY_TASK_ID=0; echo 7; {sbatch}"#);
+/// `$asked` holds all that it was given, and further options may follow the `latency`.
+pub fn on_stand_in(project: &Project, sbatch: &str, latency: &str) -> Outcome {
+    let sbatch = format!(
+        r#"asked=$*; while [ "$1" != job.sh ]; do shift; done; export SLURM_ARRAY_TASK_ID=0; echo 7; {sbatch}"#
+    );
     for (name, script) in [("scontrol", "echo 'MaxArraySize = 1001'"), ("squeue", ""), ("sbatch", &sbatch)] {
         project.write(&format!("bin/{name}"), format!("#!/bin/sh\n{script}\n"));
         fs::set_permissions(project.path("bin").join(name), fs::Permissions::from_mode(0o755)).expect(name);

@@ -57,6 +57,11 @@ pub trait Layer: Send {
     /// The output and the loss, from tensors that stand for [`Layer::weights`].
     fn plain(&self, x: &Tensor, weights: &[Tensor], pass: Pass) -> candle_core::Result<(Tensor, Option<Tensor>)>;
 
+    /// What the plain form adds to that loss, if its output stands for the network's input.
+    fn plain_miss(&self, _y: &Tensor, _input: &Tensor) -> candle_core::Result<Option<Tensor>> {
+        Ok(None)
+    }
+
     /// Writes the output to `y`, and returns the loss.
     fn forward(&mut self, x: &Matrix, y: &mut Matrix, pass: Pass) -> f64;
 

@@ -112,16 +112,28 @@ impl Layer for Rectify {
     }
 
     fn plain(&self, x: &Tensor, weights: &[Tensor], pass: Pass) -> candle_core::Result<(Tensor, Option<Tensor>)> {
-        let mut y = if self.floor == 0.0 { x.relu()? } else { x.clone() };
-        if let [scale, shift, mean, variance] = weights {
+        // candle's own ReLU turns a NaN into 0, and has slope 1 at 0.
+        let mut y = if self.floor == 0.0 { (x * x.gt(&x.zeros_like()?)?.to_dtype(x.dtype())?)? } else { x.clone() };
+        if let [scale, shift, means, variances] = weights {
             let (mean, variance) = if pass.mode == Mode::Apply {
-                (mean.clone(), variance.clone())
+                (means.clone(), variances.clone())
             } else {
                 let mean = y.mean_keepdim(0)?;
                 (mean.clone(), y.broadcast_sub(&mean)?.sqr()?.mean_keepdim(0)?)
             };
+            if let Mode::Measure { seen } = pass.mode {
+                let new = x.dim(0)? as f64 / (seen + x.dim(0)?) as f64;
+                let pooled = |old: &Tensor, own: &Tensor| (old * (1.0 - new))? + own * new;
+                let gap = (&mean - means)?;
+                let between = ((&gap * (new * (1.0 - new)))? * gap)?;
+                variances.slice_set(&(pooled(variances, &variance)? + between)?, 0, 0)?;
+                means.slice_set(&pooled(means, &mean)?, 0, 0)?;
+            }
             let standard = y.broadcast_sub(&mean)?.broadcast_div(&(variance + f64::from(EPSILON))?.sqrt()?)?;
             y = standard.broadcast_mul(scale)?.broadcast_add(shift)?;
+        }
+        if self.dropout(pass) == 0.0 {
+            return Ok((y, None));
         }
         let mut mask = Matrix::zeros(x.dim(0)?, x.dim(1)?);
         dispatch!(Level::new(), simd => Mask::new(simd, self.dropout(pass), pass.key).fill(&mut mask));

@@ -12,10 +12,12 @@ use crate::learn::optimizer::Step;
 pub struct Tanh;
 
 impl Layer for Tanh {
-    fn plain(&self, x: &Tensor, _: &[Tensor], pass: Pass) -> candle_core::Result<(Tensor, Option<Tensor>)> {
-        let y = x.tanh()?;
-        let loss = (&y - pass.batch.input.tensor(x.device())?.to_dtype(x.dtype())?)?.sqr()?.sum(1)?.mean(0)?;
-        Ok((y, Some(loss)))
+    fn plain(&self, x: &Tensor, _: &[Tensor], _: Pass) -> candle_core::Result<(Tensor, Option<Tensor>)> {
+        Ok((x.tanh()?, None))
+    }
+
+    fn plain_miss(&self, y: &Tensor, input: &Tensor) -> candle_core::Result<Option<Tensor>> {
+        (y - input)?.sqr()?.sum(1)?.mean(0).map(Some)
     }
 
     fn forward(&mut self, x: &Matrix, y: &mut Matrix, pass: Pass) -> f64 {

@@ -94,7 +94,7 @@ impl Method for LoadArray {
             bytes: 4e3 + bytes,
             memory: 2.0 * file + 12.0 * rows * width + bytes,
             cells: vec![Cell { name: samples::STATE, width, bytes: cell }],
-            chains: None,
+            ..Cost::default()
         }
     }
 

@@ -80,7 +80,7 @@ impl<M: ModelSettings> Method for Simulate<M> {
         let frames = rows / chains as f64;
         let every = (sampling.sweeps() - sampling.burn_in()) as f64 / frames;
         let chains = Some(Chains { count: chains as f64, frames, every });
-        Cost { seconds, rows, bytes, memory, chains, cells: self.state_cell().into_iter().collect() }
+        Cost { seconds, rows, bytes, memory, chains, cells: self.state_cell().into_iter().collect(), ..Cost::default() }
     }
 
     fn stream(&self) -> Option<Value> {

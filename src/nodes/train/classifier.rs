@@ -54,6 +54,7 @@ impl Method for Classifier {
     const NAME: &'static str = "classifier";
     const VERSION: u32 = 1;
     const SEEDED: bool = true;
+    const USES_GPU: bool = true;
 
     fn prepare(&mut self, _: &Files) -> Result<(), Invalid> {
         self.labels.prepare(&mut self.data)?;

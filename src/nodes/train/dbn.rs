@@ -178,7 +178,7 @@ impl Method for Dbn {
             bytes: 4.0 * weights,
             memory,
             cells: vec![Cell::code(self.stack.width())],
-            chains: None,
+            ..Cost::default()
         }
     }
 

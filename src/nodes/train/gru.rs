@@ -87,6 +87,7 @@ impl Method for Gru {
     const NAME: &'static str = "gru";
     const VERSION: u32 = 1;
     const SEEDED: bool = true;
+    const USES_GPU: bool = true;
 
     fn prepare(&mut self, _: &Files) -> Result<(), Invalid> {
         self.labels.prepare(&mut self.data)?;

@@ -112,7 +112,9 @@ impl<const SEQUENCES: bool> Learning<SEQUENCES> {
         let seconds = 0.01 + 1e-10 * weights * input.rows * self.epochs as f64;
         let load = load_rows(self.batch, self.block) * if SEQUENCES { input.frames() as usize } else { 1 };
         let memory = 24.0 * weights + remembered + BYTES_PER_ROW * input.rows + input.read_ahead(load);
-        Cost { seconds, rows: 1.0, bytes: 4.0 * weights, memory, ..Cost::default() }
+        // Each weight, its gradient and the optimiser's two memories of it.
+        let gpu_memory = 16.0 * weights + remembered;
+        Cost { seconds, rows: 1.0, bytes: 4.0 * weights, memory, gpu_memory, ..Cost::default() }
     }
 
     /// The trained network, and its learning curve.
@@ -147,7 +149,7 @@ impl<const SEQUENCES: bool> Learning<SEQUENCES> {
             patience: self.patience,
             transforms: split.transforms.clone(),
             seed,
-            device: None,
+            device: task.gpu().cloned(),
         };
         let mut network = Network::new(architecture, start);
         let [train, test] = [&split.train, &split.test].map(|rows| split.samples(rows, labels, conditions));

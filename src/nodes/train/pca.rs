@@ -68,7 +68,7 @@ impl Method for Pca {
             bytes: 6e3 + 4.0 * input.width * (1.0 + components),
             cells: vec![Cell::code(self.components)],
             memory: input.rows * (BYTES_PER_ROW + 16.0 * components) + input.read_by_all(),
-            chains: None,
+            ..Cost::default()
         }
     }
 

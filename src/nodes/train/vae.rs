@@ -66,6 +66,7 @@ impl Method for Vae {
     const NAME: &'static str = "vae";
     const VERSION: u32 = 1;
     const SEEDED: bool = true;
+    const USES_GPU: bool = true;
 
     fn prepare(&mut self, _: &Files) -> Result<(), Invalid> {
         self.data.keep_sign(&self.condition)?;

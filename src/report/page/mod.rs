@@ -44,6 +44,7 @@ pub(super) fn page(run: &Run, findings: &[Findings], summary: &Summary) -> Resul
     let nodes = findings.iter().zip(lineages(&graph)).map(|(found, lineage)| provenance(found, summary, &lineage));
     let profile = summary.profile.iter().flat_map(|profile| ["--profile", profile]);
     let options = profile.chain(summary.set.iter().flat_map(|set| ["--set", set]));
+    let options = options.chain(summary.device.iter().flat_map(|device| ["--device", device]));
     let sources = plan.texts.keys().chain(plan.data.keys()).map(PathBuf::as_path);
 
     let context = json!({

@@ -18,6 +18,8 @@ use crate::run::pack::pack;
 const WORTHWHILE: f64 = 60.0;
 /// Most partitions take a job of this many seconds, and a longer task goes on in the next.
 const LONGEST: f64 = 4.0 * 3600.0;
+/// A guess at the bytes that CUDA's driver and libraries take on the host.
+const CUDA_BYTES: f64 = 2e9;
 
 /// What each job of an array asks for.
 #[derive(Clone, Copy, Deserialize, Serialize)]
@@ -25,11 +27,14 @@ pub(super) struct Request {
     pub time: Duration,
     pub memory: u64,
     pub threads: usize,
+    #[serde(default)]
+    pub gpu: bool,
 }
 
 impl fmt::Display for Request {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "each job has {} and {}", HumanDuration(self.time), DecimalBytes(self.memory))
+        let gpu = if self.gpu { "a GPU, " } else { "" };
+        write!(f, "each job has {gpu}{} and {}", HumanDuration(self.time), DecimalBytes(self.memory))
     }
 }
 
@@ -42,6 +47,7 @@ pub(super) struct Array {
 #[derive(Default)]
 struct Bundle {
     node: usize,
+    gpu: bool,
     tasks: Vec<TaskId>,
     seconds: f64,
     /// The seconds that it is filled to.
@@ -70,7 +76,8 @@ pub(super) fn arrays(run: &Run, slurm: &Slurm, memory: Option<u64>, open: &[Task
             let inputs = plan.task(id).inputs().filter(|&input| run.done(input).is_none());
             let Ok(Some(owner)) = inputs.map(|input| owners.get(&input).copied()).all_equal_value() else { continue };
             let bundle: &mut Bundle = &mut bundles[owner];
-            if costs[&id].seconds < bundle.room / 100.0 || bundle.seconds + costs[&id].seconds <= bundle.room {
+            let fits = costs[&id].seconds < bundle.room / 100.0 || bundle.seconds + costs[&id].seconds <= bundle.room;
+            if fits && (bundle.gpu || !plan.is_on_gpu(id)) {
                 bundle.add(&[id], &costs);
                 owners.insert(id, owner);
             }
@@ -81,12 +88,14 @@ pub(super) fn arrays(run: &Run, slurm: &Slurm, memory: Option<u64>, open: &[Task
             continue;
         }
         let (node, room) = (plan.task(tasks[0]).node, least.max(seconds / slurm.most_jobs as f64));
-        for call in pack(plan, ready, memory.map_or(f64::INFINITY, |bytes| bytes as f64)) {
-            if bundles.last().is_none_or(|last| last.node != node || last.seconds >= room) {
+        let calls = pack(plan, ready, memory.map_or(f64::INFINITY, |bytes| bytes as f64));
+        for call in calls.into_iter().sorted_by_key(|call| plan.is_on_gpu(call[0])) {
+            let gpu = plan.is_on_gpu(call[0]);
+            if bundles.last().is_none_or(|last| (last.node, last.gpu) != (node, gpu) || last.seconds >= room) {
                 if queued + bundles.len() >= slurm.most_jobs {
                     break;
                 }
-                bundles.push(Bundle { node, room, ..Bundle::default() });
+                bundles.push(Bundle { node, gpu, room, ..Bundle::default() });
             }
             let last = bundles.len() - 1;
             bundles[last].add(&call, &costs);
@@ -95,13 +104,15 @@ pub(super) fn arrays(run: &Run, slurm: &Slurm, memory: Option<u64>, open: &[Task
     }
     let array = |alike: &[Bundle]| {
         let most = |of: fn(&Bundle) -> f64| alike.iter().map(of).fold(0.0, f64::max);
+        let gpu = alike[0].gpu;
+        let at_once = if gpu { 1.0 } else { slurm.threads as f64 };
         // The estimates may be short by half, and a compute node slower than the one that they were measured on.
-        let seconds = (600.0 + 3.0 * most(|bundle| bundle.seconds) / slurm.threads as f64).min(LONGEST);
-        let bytes = 1e9 + 2.0 * most(|bundle| bundle.memory) * slurm.threads as f64;
+        let seconds = (600.0 + 3.0 * most(|bundle| bundle.seconds) / at_once).min(LONGEST);
+        let bytes = 1e9 + f64::from(gpu) * CUDA_BYTES + 2.0 * most(|bundle| bundle.memory) * slurm.threads as f64;
         let (time, memory) =
             (slurm.time.unwrap_or(Duration::from_secs(seconds as u64)), memory.unwrap_or(bytes as u64));
         let jobs = alike.iter().map(|bundle| bundle.tasks.iter().copied().sorted().collect()).collect();
-        Array { jobs, request: Request { time, memory, threads: slurm.threads } }
+        Array { jobs, request: Request { time, memory, threads: slurm.threads, gpu } }
     };
-    bundles.chunk_by(|a, b| a.node == b.node).map(array).collect()
+    bundles.chunk_by(|a, b| (a.node, a.gpu) == (b.node, b.gpu)).map(array).collect()
 }

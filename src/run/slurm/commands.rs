@@ -107,7 +107,9 @@ pub(super) fn submit(folder: &Folder, batch: &Batch, slurm: &Slurm) -> Result<St
         format!("--mem={}M", request.memory.div_ceil(1 << 20)),
         format!("--cpus-per-task={}", request.threads),
     ]);
-    command.args(slurm.partition.iter().map(|name| format!("--partition={name}")));
+    let partition = slurm.gpu_partition.as_ref().filter(|_| request.gpu).or(slurm.partition.as_ref());
+    command.args(partition.map(|name| format!("--partition={name}")));
+    command.args(request.gpu.then(|| format!("--gres={}", slurm.gres)));
     command.args(slurm.account.iter().map(|name| format!("--account={name}")));
     command.arg(SCRIPT.0).arg(std::env::current_exe()?).args([
         "job",

@@ -14,7 +14,7 @@ use crate::experiment::{Experiment, Overrides};
 use crate::nodes::Registry;
 use crate::plan::Plan;
 use crate::run::{Options, Run};
-use crate::store::{Digest, Store};
+use crate::store::{Call, Digest, Store};
 
 /// Stands for the nearing time limit among the signals.
 const ALARM: usize = signal_hook::consts::SIGALRM as usize;
@@ -41,7 +41,8 @@ pub fn work(folder: &Path, index: usize, registry: &Registry, checkpoints: Check
 }
 
 fn compute(folder: &Folder, batch: &Batch, own: &[Digest], registry: &Registry, options: &Options) -> Result<Outcome> {
-    let overrides = Overrides { profile: batch.call.profile.clone(), set: batch.call.set.clone() };
+    let Call { profile, set, device, .. } = batch.call.clone();
+    let overrides = Overrides { profile, set, device };
     let read = |path: &Path| {
         batch.texts.get(path).map(|text| text.clone().into_bytes()).context("it was not part of the experiment")
     };

@@ -34,6 +34,10 @@ const OUTAGE: Duration = Duration::from_secs(300);
 pub struct Slurm {
     /// The partition, if not the cluster's default.
     pub partition: Option<String>,
+    /// That of the jobs which need a GPU, if it is another.
+    pub gpu_partition: Option<String>,
+    /// What those jobs ask for, as in `gpu:1`.
+    pub gres: String,
     /// The account, if not the user's default.
     pub account: Option<String>,
     /// Each job's time limit. None takes it from the estimates.
