@@ -26,7 +26,8 @@ fn batches_per_load(batch: usize, block: usize) -> usize {
 /// All that dealing changes.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Deck {
-    order: Vec<usize>,
+    /// The rows' indices, in half the usual room. A checkpoint holds them as it would any integers.
+    order: Vec<u32>,
     rng: Xoshiro256PlusPlus,
 }
 
@@ -53,7 +54,10 @@ impl<'a> Dealer<'a> {
             batches: rows.div_ceil(batch).min(rows / 2),
             block,
             load: batches_per_load(batch, block),
-            deck: Deck { order: (0..rows).collect(), rng: Xoshiro256PlusPlus::seed_from_u64(seed) },
+            deck: Deck {
+                order: (0..u32::try_from(rows).unwrap_or(u32::MAX)).collect(),
+                rng: Xoshiro256PlusPlus::seed_from_u64(seed),
+            },
             feed: Feed::new(samples),
             batch: Batch::default(),
         }
@@ -69,9 +73,10 @@ impl<'a> Dealer<'a> {
             self.shuffle((0..).map_while(loads));
         }
         let Deck { order, rng } = &mut self.deck;
-        self.feed.turn_to(index / load, |number| Some(order[loads(number)?].to_vec()))?;
+        self.feed
+            .turn_to(index / load, |number| Some(order[loads(number)?].iter().map(|&row| row as usize).collect()))?;
         let mut draw = || &self.transforms[rng.random_range(0..self.transforms.len())];
-        let picks = order[places(index..index + 1)].iter().map(|&row| (row, draw()));
+        let picks = order[places(index..index + 1)].iter().map(|&row| (row as usize, draw()));
         self.samples.gather(&self.feed, picks, &mut self.batch);
         Ok((&self.batch, rng.random()))
     }
@@ -89,7 +94,8 @@ impl<'a> Dealer<'a> {
         let (rows, block) = (order.len(), self.block);
         let mut firsts: Vec<usize> = (0..rows).step_by(block).collect();
         firsts.shuffle(rng);
-        *order = firsts.into_iter().flat_map(|first| first..rows.min(first + block)).collect();
+        order.clear();
+        order.extend(firsts.into_iter().flat_map(|first| first as u32..rows.min(first + block) as u32));
         loads.for_each(|load| order[load].shuffle(rng));
     }
 }

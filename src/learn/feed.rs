@@ -23,7 +23,7 @@ static POOL: LazyLock<Option<ThreadPool>> =
 /// Where [`Row::Stored`] rows are.
 pub trait Source: Debug + Send + Sync {
     /// The frames of these numbers.
-    fn fetch(&self, frames: &[u64]) -> anyhow::Result<Box<dyn Frames>>;
+    fn fetch(&self, frames: &[usize]) -> anyhow::Result<Box<dyn Frames>>;
 }
 
 type Fetched = anyhow::Result<Box<dyn Frames>>;
@@ -97,18 +97,18 @@ impl<'a> Feed<'a> {
 
     /// The values of a sample of the load that is held.
     pub fn row(&self, index: usize) -> Row<'_> {
-        let Some((_, Order { samples, .. }, frames)) = &self.held else { return self.samples.rows[index] };
+        let Some((_, Order { samples, .. }, frames)) = &self.held else { return self.samples.rows.get(index) };
         frames.rows(samples[samples.partition_point(|sample| sample.0 < index)].1.clone())
     }
 
     /// In rising order, neighbours on disk make one read.
-    fn order(&self, mut indices: Vec<usize>) -> (Order, Vec<u64>) {
+    fn order(&self, mut indices: Vec<usize>) -> (Order, Vec<usize>) {
         indices.sort_unstable();
         let (mut order, mut frames) = (Order { samples: Vec::new(), values: 0 }, Vec::new());
         for index in indices {
-            let (row, first) = (self.samples.rows[index], frames.len());
-            if let Row::Stored(own, _) = row {
-                frames.extend(own);
+            let (row, first) = (self.samples.rows.get(index), frames.len());
+            if let Row::Stored { first, frames: count, .. } = row {
+                frames.extend(first..first + count as usize);
             }
             order.samples.push((index, first..frames.len()));
             order.values += row.width();

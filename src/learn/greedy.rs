@@ -11,7 +11,7 @@ use super::dbn::{Dbn, Standard, units};
 use super::dealer::Dealer;
 use super::matrix::Matrix;
 use super::rbm::{Rbm, Units};
-use super::samples::{Row, Samples, Transform};
+use super::samples::{Samples, Transform};
 use crate::checkpoint::Watch;
 
 /// A layer says nothing of its rows if no unit's probability has this standard deviation over them.
@@ -70,7 +70,7 @@ struct State {
 impl Dbn {
     /// Trains on `samples`. `watch` follows each step.
     pub fn train(samples: &Samples, greedy: &Greedy, mut watch: impl Watch) -> Result<(Self, History), Error> {
-        let sites = samples.rows.first().map_or(0, Row::width);
+        let sites = samples.rows.width();
         samples.check_width(sites)?;
         if samples.rows.len() < 2 {
             return Err(Error::TooFewRows(samples.rows.len()));
@@ -162,7 +162,7 @@ fn standard(samples: &Samples, transforms: &[Transform]) -> Result<Standard, Err
 
 /// The mean and the standard deviation of each column, over the rows and their copies.
 fn moments(samples: &Samples, transforms: &[Transform]) -> Result<Vec<(f32, f32)>, Error> {
-    let (mut sums, count) = (vec![[0.0; 2]; samples.rows[0].width()], (samples.rows.len() * transforms.len()) as f64);
+    let (mut sums, count) = (vec![[0.0; 2]; samples.rows.width()], (samples.rows.len() * transforms.len()) as f64);
     for transform in transforms {
         samples.scan(transform, |batch| {
             for (panel, sums) in sums.chunks_mut(super::matrix::LANES).enumerate() {

@@ -23,6 +23,7 @@ mod pca;
 mod plain;
 mod product;
 mod rbm;
+mod rows;
 mod samples;
 #[cfg(test)]
 mod testing;
@@ -45,6 +46,7 @@ pub use network::{Architecture, Head, Network, Recurrent};
 pub use optimizer::Optimizer;
 pub use pca::Pca;
 pub use rbm::Units;
+pub use rows::{Rows, Runs};
 pub use samples::{Row, Samples, Transform};
 pub use train::{Epoch, Score, Training, likeliest};
 pub use tsne::{Map, Tsne};

@@ -6,7 +6,7 @@ use super::covariance::Covariance;
 use super::lanczos::leading;
 use super::matrix::{Line, Matrix};
 use super::product::product;
-use super::samples::{Row, Samples, Transform};
+use super::samples::{Samples, Transform};
 use super::{Error, finite};
 
 /// The directions of largest variance.
@@ -20,7 +20,7 @@ pub struct Pca {
 impl Pca {
     /// Finds `count` components of the rows together with their transformed copies, and the variance along each.
     pub fn fit(samples: &Samples, transforms: &[Transform], count: usize) -> Result<(Self, Vec<f64>), Error> {
-        let (rows, width) = (samples.rows.len(), samples.rows.first().map_or(0, Row::width));
+        let (rows, width) = (samples.rows.len(), samples.rows.width());
         samples.check_width(width)?;
         if rows < 2 {
             return Err(Error::TooFewRows(rows));
@@ -93,6 +93,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::learn::Row;
     use crate::learn::testing::{assert_close, noise, real};
 
     /// Checks variances and codes against the full eigendecomposition of the stored copies.
@@ -105,7 +106,7 @@ mod tests {
             codes.extend(code);
             misses.extend(miss);
         }
-        let (rows, width) = (codes.len() / count, samples.rows[0].width());
+        let (rows, width) = (codes.len() / count, samples.rows.width());
         let x = Mat::from_fn(rows, width, |i, j| f64::from(copies[i * width + j]));
         let means: Vec<f64> = x.col_iter().map(|column| column.sum() / rows as f64).collect();
         let x = Mat::from_fn(rows, width, |i, j| (x[(i, j)] - means[j]) / (rows as f64).sqrt());

@@ -8,6 +8,7 @@ use fearless_simd::{Level, dispatch};
 use super::Error;
 use super::feed::{Feed, Source};
 use super::matrix::{LANES, Line, Matrix};
+use super::rows::Rows;
 
 /// One configuration or code, borrowed from wherever it is stored.
 #[derive(Clone, Copy, Debug)]
@@ -16,8 +17,15 @@ pub enum Row<'a> {
     Real(&'a [f32]),
     /// States from 0 to the given number less one, spread evenly over [−1, 1].
     States(&'a [u8], u8),
-    /// The numbers by which the samples' source knows its frames, and the width of one.
-    Stored(&'a [u64], u32),
+    /// Consecutive frames of the samples' source.
+    Stored {
+        /// The number of the first.
+        first: usize,
+        /// How many there are.
+        frames: u32,
+        /// The values of each.
+        width: u32,
+    },
 }
 
 impl Row<'_> {
@@ -26,7 +34,7 @@ impl Row<'_> {
         match self {
             Self::Real(values) => values.len(),
             Self::States(states, _) => states.len(),
-            Self::Stored(frames, width) => frames.len() * *width as usize,
+            Self::Stored { frames, width, .. } => *frames as usize * *width as usize,
         }
     }
 
@@ -35,7 +43,7 @@ impl Row<'_> {
         match *self {
             Self::Real(real) => values.extend_from_slice(real),
             Self::States(states, n) => values.extend(states.iter().map(|&state| level(state, n))),
-            Self::Stored(..) => unfetched(),
+            Self::Stored { .. } => unfetched(),
         }
     }
 
@@ -44,7 +52,7 @@ impl Row<'_> {
         match self {
             Self::Real(values) => Self::Real(&values[frame * width..][..width]),
             Self::States(states, n) => Self::States(&states[frame * width..][..width], n),
-            Self::Stored(..) => unfetched(),
+            Self::Stored { .. } => unfetched(),
         }
     }
 
@@ -72,7 +80,7 @@ impl Row<'_> {
             (Self::States(states, n), &Transform::Colours(shift)) => {
                 Line::of(states, panel, |s| level(if s < n - shift { s + shift } else { s - (n - shift) }, n))
             }
-            (Self::Stored(..), _) => unfetched(),
+            (Self::Stored { .. }, _) => unfetched(),
         }
     }
 }
@@ -115,7 +123,7 @@ fn level(state: u8, states: u8) -> f32 {
 #[derive(Clone, Debug, Default)]
 pub struct Samples<'a> {
     /// The configurations.
-    pub rows: Vec<Row<'a>>,
+    pub rows: Rows<'a>,
     /// Each row's class, or nothing.
     pub labels: Vec<u32>,
     /// Equally many numbers for each row, row after row.
@@ -153,7 +161,13 @@ impl<'a> Samples<'a> {
     }
 
     pub(super) fn check_width(&self, expected: usize) -> Result<(), Error> {
-        match self.rows.iter().map(|row| self.frame.unwrap_or(row.width())).find(|&found| found != expected) {
+        match self
+            .rows
+            .widths()
+            .into_iter()
+            .map(|(_, width)| self.frame.unwrap_or(width))
+            .find(|&found| found != expected)
+        {
             Some(found) => Err(Error::Width { expected, found }),
             None => Ok(()),
         }
@@ -186,8 +200,9 @@ impl<'a> Samples<'a> {
         const SEQUENCES: usize = 16;
         let (mut batch, mut feed) = (Batch::default(), Feed::new(self));
         let size = if self.frame.is_some() { SEQUENCES } else { ROWS };
-        let batches = self.rows.chunk_by(|a, b| a.width() == b.width()).flat_map(|alike| alike.chunks(size));
-        let batches = batches.scan(0, |end, rows| Some(std::mem::replace(end, *end + rows.len())..*end));
+        let counts = |(rows, _): (usize, usize)| (0..rows).step_by(size).map(move |done| size.min(rows - done));
+        let batches = self.rows.widths().into_iter().flat_map(counts);
+        let batches = batches.scan(0, |end, rows| Some(std::mem::replace(end, *end + rows)..*end));
         let batches: Vec<Range<usize>> = batches.collect();
         for (load, rows) in batches.iter().enumerate() {
             feed.turn_to(load, |load| Some(batches.get(load)?.clone().collect()))?;
@@ -209,7 +224,7 @@ impl<'a> Samples<'a> {
         Self {
             labels: self.labels.get(rows.clone()).unwrap_or_default().to_vec(),
             conditions: self.conditions[rows.start * conditions..rows.end * conditions].to_vec(),
-            rows: self.rows[rows].to_vec(),
+            rows: self.rows.part(rows),
             frame: self.frame,
             source: self.source.clone(),
         }

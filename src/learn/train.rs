@@ -160,7 +160,7 @@ impl Network {
         if samples.rows.len() < 2 {
             return Err(Error::TooFewRows(samples.rows.len()));
         }
-        if samples.rows.iter().any(|row| row.width() != samples.rows[0].width()) {
+        if samples.rows.widths().len() > 1 {
             return Err(Error::Mismatch);
         }
         if training.patience.is_some() && held_out.rows.is_empty() {

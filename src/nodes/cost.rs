@@ -2,6 +2,9 @@
 
 use crate::table::Selection;
 
+/// About the memory that the writing of a table takes, however long it is.
+pub(super) const WRITER_BYTES: f64 = 1e8;
+
 /// About how much a task is given.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Load<'a> {

@@ -11,19 +11,19 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::cost::WRITER_BYTES;
 use super::train::{
     Augment, CHAIN, COPY, Features, Holdout, MOST_FRAMES, SIGNED, SPLIT, Sequences, TIME, Timing, Trained, WEIGHTS,
     chains, is_model_column, split_name,
 };
 use super::{Cost, Files, Interface, Invalid, Kind, Load, Method, Output, Outputs, Reference, Shape, Task};
-use crate::learn::{Samples, Transform};
+use crate::learn::{Rows, Samples, Transform};
 use crate::table::{Table, is_wide, number_column};
 
 /// The pieces that each thread encodes before all are written.
 const PIECES_EACH: usize = 8;
-/// What the writer holds of a table, and what is held for each row beside the input.
-const WRITER_BYTES: f64 = 6e7;
-const BYTES_PER_ROW: f64 = 48.0;
+/// What is held for each frame of a sequence, beside the input.
+const BYTES_PER_FRAME: f64 = 48.0;
 
 /// The input's rows, with a model's output in place of the configurations.
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
@@ -96,6 +96,10 @@ impl Method for Encode {
         Features::streamed(&self.applied.interface.features)
     }
 
+    fn reads_batches(&self) -> bool {
+        !self.applied.interface.sequences && self.streams().is_some()
+    }
+
     fn references(&self) -> Vec<(&'static str, &Reference)> {
         vec![("encode", &self.encode)]
     }
@@ -121,7 +125,8 @@ impl Method for Encode {
         let (bytes, sorted) = (2e3 + row_bytes * rows, f64::from(self.applied.interface.sequences) * input.held());
         let threads = (input.rows / Samples::PIECE as f64).clamp(1.0, rayon::current_num_threads() as f64);
         let round = (threads * (PIECES_EACH * Samples::PIECE) as f64 / input.rows).min(1.0) * bytes;
-        let writing = (3.0 * bytes).min(round + WRITER_BYTES) + BYTES_PER_ROW * input.rows;
+        let writing = (3.0 * bytes).min(round + WRITER_BYTES)
+            + f64::from(self.applied.interface.sequences) * BYTES_PER_FRAME * input.rows;
         Cost {
             seconds,
             rows,
@@ -145,39 +150,56 @@ impl Method for Encode {
             let is_taken = name == SPLIT || interface.columns.iter().any(|own| own == name);
             ensure!(!is_taken, "the input's column `{name}` would be replaced by the model's; give it another name");
         }
-        let (frames, spans, rows) = match trained.notes.timing {
-            Some(timing) => self.sequences(task, kept, timing)?,
-            None => (input.clone(), (0..input.rows()).map(|row| row..row + 1).collect(), input.project(kept)?),
-        };
-        let features = Features::of_input(task, &frames, &interface.features)?;
-        let samples = Samples {
-            rows: spans.into_iter().map(|span| features.rows(span)).collect(),
-            conditions: trained.notes.conditions(input, &interface.conditions)?,
-            frame: trained.notes.timing.map(|_| features.width()),
-            ..features.no_samples()
-        };
-        let transforms = features.transforms(self.augment)?;
+        let timing = trained.notes.timing;
         // A model keeps its layers' outputs, so each thread that works takes one of its own.
         let idle = Mutex::new(vec![trained]);
         let idle = || idle.lock().unwrap_or_else(PoisonError::into_inner);
-        let encode = |piece: &Range<usize>| {
+        let encode = |piece: &Table, features: &Features, rows: Rows| {
             task.check_interrupt()?;
             let spare = idle().pop();
             let mut model = spare.map_or_else(|| Trained::from_bytes(&weights), Ok)?;
             model.model.use_device(task.gpu());
-            let rows = rows.take(&piece.clone().collect_vec())?;
-            let encoded = self.encoded(&mut model, rows, &samples.piece(piece.clone()), &transforms);
+            let conditions = model.notes.conditions(piece, &interface.conditions)?;
+            let samples =
+                Samples { rows, conditions, frame: timing.map(|_| features.width()), ..features.no_samples() };
+            let kept = piece.project(kept.iter().filter(|name| piece.has(name)))?;
+            let encoded = self.encoded(&mut model, kept, &samples, &features.transforms(self.augment)?);
             idle().push(model);
             encoded
         };
-        let pieces = samples.pieces();
-        let rounds = || pieces.chunks(PIECES_EACH * rayon::current_num_threads());
-        // Threads should not share cuBLAS's handle.
-        let in_turn = if task.gpu().is_some() { usize::MAX } else { 1 };
-        task.write_parts(|| {
-            rounds().flat_map(|round| round.par_iter().with_min_len(in_turn).map(encode).collect::<Vec<_>>())
-        })
+        let Some(timing) = timing else {
+            let names = input.columns().map(|(name, _)| name).collect_vec();
+            let encode = |piece: Result<Table>| {
+                let piece = piece?;
+                let features = Features::of_input(task, &piece, &interface.features)?;
+                encode(&piece, &features, features.pick(0..piece.rows(), 1))
+            };
+            return task.write_parts(|| in_rounds(task, task.pieces(&names, Samples::PIECE), &encode));
+        };
+        let (frames, spans, ends) = self.sequences(task, kept.clone(), timing)?;
+        let features = Features::of_input(task, &frames, &interface.features)?;
+        let encode = |first: usize| {
+            let piece = first..spans.len().min(first + Samples::PIECE);
+            let rows = spans[piece.clone()].iter().map(|span| features.rows(span.clone())).collect();
+            encode(&ends.slice(piece), &features, rows)
+        };
+        task.write_parts(|| in_rounds(task, (0..spans.len().max(1)).step_by(Samples::PIECE), &encode))
     }
+}
+
+/// Encodes some pieces on all threads, then the next ones, and gives them in their order.
+fn in_rounds<T: Send>(
+    task: &Task,
+    pieces: impl Iterator<Item = T>,
+    encode: &(dyn Fn(T) -> Result<Table> + Sync),
+) -> impl Iterator<Item = Result<Table>> {
+    // Threads should not share cuBLAS's handle.
+    let in_turn = if task.gpu().is_some() { usize::MAX } else { 1 };
+    let rounds = pieces.batching(move |pieces| {
+        let round = pieces.take(PIECES_EACH * rayon::current_num_threads()).collect_vec();
+        (!round.is_empty()).then(|| round.into_par_iter().with_min_len(in_turn).map(encode).collect::<Vec<_>>())
+    });
+    rounds.flatten()
 }
 
 impl Encode {

@@ -63,20 +63,22 @@ impl By {
 
     /// Stacks what each group gives, under the group's values.
     pub fn each(&self, task: &Task, run: impl Fn(&Group) -> Result<Outputs> + Sync) -> Result<Outputs> {
-        let input = task.input();
-        anyhow::ensure!(input.rows() > 0, "the input has no rows");
-        let names = self.by.iter().filter(|&name| !input.constants().contains_key(name)).cloned().collect_vec();
-        let run = |(place, rows): (Coordinates, Table)| {
-            let group = Group { task, rows, place };
-            let outputs = run(&group);
-            let outputs = if names.is_empty() { outputs } else { outputs.with_context(|| describe(&group.place)) };
-            Ok((group.place, outputs?))
-        };
-        // Collected in order first, so that the error which is shown does not depend on the threads.
-        let results: Vec<Result<_>> = split(input, &names)?.into_par_iter().map(run).collect();
+        anyhow::ensure!(task.input().rows() > 0, "the input has no rows");
+        let groups = split(task.input(), &self.columns(task))?.into_par_iter();
+        self.stack(task, groups.map(|(place, rows)| Group { task, rows, place }.give(&run)).collect())
+    }
+
+    /// Those of its names that are not constants of the input.
+    pub fn columns(&self, task: &Task) -> Vec<String> {
+        self.by.iter().filter(|&name| !task.input().constants().contains_key(name)).cloned().collect()
+    }
+
+    /// Stacks what the groups [gave](Group::give). They are in order, so the error that is shown does not depend on
+    /// the threads.
+    pub fn stack(&self, task: &Task, results: Vec<Result<(Coordinates, Outputs)>>) -> Result<Outputs> {
         let results: Vec<(Coordinates, Outputs)> = results.into_iter().try_collect()?;
 
-        let mut stacked = Outputs::new(Table::default());
+        let (names, mut stacked) = (self.columns(task), Outputs::new(Table::default()));
         for (name, first) in &results[0].1.tables {
             let parts =
                 results.iter().map(|(place, outputs)| outputs.tables[name].clone().with_constants(place.clone()));
@@ -97,6 +99,13 @@ pub(super) fn split(table: &Table, names: &[String]) -> Result<Vec<(Coordinates,
 }
 
 impl Group<'_> {
+    /// Its values of `by`, and what `run` makes of it.
+    pub fn give(self, run: impl FnOnce(&Self) -> Result<Outputs>) -> Result<(Coordinates, Outputs)> {
+        let outputs = run(&self);
+        let outputs = if self.place.is_empty() { outputs } else { outputs.with_context(|| describe(&self.place)) };
+        Ok((self.place, outputs?))
+    }
+
     /// Tells the user of a doubt about this group.
     pub fn warn(&self, message: impl std::fmt::Display) {
         self.warn_at(&Coordinates::new(), message);

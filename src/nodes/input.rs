@@ -54,8 +54,8 @@ impl Source<'_> {
 }
 
 /// Adds the rows' numbers in place of a column that is on a shelf. As lists they pass for it wherever it is not read.
-pub(crate) fn with_numbers(table: Table, name: &str) -> Result<Table> {
-    let numbers = Arc::new(UInt64Array::from_iter_values(0..table.rows() as u64));
+pub(crate) fn with_numbers(table: Table, name: &str, first: usize) -> Result<Table> {
+    let numbers = Arc::new(UInt64Array::from_iter_values(first as u64..(first + table.rows()) as u64));
     let item = Arc::new(Field::new_list_field(DataType::UInt64, false));
     table.with_column(name, Arc::new(FixedSizeListArray::try_new(item, 1, numbers, None)?))
 }

@@ -53,6 +53,13 @@ pub trait Method: DeserializeOwned + Serialize + JsonSchema + Send + Sync + Size
         None
     }
 
+    /// Whether it reads its input batch by batch, as only built-in methods can. Where the input is large, or the column
+    /// that it streams stays on disk, [`Task::input`] then has no rows.
+    #[doc(hidden)]
+    fn reads_batches(&self) -> bool {
+        false
+    }
+
     /// The names whose values all go to one task, where they are axes.
     fn gathers(&self) -> Vec<&str> {
         Vec::new()

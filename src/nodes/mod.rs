@@ -10,6 +10,7 @@ mod method;
 mod reference;
 mod registry;
 mod saving;
+mod stack;
 mod task;
 
 pub mod fit;
@@ -31,6 +32,7 @@ pub(crate) use registry::{AnyMethod, Entry};
 pub(crate) use saving::Saving;
 pub(crate) use script::SAMPLE_KEYS;
 pub use script::Script;
+pub(crate) use stack::{Stack, Unheld};
 pub use task::{Outputs, Task};
 
 pub mod encode;

@@ -138,6 +138,7 @@ pub(crate) trait AnyMethod: Any + Send + Sync {
     fn settings(&self) -> serde_json::Result<Value>;
     fn reads(&self) -> Vec<(&'static str, &str)>;
     fn streams(&self) -> Option<&str>;
+    fn reads_batches(&self) -> bool;
     fn gathers(&self) -> Vec<&str>;
     fn references(&self) -> Vec<(&'static str, &Reference)>;
     fn settings_in_common(&self) -> &'static [&'static str];
@@ -163,6 +164,10 @@ impl<M: Method> AnyMethod for M {
 
     fn streams(&self) -> Option<&str> {
         Method::streams(self)
+    }
+
+    fn reads_batches(&self) -> bool {
+        Method::reads_batches(self)
     }
 
     fn gathers(&self) -> Vec<&str> {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use arrow_array::Array;
 use bytes::Bytes;
 
-use super::{Input, MAIN, Part, Reference, Saving, Source};
+use super::{Input, MAIN, Part, Reference, Saving, Source, Unheld};
 use crate::store::{Digest, Shelf, Store, StoredTable};
 use crate::table::{Derived, Table, error_of};
 
@@ -15,6 +15,8 @@ use crate::table::{Derived, Table, error_of};
 pub struct Task<'a> {
     pub(crate) store: &'a Store,
     pub(crate) input: Table,
+    /// The input's rows, where `input` has none of them.
+    pub(crate) unheld: Option<Unheld<'a>>,
     pub(crate) shelf: Option<Arc<Shelf>>,
     pub(crate) recipe: &'a Input,
     pub(crate) references: Vec<(&'a Reference, &'a Source<'a>)>,

@@ -9,13 +9,19 @@ use crate::nodes::{Cost, Load, MAIN};
 const COPIES: f64 = 2.0;
 /// A wide column of more bytes stays on disk, where the method can stream it. That changes no result.
 pub(crate) const MOST_HELD: f64 = 2.5e8;
-/// Of each row that stays on disk, its number and its checksum are held.
-const SHELVED_BYTES: f64 = 12.0;
+/// More rows than this stay on disk, where the method reads batches. That changes no result either.
+const MOST_ROWS: f64 = 2e5;
+/// The rows that are in memory then, as a batch is decoded, derived and selected.
+const BATCH_ROWS: f64 = 1e5;
+/// Of each row on a shelf its checksum is held, and with the input its number.
+const CHECKSUM_BYTES: f64 = 4.0;
+const NUMBER_BYTES: f64 = 8.0;
 /// What a thread takes to unpack discrete states, a group of rows at a time.
-const UNPACKING_BYTES: f64 = 5e7;
+const UNPACKING_BYTES: f64 = 1.5e7;
 const SECONDS_PER_SHELVED_BYTE: f64 = 7e-10;
 const SECONDS_PER_FILE: f64 = 1e-4;
 const SECONDS_PER_BYTE: f64 = 3e-9;
+const SECONDS_PER_UNHELD_BYTE: f64 = 5e-10;
 
 impl Plan {
     /// The column that a task leaves on disk, where its inputs have so many `rows`.
@@ -29,6 +35,19 @@ impl Plan {
         let name = recipe.method.streams().filter(|_| wiring.joined == 1 && wiring.tables[0] == MAIN)?;
         let cell = |id| self.task(id).cost.cells.iter().find(|cell| cell.name == name).map_or(0.0, |cell| cell.bytes);
         (sources[0].iter().map(|&id| rows(id) * cell(id)).sum::<f64>() > MOST_HELD).then_some(name)
+    }
+
+    /// Whether a task leaves all its input on disk. `is_shelved` says whether it does so with the column that it streams.
+    pub(crate) fn is_unheld(
+        recipe: &Recipe,
+        wiring: &Wiring,
+        sources: &[Arc<[TaskId]>],
+        rows: impl Fn(TaskId) -> f64,
+        is_shelved: bool,
+    ) -> bool {
+        let is_long =
+            || recipe.method.streams().is_none() && sources[0].iter().copied().map(rows).sum::<f64>() > MOST_ROWS;
+        recipe.method.reads_batches() && wiring.joined == 1 && wiring.tables[0] == MAIN && (is_shelved || is_long())
     }
 
     /// The cost of a task whose inputs have so many `rows`. Nobody knows ahead which share of them is `kept` by a
@@ -56,13 +75,20 @@ impl Plan {
                 bytes += rows(id) * 8.0 * plain as f64;
                 for cell in cells.clone() {
                     let (held, left) =
-                        if streamed == Some(cell.name) { (SHELVED_BYTES, cell.bytes) } else { (cell.bytes, 0.0) };
+                        if streamed == Some(cell.name) { (NUMBER_BYTES, cell.bytes) } else { (cell.bytes, 0.0) };
                     (bytes, shelved) = (bytes + rows(id) * held, shelved + rows(id) * left);
                 }
                 widest = widest.max(cells.map(|cell| cell.width - 1.0).sum());
             }
             (load.rows, load.width, files) = (load.rows.max(all), load.width + widest, files + parts.len() as f64);
         }
+        let is_unheld = Self::is_unheld(recipe, wiring, sources, &rows, load.streams);
+        let (share, pace) = if is_unheld {
+            ((BATCH_ROWS / load.rows).min(1.0), SECONDS_PER_UNHELD_BYTE)
+        } else {
+            (1.0, SECONDS_PER_BYTE)
+        };
+        let held = COPIES * share * bytes + f64::from(load.streams) * CHECKSUM_BYTES * load.rows;
         let unpacks = load.streams && shelved < 2.0 * load.rows * load.width;
         let selection = &wiring.input.selection;
         let all = from.first().and_then(|parts| self.task(*parts.first()?).cost.chains);
@@ -73,10 +99,9 @@ impl Plan {
         load.rows *= if is_foreseen { 1.0 } else { kept };
         load.referenced = named.first().and_then(|parts| parts.first()).map(|&id| &self.task(id).cost);
         let cost = recipe.method.cost(&load);
-        let seconds =
-            cost.seconds + SECONDS_PER_FILE * files + SECONDS_PER_BYTE * bytes + SECONDS_PER_SHELVED_BYTE * shelved;
+        let seconds = cost.seconds + SECONDS_PER_FILE * files + pace * bytes + SECONDS_PER_SHELVED_BYTE * shelved;
         let unpacking = f64::from(unpacks) * UNPACKING_BYTES * files.min(rayon::current_num_threads() as f64);
         let chains = cost.chains.or(load.chains.filter(|_| cost.rows >= load.rows));
-        Cost { seconds, chains, memory: cost.memory.max(unpacking) + COPIES * bytes, ..cost }
+        Cost { seconds, chains, memory: cost.memory.max(unpacking) + held, ..cost }
     }
 }

@@ -6,10 +6,10 @@ use anyhow::{Context, Result, anyhow, ensure};
 use itertools::Itertools;
 
 use super::Run;
-use crate::nodes::{self, Kind, MAIN, Outputs, Part, Saving, Source};
-use crate::plan::{Recipe, Task, TaskId};
+use crate::nodes::{self, Kind, MAIN, Outputs, Part, Saving, Source, Stack, Unheld};
+use crate::plan::{Plan, Recipe, Task, TaskId};
 use crate::store::{Digest, Lineage, Record};
-use crate::table::{Table, describe};
+use crate::table::{Table, describe, is_wide};
 
 impl Run<'_> {
     /// The records of tasks that share a call. They fail together.
@@ -42,7 +42,11 @@ impl Run<'_> {
 
         let calls =
             std::iter::zip(&tasks, &contexts).map(|(task, context)| (&*task.recipe.method, context)).collect_vec();
-        let outputs = tasks[0].recipe.method.run(&calls)?;
+        let outputs = tasks[0].recipe.method.run(&calls).or_else(|error| {
+            let unheld = contexts.iter().filter_map(|context| context.unheld.as_ref());
+            unheld.filter(|_| self.checkpoints.check_interrupt().is_ok()).try_for_each(Unheld::check)?;
+            Err(error)
+        })?;
         ensure!(outputs.len() == ids.len(), "the method gave {} results for {} tasks", outputs.len(), ids.len());
         itertools::izip!(ids, contexts, outputs)
             .map(|(&id, context, outputs)| self.keep(id, context, outputs))
@@ -65,13 +69,33 @@ impl Run<'_> {
         let shelf = streamed.map(|name| from[0].shelve(self.store, name, &self.checkpoints)).transpose()?.flatten();
         let shelved = streamed.filter(|_| shelf.is_some());
         let is_read = |name: &str| Recipe::is_among(&reads, name) && shelved != Some(name);
-        let tables = from.iter().map(|source| {
-            let table = Table::concat(&source.tables(self.store, &is_read)?)?.with_constants(task.named_axes());
-            shelved.into_iter().try_fold(table, nodes::with_numbers)
-        });
-        let input = match tables.collect::<Result<Vec<_>>>()? {
-            tables if tables.is_empty() => Table::default().with_constants(task.named_axes()),
-            tables => wiring.input.assemble(tables, &wiring.before, &task.names().collect_vec())?,
+        let gather = |tables: &[Table]| Ok(Table::concat(tables)?.with_constants(task.named_axes()));
+        let outline = |outlines: &[Table]| {
+            let read = |table: &Table| {
+                table.project(
+                    table
+                        .columns()
+                        .filter(|(name, data)| !is_wide(data.data_type()) || is_read(name))
+                        .map(|column| column.0),
+                )
+            };
+            gather(&outlines.iter().map(read).collect::<Result<Vec<_>>>()?)
+        };
+        let is_unheld = Plan::is_unheld(&task.recipe, wiring, &task.sources, rows, shelved.is_some());
+        let stack = is_unheld.then(|| Stack::new(self.store, &from[0], &outline)).transpose()?;
+        let unheld = stack.map(|stack| Unheld { stack, derived: &wiring.before, shelved });
+        let whole = |source: &Source| {
+            let table = gather(&source.tables(self.store, &is_read)?)?;
+            shelved.into_iter().try_fold(table, |table, name| nodes::with_numbers(table, name, 0))
+        };
+        let input = match &unheld {
+            Some(unheld) => unheld.empty()?,
+            None if from.is_empty() => Table::default().with_constants(task.named_axes()),
+            None => wiring.input.assemble(
+                from.iter().map(whole).try_collect()?,
+                &wiring.before,
+                &task.names().collect_vec(),
+            )?,
         };
         // A model's axes become those of the rows that it encodes.
         let models = referenced.iter().filter(|_| task.recipe.kind == Kind::Encode).flat_map(|source| &source.parts);
@@ -83,6 +107,7 @@ impl Run<'_> {
         Ok(nodes::Task {
             store: self.store,
             input,
+            unheld,
             shelf: shelf.map(Into::into),
             recipe: &wiring.input,
             references: method.references().into_iter().map(|(_, reference)| reference).zip(referenced).collect(),

@@ -3,13 +3,12 @@
 use std::ops::Range;
 
 use anyhow::{Result, ensure};
-use arrow_array::UInt8Array;
 use itertools::Itertools;
 
 use super::Run;
-use crate::nodes::{MAIN, Source};
+use crate::nodes::{MAIN, Source, Stack};
 use crate::plan::{MOST_HELD, Node, node_and_output};
-use crate::store::{Digest, Record, Store, StoredTable};
+use crate::store::{Digest, Record};
 use crate::table::Table;
 
 impl Run<'_> {
@@ -33,9 +32,7 @@ impl Run<'_> {
         if rows * node.tasks.clone().map(row_bytes).fold(0.0, f64::max) <= MOST_HELD {
             return Ok(None);
         }
-        let outlines =
-            source.each(|part, digest| Ok(self.store.outline(digest)?.with_constants(part.coordinates.clone())))?;
-        Ok(Some(Batches { store: self.store, outline: gather(&outlines, node, &[])?, parts }))
+        Ok(Some(Batches(Stack::new(self.store, &source, &|outlines| gather(outlines, node, &[]))?)))
     }
 
     fn output<'n>(&self, name: &'n str) -> Result<(&Node, &'n str)> {
@@ -88,55 +85,37 @@ impl Run<'_> {
 }
 
 /// A node's table that stays on disk.
-pub struct Batches<'a> {
-    store: &'a Store,
-    /// The whole table's columns, with a row for each part that holds what is the same in all its rows.
-    outline: Table,
-    parts: Vec<StoredTable>,
-}
+pub struct Batches<'a>(Stack<'a>);
 
 impl Batches<'_> {
     /// The table without its rows.
     pub fn empty(&self) -> Result<Table> {
-        self.outline.take(&[])
+        self.0.outline.take(&[])
     }
 
     /// The number of its rows.
     pub fn rows(&self) -> usize {
-        self.parts.iter().map(|part| part.rows).sum()
+        self.0.parts.iter().map(|(_, part)| part.rows).sum()
     }
 
     /// Goes through some rows. Damage shows only at the end of a task's table, so the rows are sound only if this is.
     pub fn each(&self, rows: Range<usize>, mut visit: impl FnMut(Table) -> Result<()>) -> Result<()> {
-        let mut next = 0;
-        for (index, part) in self.parts.iter().enumerate() {
+        let (names, mut next) = (self.0.outline.columns().map(|(name, _)| name.to_owned()).collect_vec(), 0);
+        for (index, (_, part)) in self.0.parts.iter().enumerate() {
             if next + part.rows <= rows.start || next >= rows.end {
                 next += part.rows;
                 continue;
             }
-            for batch in self.store.parts(part.digest, |_| true)? {
+            for batch in self.0.batches(index, names.clone()) {
                 let batch = batch?;
                 let kept = (0..batch.rows()).filter(|row| rows.contains(&(next + row))).collect_vec();
                 next += batch.rows();
                 if !kept.is_empty() {
-                    visit(self.widen(index, &batch.take(&kept)?)?)?;
+                    visit(batch.take(&kept)?)?;
                 }
             }
         }
         Ok(())
-    }
-
-    /// Gives rows of one part the whole table's columns and types.
-    fn widen(&self, part: usize, batch: &Table) -> Result<Table> {
-        let same = self.outline.take(&[part])?;
-        let columns = same.columns().map(|(name, like)| {
-            let column = match batch.columns().find(|own| own.0 == name) {
-                Some((_, own)) => arrow_cast::cast(own, like.data_type()),
-                None => arrow_select::take::take(like, &UInt8Array::from_value(0, batch.rows()), None),
-            };
-            anyhow::Ok((name, column?))
-        });
-        Table::new(columns.collect::<Result<Vec<_>>>()?)
     }
 }
 

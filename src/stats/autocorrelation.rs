@@ -1,6 +1,6 @@
 //! The integrated autocorrelation time.
 
-use super::{chains, mean};
+use super::{Values, chains, mean};
 
 /// Lags measured at each level of coarsening.
 const LAGS: usize = 8;
@@ -12,24 +12,17 @@ const COARSEN: usize = 4;
 /// Correlations are taken about the mean of all chains, so chains that disagree give a τ near their length. The sum
 /// ends at the first pair of lags that is not positive (Geyer's rule). Where that lies beyond a few lags, the series is
 /// summed into coarser rows, which keeps the sum over all lags and makes the cost linear whatever τ is.
-pub fn autocorrelation_time(values: &[f64], lengths: &[usize]) -> f64 {
-    let mut products = lagged_products(values, lengths, mean(values));
-    let squares = products[0];
+pub fn autocorrelation_time<'a>(values: impl Into<Values<'a>>, lengths: &[usize]) -> f64 {
+    let levels = levels(values.into(), lengths);
+    let squares = levels[0].products[0];
     if squares == 0.0 {
         return 0.5;
     }
-    let mut coarse: Option<(Vec<f64>, Vec<usize>)> = None;
-    loop {
+    let sum = levels.iter().find_map(|Level { products, .. }| {
         let pairs = products.chunks(2).map(|pair| pair[0] + pair[1]).take_while(|&pair| pair > 0.0);
-        if pairs.clone().count() < LAGS / 2 {
-            return ((pairs.sum::<f64>() - products[0] / 2.0) / squares).max(0.0);
-        }
-        let (sums, counts) = coarse.insert(match &coarse {
-            None => coarsen(values, lengths, mean(values)),
-            Some((sums, counts)) => coarsen(sums, counts, 0.0),
-        });
-        products = lagged_products(sums, counts, 0.0);
-    }
+        (pairs.clone().count() < LAGS / 2).then(|| pairs.sum::<f64>() - products[0] / 2.0)
+    });
+    (sum.unwrap_or(f64::NAN) / squares).max(0.0)
 }
 
 /// For how many rows a series with this τ remembers: a block of b rows underestimates the variance of its mean by
@@ -38,26 +31,47 @@ pub(super) fn memory(tau: f64) -> f64 {
     (tau - 0.25 / tau).max(0.0)
 }
 
-/// Σ (x(t) − centre)(x(t + lag) − centre) within chains, for each lag.
-fn lagged_products(values: &[f64], lengths: &[usize], centre: f64) -> [f64; LAGS] {
-    let mut sums = [0.0; LAGS];
-    let mut add = |window: &[f64]| {
-        let first = window[0] - centre;
-        sums.iter_mut().zip(window).for_each(|(sum, x)| *sum += first * (x - centre));
-    };
-    for chain in chains(values, lengths) {
-        chain.array_windows::<LAGS>().for_each(|window| add(window));
-        (chain.len().saturating_sub(LAGS - 1)..chain.len()).for_each(|start| add(&chain[start..]));
-    }
-    sums
+/// A series at one level of coarsening.
+#[derive(Clone, Default)]
+struct Level {
+    /// Σ x(t) x(t + lag) within chains, for each lag.
+    products: [f64; LAGS],
+    /// The rows of the current chain that have not yet been first in a product.
+    waiting: Vec<f64>,
 }
 
-fn coarsen(values: &[f64], lengths: &[usize], centre: f64) -> (Vec<f64>, Vec<usize>) {
-    let mut sums = Vec::with_capacity(values.len() / COARSEN + lengths.len());
+/// All levels in one pass, up to that whose chains are too short to have the last pair of lags.
+fn levels(values: Values, lengths: &[usize]) -> Vec<Level> {
+    let coarser = |&rows: &usize| (rows > LAGS - 2).then(|| rows.div_ceil(COARSEN));
+    let count = std::iter::successors(lengths.iter().copied().max(), coarser).count();
+    let (centre, mut levels) = (mean(values), vec![Level::default(); count.max(1)]);
     for chain in chains(values, lengths) {
-        sums.extend(chain.chunks(COARSEN).map(|rows| rows.iter().map(|x| x - centre).sum::<f64>()));
+        chain.each(&mut |chunk| {
+            levels[0].waiting.extend(chunk.iter().map(|x| x - centre));
+            advance(&mut levels, false);
+        });
+        advance(&mut levels, true);
     }
-    (sums, lengths.iter().map(|length| length.div_ceil(COARSEN)).collect())
+    levels
+}
+
+/// Takes in the waiting rows whose later neighbours are known, which at the end of a chain are all.
+fn advance(mut levels: &mut [Level], ends: bool) {
+    while let Some((Level { products, waiting }, coarser)) = levels.split_first_mut() {
+        let ready = if ends { waiting.len() } else { waiting.len().saturating_sub(LAGS - 1) / COARSEN * COARSEN };
+        let mut sums = *products;
+        let mut add = |window: &[f64]| sums.iter_mut().zip(window).for_each(|(sum, x)| *sum += window[0] * x);
+        waiting[..waiting.len().min(ready + LAGS - 1)].array_windows::<LAGS>().for_each(|window| add(window));
+        (waiting.len().saturating_sub(LAGS - 1)..ready).for_each(|start| add(&waiting[start..]));
+        *products = sums;
+        if let Some(next) = coarser.first_mut() {
+            let (whole, rest) = waiting[..ready].as_chunks::<COARSEN>();
+            next.waiting.extend(whole.iter().map(|rows| rows.iter().sum::<f64>()));
+            next.waiting.extend((!rest.is_empty()).then(|| rest.iter().sum::<f64>()));
+        }
+        waiting.drain(..ready);
+        levels = coarser;
+    }
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! Signs that chains have not sampled one steady state.
 
 use super::autocorrelation::memory;
-use super::{chains, mean, pieces, range, square, surprise, weighted_mean};
+use super::{Values, chains, mean, range, square, surprise, weighted_mean};
 
 /// Each chain is cut into this many segments, whose scatter is the yardstick for differences and drift.
 const SEGMENTS: usize = 8;
@@ -49,8 +49,8 @@ pub enum Doubt {
 
 /// What is wrong with a series whose autocorrelation time is `tau` rows. Disagreement and drift inflate τ, so the
 /// chains are called short only where neither is found.
-pub fn diagnose(values: &[f64], lengths: &[usize], tau: f64) -> Vec<Doubt> {
-    let profiles: Vec<Profile> = chains(values, lengths).filter_map(Profile::new).collect();
+pub fn diagnose<'a>(values: impl Into<Values<'a>>, lengths: &[usize], tau: f64) -> Vec<Doubt> {
+    let profiles: Vec<Profile> = chains(values.into(), lengths).filter_map(Profile::new).collect();
     let needed = ROOM * enough(lengths, tau);
     let short = shortness(lengths, tau);
     let means: Vec<f64> = profiles.iter().map(|chain| mean(&chain.segments)).collect();
@@ -83,9 +83,9 @@ struct Profile {
 }
 
 impl Profile {
-    fn new(chain: &[f64]) -> Option<Self> {
+    fn new(chain: Values) -> Option<Self> {
         let rows = chain.len() as f64 / SEGMENTS as f64;
-        (rows >= 1.0).then(|| Self { segments: pieces(chain, SEGMENTS).map(mean).collect(), rows })
+        (rows >= 1.0).then(|| Self { segments: chain.pieces(SEGMENTS).map(mean).collect(), rows })
     }
 }
 

@@ -1,7 +1,7 @@
 //! Histograms of correlated series.
 
 use super::means::blocks;
-use super::{Means, autocorrelation_time, range};
+use super::{Means, Values, autocorrelation_time, range};
 
 /// The values that are looked at to tell whether a quantity is discrete.
 const PROBES: usize = 50_000;
@@ -20,9 +20,9 @@ pub struct Bins {
 impl Bins {
     /// At most `most` bins that hold all `values`. Where these are evenly spaced levels, as the magnetisation of an
     /// Ising model is, each bin holds equally many levels; otherwise the histogram would be a comb.
-    pub fn covering(values: &[f64], most: usize) -> Self {
-        let (low, high) = range(values.iter().copied());
-        let Some(step) = spacing(values).or((low == high).then_some(1.0)) else {
+    pub fn covering<'a>(values: impl Into<Values<'a>>, most: usize) -> Self {
+        let ((low, high), probes) = survey(values.into());
+        let Some(step) = spacing(probes).or((low == high).then_some(1.0)) else {
             return Self { low, high, count: most };
         };
         let levels = ((high - low) / step).round() + 1.0;
@@ -49,19 +49,32 @@ impl Bins {
     }
 
     /// The share of all rows that falls in each bin: one mean a bin.
-    pub fn shares(&self, values: &[f64], lengths: &[usize]) -> Means {
+    pub fn shares<'a>(&self, values: impl Into<Values<'a>>, lengths: &[usize]) -> Means {
+        let values = values.into();
         let blocks = blocks(values, lengths, autocorrelation_time(values, lengths));
         Means::of_blocks(blocks.into_iter().map(|block| {
             let mut counts = vec![0usize; self.count];
-            block.iter().filter_map(|&x| self.find(x)).for_each(|bin| counts[bin] += 1);
+            block.each(&mut |chunk| chunk.iter().filter_map(|&x| self.find(x)).for_each(|bin| counts[bin] += 1));
             (block.len(), counts.iter().map(|&count| count as f64 / block.len() as f64).collect())
         }))
     }
 }
 
+/// The range of the values, and some that are spread evenly over their positions.
+fn survey(values: Values) -> ((f64, f64), Vec<f64>) {
+    let (stride, mut seen) = (values.len().div_ceil(PROBES), 0_usize);
+    let (mut ends, mut probes) = (range([]), Vec::new());
+    values.each(&mut |chunk| {
+        let (low, high) = range(chunk.iter().copied());
+        ends = (ends.0.min(low), ends.1.max(high));
+        probes.extend(chunk.iter().skip(seen.next_multiple_of(stride) - seen).step_by(stride));
+        seen += chunk.len();
+    });
+    (ends, probes)
+}
+
 /// The step of which all differences between the values are multiples, if there is one.
-fn spacing(values: &[f64]) -> Option<f64> {
-    let mut levels: Vec<f64> = values.iter().step_by(values.len().div_ceil(PROBES)).copied().collect();
+fn spacing(mut levels: Vec<f64>) -> Option<f64> {
     levels.sort_by(f64::total_cmp);
     levels.dedup();
     let gaps = levels.array_windows().map(|[below, above]| above - below);

@@ -1,7 +1,7 @@
 //! Means of correlated series, and the jackknife that gives any function of them an error.
 
 use super::autocorrelation::memory;
-use super::{Estimate, chains, mean, mean_of, pieces, square, weighted_mean};
+use super::{Estimate, Values, chains, mean, mean_of, square, weighted_mean};
 
 /// A block this many memories long underestimates an error by 2% at most.
 const BLOCK_MEMORIES: f64 = 25.0;
@@ -13,16 +13,14 @@ const FEWEST_BLOCKS: usize = 8;
 const NUDGE: f64 = 1.0 / 64.0;
 
 /// Cuts a series into blocks that are nearly independent: pieces of chains where τ allows, else whole chains.
-pub(super) fn blocks<'a>(values: &'a [f64], lengths: &'a [usize], tau: f64) -> Vec<&'a [f64]> {
+pub(super) fn blocks<'a>(values: Values<'a>, lengths: &[usize], tau: f64) -> Vec<Values<'a>> {
     if lengths.len() > MOST_BLOCKS {
         let per_block = lengths.len().div_ceil(MOST_BLOCKS);
-        let merged: Vec<usize> = lengths.chunks(per_block).map(|group| group.iter().sum()).collect();
-        let mut rest = values;
-        return merged.iter().filter_map(|&rows| rest.split_off(..rows)).collect();
+        return values.split(lengths.chunks(per_block).map(|group| group.iter().sum())).collect();
     }
     let shortest = ((BLOCK_MEMORIES * memory(tau)).ceil() as usize).max(values.len().div_ceil(MOST_BLOCKS));
     let fewest = if lengths.len() == 1 { FEWEST_BLOCKS.min(values.len()) } else { 1 };
-    chains(values, lengths).flat_map(|chain| pieces(chain, (chain.len() / shortest).max(fewest))).collect()
+    chains(values, lengths).flat_map(|chain| chain.pieces((chain.len() / shortest).max(fewest))).collect()
 }
 
 /// The means of several columns, and the same means with each block of rows left out in turn.
@@ -38,7 +36,12 @@ pub struct Means {
 impl Means {
     /// The means of columns whose rows belong to the same chains. `tau` is that of the slowest column.
     pub fn new(columns: &[&[f64]], lengths: &[usize], tau: f64) -> Self {
-        let cut: Vec<_> = columns.iter().map(|column| blocks(column, lengths, tau)).collect();
+        Self::of_values(&columns.iter().map(|column| Values::Held(column)).collect::<Vec<_>>(), lengths, tau)
+    }
+
+    /// The same of columns that need not be in memory.
+    pub fn of_values(columns: &[Values], lengths: &[usize], tau: f64) -> Self {
+        let cut: Vec<_> = columns.iter().map(|&column| blocks(column, lengths, tau)).collect();
         let count = cut.first().map_or(0, Vec::len);
         Self::of_blocks((0..count).map(|b| (cut[0][b].len(), cut.iter().map(|column| mean(column[b])).collect())))
     }
@@ -60,7 +63,8 @@ impl Means {
 
     /// Takes the rows of a column to be estimates with these errors. Their spread holds those errors already, but a few
     /// rows can agree by luck, so a result is never more precise than the errors allow.
-    pub fn inherit(&mut self, column: usize, errors: &[f64]) {
+    pub fn inherit<'a>(&mut self, column: usize, errors: impl Into<Values<'a>>) {
+        let errors = errors.into();
         self.inherited.push((column, (mean_of(errors, square) / errors.len() as f64).sqrt()));
     }
 
@@ -189,9 +193,12 @@ mod tests {
         #[test]
         fn blocks_hold_every_row_once(lengths in prop::collection::vec(1..400usize, 1..200), tau in 0.0..50.0) {
             let rows: Vec<f64> = (0..lengths.iter().sum()).map(|row: usize| row as f64).collect();
-            let blocks = blocks(&rows, &lengths, tau);
-            prop_assert!(blocks.iter().all(|block| !block.is_empty()));
-            prop_assert_eq!(blocks.concat(), rows.clone());
+            let mut found = Vec::new();
+            for block in blocks(Values::Held(&rows), &lengths, tau) {
+                prop_assert!(block.len() > 0);
+                block.each(&mut |chunk| found.extend_from_slice(chunk));
+            }
+            prop_assert_eq!(found, rows);
         }
     }
 }

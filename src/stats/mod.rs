@@ -1,6 +1,6 @@
 //! Autocorrelation, resampling and finite-size scaling.
 //!
-//! A time series is a slice that holds its chains one after another, and `lengths` says how long each chain is.
+//! A time series is a slice, or other [`Values`], that holds its chains one after another, and `lengths` says how long each chain is.
 //! Values are finite and chains are not empty. An error that the data cannot give, such as that of one row, is NaN.
 
 mod autocorrelation;
@@ -17,6 +17,7 @@ mod roc;
 mod rolling;
 #[cfg(test)]
 mod testing;
+mod values;
 
 pub use autocorrelation::autocorrelation_time;
 pub use clusters::{Clusters, Share};
@@ -29,35 +30,39 @@ pub use moments::{binned_moments, moments};
 pub use repeats::{mean_of_repeats, paired_difference};
 pub(crate) use roc::Ranking;
 pub(crate) use rolling::{Window, windows};
+pub use values::{Stored, Values};
 
 /// The chains of a series.
-fn chains<'a>(mut values: &'a [f64], lengths: &'a [usize]) -> impl Iterator<Item = &'a [f64]> {
-    lengths.iter().map(move |&length| {
-        let (chain, rest) = values.split_at(length);
-        values = rest;
-        chain
-    })
+fn chains<'a>(values: Values<'a>, lengths: &[usize]) -> impl Iterator<Item = Values<'a>> {
+    values.split(lengths.iter().copied())
 }
 
-/// Cuts `values` into `count` pieces whose lengths differ by one at most.
-fn pieces(values: &[f64], count: usize) -> impl Iterator<Item = &[f64]> {
-    (0..count).map(move |i| &values[i * values.len() / count..(i + 1) * values.len() / count])
-}
-
-/// The mean of `f` over `values`, exact where they are all equal, so that a frozen chain has no error at all.
-fn mean_of(values: &[f64], f: impl Fn(f64) -> f64) -> f64 {
-    let origin = values.first().map_or(f64::NAN, |&first| f(first));
+/// The means of some functions over `values`, exact where they are all equal, so that a frozen chain has no error at all.
+fn means_of<const N: usize>(values: Values, f: impl Fn(f64) -> [f64; N]) -> [f64; N] {
     // Eight running sums vectorise, and add in the same order on every machine.
-    let mut sums = [0.0; 8];
-    let (groups, rest) = values.as_chunks::<8>();
-    let mut add = |group: &[f64]| sums.iter_mut().zip(group).for_each(|(sum, &x)| *sum += f(x) - origin);
-    groups.iter().for_each(|group| add(group));
-    add(rest);
-    origin + sums.iter().sum::<f64>() / values.len() as f64
+    let (mut origins, mut all) = (None, [[0.0; 8]; N]);
+    values.each(&mut |chunk| {
+        let (origins, mut sums) = (*origins.get_or_insert_with(|| f(chunk[0])), all);
+        let (groups, rest) = chunk.as_chunks::<8>();
+        let mut add = |group: &[f64]| {
+            for (i, sums) in sums.iter_mut().enumerate() {
+                sums.iter_mut().zip(group).for_each(|(sum, &x)| *sum += f(x)[i] - origins[i]);
+            }
+        };
+        groups.iter().for_each(|group| add(group));
+        add(rest);
+        all = sums;
+    });
+    let origins = origins.unwrap_or([f64::NAN; N]);
+    std::array::from_fn(|i| origins[i] + all[i].iter().sum::<f64>() / values.len() as f64)
 }
 
-fn mean(values: &[f64]) -> f64 {
-    mean_of(values, |x| x)
+fn mean_of<'a>(values: impl Into<Values<'a>>, f: impl Fn(f64) -> f64) -> f64 {
+    means_of(values.into(), |x| [f(x)])[0]
+}
+
+fn mean<'a>(values: impl Into<Values<'a>>) -> f64 {
+    means_of(values.into(), |x| [x])[0]
 }
 
 /// The sample variance: NaN for fewer than two values.

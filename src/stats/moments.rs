@@ -1,26 +1,26 @@
 //! The order parameter, susceptibility and Binder cumulant.
 
 use super::means::blocks;
-use super::{Means, mean, mean_of, square};
+use super::{Means, Values, mean, mean_of, means_of, square};
 
 /// M = ⟨m⟩, χ = N (⟨m²⟩ − ⟨m⟩²) and U = 1 − ⟨m⁴⟩ / 3⟨m²⟩², in that order, of an order parameter's magnitude in a
 /// system of N `sites`. U is NaN where m is always zero.
 ///
 /// An average over realisations then forms χ and U in each first, so that differences in M between networks do not pass
 /// for fluctuations in time.
-pub fn moments(m: &[f64], lengths: &[usize], tau: f64, sites: f64) -> Means {
-    let powers = |block| vec![mean_of(block, |m| m), mean_of(block, square), mean_of(block, |m| square(m * m))];
-    of_powers(&Means::of_blocks(blocks(m, lengths, tau).into_iter().map(|block| (block.len(), powers(block)))), sites)
+pub fn moments<'a>(m: impl Into<Values<'a>>, lengths: &[usize], tau: f64, sites: f64) -> Means {
+    let powers = |block: Values| (block.len(), means_of(block, |m| [m, square(m), square(m * m)]).to_vec());
+    of_powers(&Means::of_blocks(blocks(m.into(), lengths, tau).into_iter().map(powers)), sites)
 }
 
 /// The same from bins of equal size, each with its means of m, m² and m⁴, and the samples' τ in bins. `tau` is that of
 /// the bins themselves.
-pub fn binned_moments(powers: [&[f64]; 3], lengths: &[usize], tau: f64, sites: f64) -> (Means, f64) {
+pub fn binned_moments(powers: [Values; 3], lengths: &[usize], tau: f64, sites: f64) -> (Means, f64) {
     // Binning leaves the error of the mean as it is, and so the product of τ and the variance.
     let centre = mean(powers[0]);
     let between = mean_of(powers[0], |m| square(m - centre));
     let share = if between > 0.0 { between / (mean(powers[1]) - square(centre)).max(between) } else { 0.0 };
-    (of_powers(&Means::new(&powers, lengths, tau), sites), tau * share)
+    (of_powers(&Means::of_values(&powers, lengths, tau), sites), tau * share)
 }
 
 fn of_powers(powers: &Means, sites: f64) -> Means {

@@ -6,14 +6,18 @@ mod checkpoints;
 mod digest;
 mod inventory;
 mod lineage;
+mod lists;
 mod locks;
+
 mod parquet;
 mod parts;
+mod reader;
 mod record;
 mod runs;
 mod scratch;
 mod sealed;
 mod shelf;
+mod tape;
 mod volume;
 
 use std::fs;
@@ -35,6 +39,7 @@ pub use runs::{Call, PastRun, RunRecord, Uses};
 pub use scratch::{scratch_file, scratch_folder, sweep};
 pub use sealed::Packing;
 pub use shelf::Shelf;
+pub(crate) use tape::{Reel, Tape};
 pub use volume::Volume;
 
 /// The version of the layout that this release reads and writes.
@@ -124,7 +129,7 @@ impl Store {
     /// Reads a table, with only those of its wide columns that are `wanted`. A damaged file is removed.
     pub fn table(&self, digest: Digest, wanted: impl Fn(&str) -> bool) -> Result<Table, Error> {
         let (file, path) = self.table_file(digest)?;
-        parquet::read_checked(file, digest, wanted).ok_or_else(|| discard(path))
+        reader::read_checked(file, digest, wanted).ok_or_else(|| discard(path))
     }
 
     /// Stores a file under the digest of its bytes.

@@ -1,28 +1,26 @@
-//! Tables as Parquet files.
+//! Tables written as Parquet files.
 
-use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, BufWriter, Write};
 
-use arrow_array::{RecordBatch, RecordBatchReader};
-use arrow_schema::{DataType, Field};
-use bytes::Bytes;
-use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
-use parquet::arrow::{ArrowWriter, ProjectionMask};
+use arrow_array::RecordBatch;
+use arrow_schema::{DataType, FieldRef};
+use itertools::izip;
+use parquet::arrow::ArrowWriter;
+use parquet::arrow::arrow_writer::{ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::basic::{Compression, Encoding};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
-use parquet::file::reader::ChunkReader;
+use parquet::file::writer::SerializedFileWriter;
 
-use super::digest::{Contents, Digest, of_column};
-use super::parts::calmly;
-use crate::table::{Coordinates, Table, is_wide};
+use super::digest::Contents;
+use super::lists;
+use crate::table::{Coordinates, Table};
 
 /// The key of the file's metadata under which the constants and digests stand, as JSON.
-const METADATA: &str = "spinodal";
-
-/// A file up to this size is read in one call, and a larger one column by column.
-const SMALL_FILE: u64 = 1 << 20;
+pub(super) const METADATA: &str = "spinodal";
+/// That of the positions of the columns all of whose pages were made by [`lists`], as JSON.
+pub(super) const DENSE: &str = "spinodal.dense";
 
 /// About how much of a table is encoded or decoded at a time.
 const GROUP_BYTES: usize = 16 << 20;
@@ -40,7 +38,10 @@ pub(super) fn write_checked(table: &Table, contents: &Contents, out: impl Write 
 
 /// Writes a table part by part. The file does not depend on where the parts end.
 pub struct ParquetWriter<W: Write + Send> {
-    writer: ArrowWriter<W>,
+    writer: SerializedFileWriter<BufWriter<W>>,
+    columns: ArrowRowGroupWriterFactory,
+    /// The columns that were [dense](lists::dense) in all groups so far.
+    dense: Vec<usize>,
     /// The rows of a full group, and those that wait for one.
     group: usize,
     waiting: Vec<RecordBatch>,
@@ -50,8 +51,17 @@ impl<W: Write + Send> ParquetWriter<W> {
     /// Begins a file with the columns of this table.
     pub fn new(like: &Table, out: W) -> io::Result<Self> {
         let batch = like.to_batch().map_err(io::Error::other)?;
-        let writer = ArrowWriter::try_new(out, batch.schema(), Some(properties(like))).map_err(cause)?;
-        Ok(Self { writer, group: rows_per_group(&batch), waiting: Vec::new() })
+        let writer =
+            ArrowWriter::try_new(BufWriter::with_capacity(1 << 16, out), batch.schema(), Some(properties(like)));
+        let (writer, columns) = writer.and_then(ArrowWriter::into_serialized_writer).map_err(cause)?;
+        let dense = (0..batch.num_columns()).filter(|&column| lists::dense(batch.column(column)).is_some()).collect();
+        Ok(Self {
+            writer,
+            columns,
+            dense,
+            group: rows_per_group(batch.schema_ref().fields().iter()),
+            waiting: Vec::new(),
+        })
     }
 
     /// Adds rows.
@@ -75,8 +85,12 @@ impl<W: Write + Send> ParquetWriter<W> {
     }
 
     pub(super) fn close_with(mut self, contents: &impl serde::Serialize) -> io::Result<()> {
+        self.flush().map_err(cause)?;
+        if !self.dense.is_empty() {
+            self.writer.append_key_value_metadata(KeyValue::new(DENSE.to_owned(), serde_json::to_string(&self.dense)?));
+        }
         self.writer.append_key_value_metadata(KeyValue::new(METADATA.to_owned(), serde_json::to_string(contents)?));
-        self.flush().and_then(|()| self.writer.close()).map(drop).map_err(cause)
+        self.writer.close().map(drop).map_err(cause)
     }
 
     fn flush(&mut self) -> Result<(), ParquetError> {
@@ -85,8 +99,21 @@ impl<W: Write + Send> ParquetWriter<W> {
             [only] => only.clone(),
             all @ [first, ..] => arrow_select::concat::concat_batches(first.schema_ref(), all)?,
         };
-        self.writer.write(&group)?;
-        self.writer.flush()
+        let writers = self.columns.create_column_writers(self.writer.flushed_row_groups().len())?;
+        let leaves = self.writer.schema_descr().columns().to_vec();
+        let mut out = self.writer.next_row_group()?;
+        // Each column has one leaf.
+        for (position, field, column, mut writer) in izip!(0.., group.schema_ref().fields(), group.columns(), writers) {
+            if let Some(lists) = lists::dense(column) {
+                let (pages, about) = lists::write(lists, leaves[position].clone())?;
+                out.append_column(&pages, about)?;
+            } else {
+                self.dense.retain(|&dense| dense != position);
+                compute_leaves(field, column)?.iter().try_for_each(|leaf| writer.write(leaf))?;
+                writer.close()?.append_to_row_group(&mut out)?;
+            }
+        }
+        out.close().map(drop)
     }
 }
 
@@ -119,62 +146,10 @@ fn cause(error: ParquetError) -> io::Error {
     }
 }
 
-fn rows_per_group(batch: &RecordBatch) -> usize {
-    let values = batch.columns().iter().map(|column| match column.data_type() {
+pub(super) fn rows_per_group<'a>(fields: impl Iterator<Item = &'a FieldRef>) -> usize {
+    let values = fields.map(|field| match field.data_type() {
         DataType::FixedSizeList(_, width) => *width as usize,
         _ => 1,
     });
     (GROUP_BYTES / (4 * values.sum::<usize>().max(1))).max(1)
-}
-
-/// Reads a table, or nothing if the file does not hold the values that the digest names.
-pub(super) fn read_checked(mut file: File, digest: Digest, wanted: impl Fn(&str) -> bool) -> Option<Table> {
-    let length = file.metadata().ok()?.len();
-    calmly(|| {
-        if length > SMALL_FILE {
-            return decode(file, digest, wanted);
-        }
-        let mut bytes = vec![0; length as usize];
-        file.read_exact(&mut bytes).ok()?;
-        decode(Bytes::from(bytes), digest, wanted)
-    })
-}
-
-/// Opens a file whose footer is that of the table with this digest.
-pub(super) fn open<R: ChunkReader + 'static>(
-    source: R,
-    digest: Digest,
-) -> Option<(ParquetRecordBatchReaderBuilder<R>, Contents)> {
-    let builder = ParquetRecordBatchReaderBuilder::try_new(source).ok()?;
-    let metadata = builder.metadata().file_metadata().key_value_metadata()?;
-    let contents: Contents =
-        serde_json::from_str(metadata.iter().find(|entry| entry.key == METADATA)?.value.as_ref()?).ok()?;
-    let names = builder.schema().fields().iter().map(|field| field.name());
-    let fits = contents.digest() == digest && names.eq(contents.columns.iter().map(|column| &column.0));
-    fits.then_some((builder, contents))
-}
-
-/// The positions of some columns, and a reader of them that goes group by group.
-pub(super) fn read_columns<R: ChunkReader + 'static>(
-    builder: ParquetRecordBatchReaderBuilder<R>,
-    contents: &Contents,
-    wanted: impl Fn(&Field) -> bool,
-) -> Option<(Vec<usize>, ParquetRecordBatchReader)> {
-    let fields = builder.schema().fields();
-    let kept: Vec<usize> = (0..fields.len()).filter(|&i| wanted(&fields[i])).collect();
-    let mask = ProjectionMask::roots(builder.parquet_schema(), kept.iter().copied());
-    let batch_rows = builder.metadata().row_groups().first().map_or(1, |group| group.num_rows() as usize);
-    Some((kept, builder.with_projection(mask).with_batch_size(batch_rows.clamp(1, contents.rows.max(1))).build().ok()?))
-}
-
-fn decode(source: impl ChunkReader + 'static, digest: Digest, wanted: impl Fn(&str) -> bool) -> Option<Table> {
-    let (builder, contents) = open(source, digest)?;
-    let (kept, reader) = read_columns(builder, &contents, |field| !is_wide(field.data_type()) || wanted(field.name()))?;
-    let schema = reader.schema();
-    let batch = arrow_select::concat::concat_batches(&schema, &reader.collect::<Result<Vec<_>, _>>().ok()?).ok()?;
-
-    let sound = std::iter::zip(&kept, batch.columns())
-        .all(|(&i, column)| of_column(column).ok() == Some(contents.columns[i].1));
-    (sound && batch.num_rows() == contents.rows)
-        .then_some(Table::from_batch(&batch).ok()?.with_constants(contents.constants))
 }

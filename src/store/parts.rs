@@ -9,7 +9,8 @@ use anyhow::{Context, Result};
 use itertools::Itertools;
 
 use super::digest::{ColumnHasher, Contents, of_column};
-use super::parquet::{ParquetWriter, open, read_columns};
+use super::parquet::ParquetWriter;
+use super::reader::{Reader, open};
 use super::{Digest, Error, Store, StoredTable, discard};
 use crate::table::Table;
 
@@ -57,26 +58,25 @@ impl Store {
         wanted: W,
     ) -> Result<impl Iterator<Item = Result<Table, Error>>, Error> {
         let (file, path) = self.table_file(digest)?;
+        let again = file.try_clone().map_err(|cause| Error::Io { path: path.clone(), cause })?;
         let begin = || {
-            let (builder, contents) = open(file, digest)?;
-            let (kept, reader) = read_columns(builder, &contents, |field| wanted(field.name()))?;
-            let schema = arrow_array::RecordBatchReader::schema(&reader);
-            let hashers = schema.fields().iter().map(|field| ColumnHasher::new(field.data_type()).ok());
-            Some((reader, kept, hashers.collect::<Option<Vec<_>>>()?, contents))
+            let reader = Reader::new([file, again], digest, &|field| wanted(field.name()), false)?;
+            let hashers = reader.schema.fields().iter().map(|field| ColumnHasher::new(field.data_type()).ok());
+            Some((hashers.collect::<Option<Vec<_>>>()?, reader))
         };
-        let (reader, kept, mut hashers, contents) = calmly(begin).ok_or_else(|| discard(path.clone()))?;
+        let (mut hashers, reader) = calmly(begin).ok_or_else(|| discard(path.clone()))?;
         let (mut reader, mut rows) = (Some(reader), 0);
         Ok(std::iter::from_fn(move || {
             let open = reader.as_mut()?;
-            let next = calmly(|| open.next().transpose().ok());
+            let next = calmly(|| open.batch());
             if let Some(Some(batch)) = &next
                 && let Ok(part) = Table::from_batch(batch)
             {
                 hashers.iter_mut().zip(batch.columns()).for_each(|(hasher, column)| hasher.update(column));
                 rows += part.rows();
-                return Some(Ok(part.with_constants(contents.constants.clone())));
+                return Some(Ok(part.with_constants(open.contents.constants.clone())));
             }
-            reader = None;
+            let Reader { contents, kept, .. } = reader.take()?;
             let found = hashers.drain(..).map(ColumnHasher::finish).collect::<Option<Vec<_>>>();
             match found {
                 _ if next != Some(None) || rows != contents.rows => Some(Err(discard(path.clone()))),

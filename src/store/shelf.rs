@@ -1,5 +1,6 @@
 //! A wide column that is too large to hold, whose rows are read from their files by number.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
@@ -37,15 +38,13 @@ impl Shelf {
         // Words align any number, and unlike Arrow's own buffers come zeroed from the system for nothing.
         let mut values = MutableBuffer::from(vec![0u64; (rows.len() * bytes).div_ceil(8)]);
         values.truncate(rows.len() * bytes);
-        let mut done = 0;
-        for run in rows.chunk_by(|a, b| a + 1 == *b) {
-            let end = done + run.len();
-            while done < end {
-                let (first, volume) = &self.volumes[self.volumes.partition_point(|volume| volume.0 <= rows[done]) - 1];
-                let row = (rows[done] - first) as usize;
-                anyhow::ensure!(row < volume.rows(), "the shelf has no row {}", rows[done]);
-                done += volume.read(row, &mut values[done * bytes..end * bytes])?;
-            }
+        let (stretches, mut rest) = (self.stretches(rows)?, &mut values[..]);
+        // A disk is fastest with a long queue before it.
+        if stretches.len() > 1 {
+            stretches.iter().for_each(|(volume, rows)| volume.announce(rows.clone()));
+        }
+        for (volume, rows) in stretches {
+            volume.read(rows.start, rest.split_off_mut(..rows.len() * bytes).unwrap_or_default())?;
         }
         macro_rules! typed {
             ($kind:ty) => {
@@ -55,6 +54,22 @@ impl Shelf {
         let values: ArrayRef = downcast_primitive! { item => (typed), _ => bail!("a shelf cannot hold {item}") };
         let item = Arc::new(Field::new_list_field(item.clone(), false));
         Ok(Arc::new(FixedSizeListArray::try_new(item, *width as i32, values, None)?))
+    }
+
+    /// Cuts a list of rows where they do not follow each other in one file.
+    fn stretches(&self, rows: &[u64]) -> Result<Vec<(&Volume, Range<usize>)>> {
+        let mut stretches = Vec::new();
+        for mut run in rows.chunk_by(|a, b| a + 1 == *b) {
+            while let Some(&number) = run.first() {
+                let (first, volume) = &self.volumes[self.volumes.partition_point(|volume| volume.0 <= number) - 1];
+                let row = (number - first) as usize;
+                anyhow::ensure!(row < volume.rows(), "the shelf has no row {number}");
+                let count = volume.locate(row).1.min(run.len());
+                stretches.push((volume, row..row + count));
+                run = &run[count..];
+            }
+        }
+        Ok(stretches)
     }
 }
 

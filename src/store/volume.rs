@@ -6,6 +6,7 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
@@ -21,8 +22,8 @@ use parquet::file::serialized_reader::SerializedPageReader;
 use tempfile::TempPath;
 
 use super::digest::{ColumnHasher, bytes_of};
-use super::parquet::open;
 use super::parts::calmly;
+use super::reader::open;
 use super::{Digest, Error, Store, discard};
 
 /// The files that all shelves keep open, which is half of the usual limit. Further ones are opened for each read.
@@ -130,17 +131,28 @@ impl Volume {
         self.checksums.extend(rows.chunks(self.cell.bytes).map(crc32fast::hash));
     }
 
-    /// Fills `out` with rows from `first` on, as far as they follow each other in the file. Returns their number.
-    pub(super) fn read(&self, first: usize, out: &mut [u8]) -> Result<usize, Error> {
-        let next = self.runs.partition_point(|run| run.0 <= first);
+    /// Where a row starts, and how many follow each other in the file from there.
+    pub(super) fn locate(&self, row: usize) -> (u64, usize) {
+        let next = self.runs.partition_point(|run| run.0 <= row);
         let ((start, offset), end) = (self.runs[next - 1], self.runs.get(next).map_or(self.rows(), |run| run.0));
-        let size = self.cell.bytes;
-        let count = (end - first).min(out.len() / size);
-        let out = &mut out[..count * size];
-        match self.read_at(offset + ((first - start) * size) as u64, out) {
-            Ok(()) if out.chunks(size).map(crc32fast::hash).eq(self.checksums[first..][..count].iter().copied()) => {
-                Ok(count)
-            }
+        (offset + ((row - start) * self.cell.bytes) as u64, end - row)
+    }
+
+    /// Has the system begin to read rows that follow each other, and does not wait for it.
+    #[cfg_attr(not(target_os = "linux"), expect(unused_variables, reason = "only Linux takes the hint"))]
+    pub(super) fn announce(&self, rows: Range<usize>) {
+        #[cfg(target_os = "linux")]
+        if let Some(file) = &self.kept_open {
+            let (offset, bytes) = (self.locate(rows.start).0, (rows.len() * self.cell.bytes) as u64);
+            rustix::fs::fadvise(file, offset, bytes.try_into().ok(), rustix::fs::Advice::WillNeed).ok();
+        }
+    }
+
+    /// Fills `out` with rows that follow each other.
+    pub(super) fn read(&self, first: usize, out: &mut [u8]) -> Result<(), Error> {
+        let checksums = self.checksums[first..][..out.len() / self.cell.bytes].iter().copied();
+        match self.read_at(self.locate(first).0, out) {
+            Ok(()) if out.chunks(self.cell.bytes).map(crc32fast::hash).eq(checksums) => Ok(()),
             Err(cause) if ![ErrorKind::NotFound, ErrorKind::UnexpectedEof].contains(&cause.kind()) => {
                 Err(Error::Io { path: self.path.clone(), cause })
             }

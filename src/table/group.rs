@@ -1,6 +1,7 @@
 //! Grouping rows by the values of columns.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use anyhow::{Result, anyhow};
 use arrow_array::{ArrayRef, UInt64Array};
@@ -9,6 +10,9 @@ use super::{Scalar, Table};
 
 /// The rows that have each combination of values, in the order of the values.
 pub(super) type Groups = BTreeMap<Vec<Option<Scalar>>, Vec<usize>>;
+
+/// Ranges of rows, and for each of some columns its cell in each range.
+pub(crate) type Runs = (Vec<Range<usize>>, Vec<Vec<Option<Scalar>>>);
 
 impl Table {
     /// Splits the rows by the named columns, in the order of their values. Each group keeps the order of its rows.
@@ -32,6 +36,15 @@ impl Table {
     }
 
     pub(super) fn groups<S: AsRef<str>>(&self, names: &[S]) -> Result<Groups> {
+        let ((runs, cells), mut groups) = (self.runs(names)?, Groups::new());
+        for (index, run) in runs.into_iter().enumerate() {
+            groups.entry(cells.iter().map(|column| column[index].clone()).collect()).or_default().extend(run);
+        }
+        Ok(groups)
+    }
+
+    /// The runs of rows within which the named columns do not change.
+    pub(crate) fn runs<S: AsRef<str>>(&self, names: &[S]) -> Result<Runs> {
         let stored: Vec<ArrayRef> = names.iter().filter_map(|name| self.stored(name.as_ref()).cloned()).collect();
         // Equal values mostly come in long runs, so only the first row of each run is looked at.
         let mut runs = if stored.is_empty() { Vec::new() } else { arrow_ord::partition::partition(&stored)?.ranges() };
@@ -46,12 +59,7 @@ impl Table {
             None => Self { rows: runs.len(), ..self.clone() }.scalars(name.as_ref()),
         };
         let cells = names.iter().map(cells).collect::<Result<Vec<_>>>()?;
-
-        let mut groups = Groups::new();
-        for (index, run) in runs.into_iter().enumerate() {
-            groups.entry(cells.iter().map(|column| column[index].clone()).collect()).or_default().extend(run);
-        }
-        Ok(groups)
+        Ok((runs, cells))
     }
 }
 

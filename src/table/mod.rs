@@ -69,6 +69,11 @@ impl Table {
         Ok(table)
     }
 
+    /// So many rows without columns.
+    pub(crate) fn blank(rows: usize) -> Self {
+        Self { rows, ..Self::default() }
+    }
+
     /// A table of a batch's columns.
     pub fn from_batch(batch: &RecordBatch) -> Result<Self> {
         let names = batch.schema_ref().fields().iter().map(|field| field.name());
@@ -115,14 +120,22 @@ impl Table {
 
     /// The rows at these positions.
     pub fn take(&self, rows: &[usize]) -> Result<Self> {
-        let consecutive = rows.windows(2).all(|pair| pair[1] == pair[0] + 1);
-        let first = rows.first().copied().unwrap_or(0);
-        let positions = (!consecutive).then(|| UInt64Array::from_iter_values(rows.iter().map(|&row| row as u64)));
-        let columns = self.columns.iter().map(|(name, column)| match &positions {
-            Some(positions) => Ok((name.clone(), arrow_select::take::take(column, positions, None)?)),
-            None => Ok((name.clone(), column.slice(first, rows.len()))),
-        });
-        Ok(Self { columns: columns.collect::<Result<_>>()?, constants: self.constants.clone(), rows: rows.len() })
+        if rows.windows(2).all(|pair| pair[1] == pair[0] + 1) {
+            let first = rows.first().copied().unwrap_or(0);
+            return Ok(self.slice(first..first + rows.len()));
+        }
+        let positions = UInt64Array::from_iter_values(rows.iter().map(|&row| row as u64));
+        let take = |(name, column): &(String, ArrayRef)| {
+            Ok((name.clone(), arrow_select::take::take(column, &positions, None)?))
+        };
+        let columns = self.columns.iter().map(take).collect::<Result<_>>()?;
+        Ok(Self { columns, constants: self.constants.clone(), rows: rows.len() })
+    }
+
+    /// Consecutive rows, which are not copied.
+    pub(crate) fn slice(&self, rows: std::ops::Range<usize>) -> Self {
+        let columns = self.columns.iter().map(|(name, column)| (name.clone(), column.slice(rows.start, rows.len())));
+        Self { columns: columns.collect(), constants: self.constants.clone(), rows: rows.len() }
     }
 
     /// The number of rows.

@@ -2,6 +2,9 @@
 
 use std::fs;
 
+use itertools::Itertools;
+use spinodal::store::Digest;
+
 use crate::project::{Project, says};
 use crate::running::Running;
 
@@ -68,4 +71,62 @@ fn rows_from_disk_give_the_bytes_of_rows_in_memory_and_fit_a_small_budget() {
     says(&streamed.call("run", &other).stderr, &["damaged, and is computed again"]);
     held.run(&other);
     assert_eq!(weights(&held), weights(&streamed));
+}
+
+/// Each input has more rows than are held.
+const SERIES: &str = "
+nodes:
+  runs: {simulate: ising, lattice: square, sweep: {L: [3, 4], seed: [1, 2]}, T: 2.3, chains: 3, samples: 70_001, every: 1}
+  moments: {reduce: moments, from: runs, over: [L, seed], by: L, derive: {each: chi / N}}
+  chains: {reduce: moments, from: runs, of: m_signed, where: {L: 4, seed: 1}, by: chain}
+  late: {reduce: mean, from: runs, over: seed, where: {L: 3, t: {min: 99}, m2: {above: 0.1}}, of: [m2, m_signed], derive: {m2: m^2}}
+  early: {reduce: mean, from: runs, over: seed, where: {L: 3, t: {max: 5}}, by: t, of: m}
+  histogram: {reduce: histogram, from: runs, over: [L, seed], by: L}
+  bins: {simulate: ising, lattice: square, L: 3, T: 2.3, chains: 3, samples: 140_000, every: 1, bin: 2}
+  binned: {reduce: moments, from: bins}
+  own: {load: table, file: own.csv}
+  sorted: {reduce: mean, from: own, of: x}
+";
+
+#[test]
+fn reductions_batch_by_batch_give_the_bytes_of_those_in_memory() {
+    let project = Project::new(SERIES);
+    // The chains take turns, so their rows must be sorted.
+    let rows = (0..210_000).map(|row| format!("{},{},{},0.5", row % 3, row / 3, row / 30 % 7 + row % 11));
+    project.write("own.csv", format!("chain,t,x,x_err\n{}", rows.format("\n")));
+    project.run(&["--jobs", "3"]);
+    let shown = |node| Digest::of(project.call("show", &[node, "--format", "csv"]).stdout.as_bytes()).to_string();
+    // Of a release that held the input, and summed each level of the autocorrelation in a pass of its own.
+    let nodes = ["moments", "chains", "late", "early", "histogram", "binned", "sorted"];
+    assert_eq!(
+        nodes.map(|node| shown(node)[..8].to_owned()),
+        ["2b9019c7", "5ffb05c2", "9667963b", "0b7f640c", "8bab103e", "538e5c62", "f0fca3e8",]
+    );
+    assert!(project.files("cache/tmp/.*").is_empty());
+
+    project.edit("t: {max: 5}", "t: {max: 0.5}");
+    says(&project.call("run", &["early"]).stderr, &["no row has t ≤ 0.5"]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_reduction_takes_less_memory_than_its_column_and_notices_damage() {
+    let project = Project::new(
+        "nodes:
+  runs: {simulate: ising, lattice: square, L: 3, T: 2.3, chains: 64, samples: 80_000, every: 1}
+  moments: {reduce: moments, from: runs}",
+    );
+    project.run(&["runs"]);
+    let table = project.files("cache/data/*/*.parquet").remove(0);
+    let outcome = project.shell("ulimit -d 35000; $0 run study.yaml -j 1 --memory 35M");
+    assert_eq!(outcome.status, 0, "{}", outcome.stderr);
+    let sound = project.rows("moments");
+
+    // This changes `t`, so that the rows seem out of order before the end of the file shows why.
+    let mut bytes = fs::read(&table).unwrap();
+    bytes[50_000..50_100].fill(1);
+    fs::write(&table, bytes).unwrap();
+    project.edit("reduce: moments", "reduce: moments, where: {t: {min: 0}}");
+    says(&project.call("run", &[]).stderr, &["damaged, and is computed again"]);
+    assert_eq!(project.rows("moments"), sound);
 }

@@ -76,7 +76,7 @@ impl Tsne {
 
     /// The two leading principal components, which keep the clusters' places among each other.
     fn start(&self, samples: &Samples) -> Result<Vec<Point>, Error> {
-        let count = samples.rows.first().map_or(1, |row| row.width().min(2));
+        let count = samples.rows.width().clamp(1, 2);
         let (pca, variances) = Pca::fit(samples, &[Transform::IDENTITY], count)?;
         if variances[0] <= 0.0 {
             return Err(Error::AllEqual);

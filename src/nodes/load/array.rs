@@ -89,10 +89,10 @@ impl Method for LoadArray {
         let (cell, file) = (width * if self.layout.states.is_empty() { 4.0 } else { 1.0 }, self.survey.bytes);
         let bytes = rows * (cell + 8.0 * (3 + self.survey.labels.len()) as f64);
         Cost {
-            seconds: 1e-3 + 3e-9 * file + 2e-8 * rows * width,
+            seconds: 1e-3 + 3e-9 * file + 4e-9 * rows * width,
             rows,
             bytes: 4e3 + bytes,
-            memory: 2.0 * file + 12.0 * rows * width + bytes,
+            memory: 2.0 * file + 6.0 * rows * width + bytes,
             cells: vec![Cell { name: samples::STATE, width, bytes: cell }],
             ..Cost::default()
         }

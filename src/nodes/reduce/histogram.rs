@@ -5,8 +5,9 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::gathering::{Gathering, Needs};
 use super::series::Series;
-use crate::nodes::groups::{By, Group};
+use crate::nodes::groups::By;
 use crate::nodes::{Cost, Files, Invalid, Kind, Load, Method, Output, Outputs, Shape, Task};
 use crate::stats::{Bins, Means};
 use crate::table::{Table, number_column};
@@ -55,6 +56,10 @@ impl Method for Histogram {
         self.by.reads([("of", &self.of)])
     }
 
+    fn reads_batches(&self) -> bool {
+        true
+    }
+
     fn outputs(&self, input: &Shape) -> Vec<Output> {
         self.by.keys(input).keys([&self.of]).columns(COLUMNS).main()
     }
@@ -73,22 +78,25 @@ impl Method for Histogram {
             !task.input().has(super::SAMPLES_PER_ROW),
             "the rows are means of many samples, which have a narrower distribution; simulate without `bin`"
         );
+        let needs = Needs { columns: vec![self.of.clone()], whole: self.range.is_none(), ..Needs::default() };
+        let gathering = Gathering::new(task, &self.by, needs)?;
         // All groups share their bins, so that they can be compared.
         let bins = match self.range {
             Some([low, high]) => Bins { low, high, count: self.bins },
-            None => Bins::covering(&task.input().numbers(&self.of)?, self.bins),
+            None => Bins::covering(gathering.whole(), self.bins),
         };
-        self.by.each(task, |group| self.count(group, bins).map(Outputs::new))
+        gathering.each(&|_, series| self.count(series, bins).map(Outputs::new))
     }
 }
 
 impl Histogram {
-    fn count(&self, group: &Group, bins: Bins) -> Result<Table> {
+    fn count(&self, all: &[&Series], bins: Bins) -> Result<Table> {
         let (mut points, mut counts) = (Vec::new(), vec![0.0; bins.count]);
-        for series in Series::all(group)? {
-            let shares = bins.shares(&series.rows.numbers(&self.of)?, &series.lengths);
+        for series in all {
+            let (shares, rows) =
+                (bins.shares(series.columns()[0], &series.lengths), series.lengths.iter().sum::<usize>());
             for (bin, count) in counts.iter_mut().enumerate() {
-                *count += (shares.estimate(|shares| shares[bin]).value * series.rows.rows() as f64).round();
+                *count += (shares.estimate(|shares| shares[bin]).value * rows as f64).round();
             }
             points.push(shares);
         }

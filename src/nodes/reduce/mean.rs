@@ -5,6 +5,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::gathering::{Gathering, Needs};
 use super::series::Series;
 use crate::nodes::groups::{By, Group};
 use crate::nodes::{Cost, Files, Invalid, Kind, Load, Method, Output, Outputs, Shape, Task};
@@ -40,6 +41,10 @@ impl Method for Mean {
         self.by.reads(self.of.iter().map(|name| ("of", name)))
     }
 
+    fn reads_batches(&self) -> bool {
+        true
+    }
+
     fn outputs(&self, input: &Shape) -> Vec<Output> {
         self.by.keys(input).estimates(&self.of).main()
     }
@@ -49,29 +54,27 @@ impl Method for Mean {
     }
 
     fn run(&self, task: &Task) -> Result<Outputs> {
-        self.by.each(task, |group| {
-            let points: Vec<Means> =
-                Series::all(group)?.iter().map(|series| self.measure(group, series)).try_collect()?;
+        let uncertain = self.of.iter().positions(|name| task.input().has(&error_of(name))).collect_vec();
+        let columns = self.of.iter().cloned().chain(uncertain.iter().map(|&column| error_of(&self.of[column])));
+        Gathering::new(task, &self.by, Needs { columns: columns.collect(), ..Needs::default() })?.each(&|group, all| {
+            let points = all.iter().map(|series| self.measure(group, series, &uncertain)).collect_vec();
             Ok(Outputs::new(group.row(&self.of, |f| Means::estimate_across(&points, f), &[])?))
         })
     }
 }
 
 impl Mean {
-    fn measure(&self, group: &Group, series: &Series) -> Result<Means> {
-        let columns: Vec<_> = self.of.iter().map(|name| series.rows.numbers(name)).try_collect()?;
-        let columns = columns.iter().map(|column| &column[..]).collect_vec();
-        let tau = columns.iter().map(|column| autocorrelation_time(column, &series.lengths)).fold(0.0, f64::max);
+    /// The series has the errors of the `uncertain` columns after all the columns.
+    fn measure(&self, group: &Group, series: &Series, uncertain: &[usize]) -> Means {
+        let columns = series.columns();
+        let (columns, errors) = columns.split_at(self.of.len());
+        let tau = columns.iter().map(|&column| autocorrelation_time(column, &series.lengths)).fold(0.0, f64::max);
         // Several chains give a sound error whatever goes on in each, be it a ramp or a sign that never flips.
         if let Some(doubt) = shortness(&series.lengths, tau).filter(|_| series.lengths.len() == 1) {
             group.warn_at(&series.place, series.explain(doubt, &self.of[0], tau));
         }
-        let mut means = Means::new(&columns, &series.lengths, tau);
-        for (column, name) in self.of.iter().enumerate() {
-            if let Some(errors) = series.rows.errors(name)? {
-                means.inherit(column, &errors);
-            }
-        }
-        Ok(means)
+        let mut means = Means::of_values(columns, &series.lengths, tau);
+        uncertain.iter().zip(errors).for_each(|(&column, &errors)| means.inherit(column, errors));
+        means
     }
 }

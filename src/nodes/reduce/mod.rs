@@ -6,6 +6,7 @@ mod commonest;
 mod compare;
 mod countdown;
 mod forecast;
+mod gathering;
 mod histogram;
 mod indicators;
 mod labels;

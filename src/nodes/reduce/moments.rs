@@ -1,9 +1,11 @@
 //! `reduce: moments`.
 
 use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::gathering::{Gathering, Needs};
 use super::series::Series;
 use crate::nodes::groups::{By, Group};
 use crate::nodes::load::PARAMETERS;
@@ -50,6 +52,10 @@ impl Method for Moments {
         self.by.reads([("of", &self.of), ("sites", &self.sites)])
     }
 
+    fn reads_batches(&self) -> bool {
+        true
+    }
+
     fn outputs(&self, input: &Shape) -> Vec<Output> {
         self.by.keys(input).estimates(ESTIMATES).columns([TAU]).main()
     }
@@ -59,8 +65,16 @@ impl Method for Moments {
     }
 
     fn run(&self, task: &Task) -> Result<Outputs> {
-        self.by.each(task, |group| {
-            let points = Series::all(group)?;
+        let (mut columns, mut settings) = (vec![self.of.clone()], parameters(task)?);
+        for power in [2, 4].into_iter().filter(|_| task.input().has(SAMPLES_PER_ROW)) {
+            let name = format!("{}{power}", self.of);
+            let means = task.input().slice(0..0).column(&name);
+            means.context("the rows are bins, whose moments need their means of the second and fourth power")?;
+            columns.push(name);
+        }
+        settings.push(self.sites.clone());
+        let needs = Needs { columns, magnitude: true, settings, ..Needs::default() };
+        Gathering::new(task, &self.by, needs)?.each(&|group, points| {
             let (points, taus): (Vec<Means>, Vec<f64>) =
                 points.iter().map(|series| self.measure(group, series)).collect::<Result<_>>()?;
             let tau = taus.iter().sum::<f64>() / taus.len() as f64;
@@ -72,45 +86,48 @@ impl Method for Moments {
 impl Moments {
     /// The moments of one point, and its τ.
     fn measure(&self, group: &Group, series: &Series) -> Result<(Means, f64)> {
-        Self::check_one_point(&series.rows)?;
-        let mut m = series.rows.numbers(&self.of)?;
-        if m.iter().fold(false, |signed, &m| signed | (m < 0.0)) {
-            m = m.iter().map(|m| m.abs()).collect();
-        }
-        let tau = stats::autocorrelation_time(&m, &series.lengths);
-        for doubt in stats::diagnose(&m, &series.lengths, tau) {
+        let (settings, columns, lengths) = (series.settings()?, series.columns(), &series.lengths);
+        Self::check_one_point(series, &settings)?;
+        let (m, sites) = (columns[0], self.sites(series, &settings)?);
+        let tau = stats::autocorrelation_time(m, lengths);
+        for doubt in stats::diagnose(m, lengths, tau) {
             group.warn_at(&series.place, series.explain(doubt, &self.of, tau));
         }
-        if series.rows.has(SAMPLES_PER_ROW) {
-            let power = |power| {
-                let means = series.rows.numbers(&format!("{}{power}", self.of));
-                means.context("the rows are bins, whose moments need their means of the second and fourth power")
-            };
-            let powers = [&m[..], &power(2)?, &power(4)?];
-            let (means, tau) = stats::binned_moments(powers, &series.lengths, tau, self.sites(series)?);
-            return Ok((means, series.time(tau)));
-        }
-        Ok((stats::moments(&m, &series.lengths, tau, self.sites(series)?), series.time(tau)))
+        let (means, tau) = match columns[..] {
+            [m, m2, m4] => stats::binned_moments([m, m2, m4], lengths, tau, sites),
+            _ => (stats::moments(m, lengths, tau, sites), tau),
+        };
+        Ok((means, series.time(tau)))
     }
 
-    /// A loaded array has its parameters as columns, where a simulation has axes.
-    fn check_one_point(rows: &Table) -> Result<()> {
-        let names = if rows.has(PARAMETERS) { rows.take(&[0])?.scalars(PARAMETERS)?.pop().flatten() } else { None };
-        for name in names.map(|names| names.to_string()).unwrap_or_default().lines().filter(|name| rows.has(name)) {
+    fn check_one_point(series: &Series, settings: &Table) -> Result<()> {
+        let names = if settings.has(PARAMETERS) { settings.scalars(PARAMETERS)?.pop().flatten() } else { None };
+        for name in names.map(|names| names.to_string()).unwrap_or_default().lines() {
             ensure!(
-                !rows.group_numbers(&[name])?.contains(&1),
+                !series.differs_in(name),
                 "the rows differ in `{name}`; add `by: [{name}]`, or call that label `chain` if it counts runs of one system"
             );
         }
         Ok(())
     }
 
-    fn sites(&self, Series { rows, .. }: &Series) -> Result<f64> {
-        let name = &self.sites;
-        let sites =
-            if rows.constants().contains_key(name) { rows.take(&[0])?.numbers(name) } else { rows.numbers(name) }?;
-        ensure!(sites.iter().all(|&n| n == sites[0]), "the rows differ in `{name}`; keep the sizes apart with `by`");
-        ensure!(sites[0] > 0.0, "`{name}` is {}, where a number of sites is needed", sites[0]);
-        Ok(sites[0])
+    fn sites(&self, series: &Series, settings: &Table) -> Result<f64> {
+        let (name, sites) = (&self.sites, settings.numbers(&self.sites)?[0]);
+        ensure!(!series.differs_in(name), "the rows differ in `{name}`; keep the sizes apart with `by`");
+        ensure!(sites > 0.0, "`{name}` is {sites}, where a number of sites is needed");
+        Ok(sites)
     }
+}
+
+/// A loaded array has its parameters as columns, where a simulation has axes. These are they, and the list of them.
+fn parameters(task: &Task) -> Result<Vec<String>> {
+    let mut lists = Vec::new();
+    if task.input().has(PARAMETERS) {
+        lists.push(PARAMETERS.to_owned());
+        for batch in task.batches(&[PARAMETERS]) {
+            lists.extend(batch?.runs(&[PARAMETERS])?.1.iter().flatten().flatten().map(ToString::to_string));
+        }
+    }
+    let names = lists.iter().flat_map(|list| list.lines()).unique();
+    Ok(names.filter(|name| task.input().has(name)).map(str::to_owned).collect())
 }

@@ -1,80 +1,127 @@
-//! A group's rows as time series: independent points, each with its chains in the order of time.
+//! The rows of one point as a time series: its chains, each in the order of time.
 
-use anyhow::{Result, bail};
-use arrow_array::{Array, ArrayRef};
-use arrow_ord::sort::{SortColumn, lexsort_to_indices};
-use itertools::Itertools;
+use std::sync::Arc;
 
-use crate::nodes::groups::{Group, split};
-use crate::stats::Doubt;
-use crate::table::{Coordinates, Table};
+use anyhow::Result;
 
-const CHAIN: &str = "chain";
-const TIME: &str = "t";
+use crate::stats::{Doubt, Stored, Values};
+use crate::store::{Reel, Tape};
+use crate::table::{Coordinates, Scalar, Table};
+
+pub(super) const CHAIN: &str = "chain";
+pub(super) const TIME: &str = "t";
 
 /// The chains of one point, such as one realisation of a network.
-pub(super) struct Series {
+pub(super) struct Series<'a> {
     pub place: Coordinates,
-    pub rows: Table,
     pub lengths: Vec<usize>,
-    /// The time from one row to the next, where rows have times.
-    step: Option<f64>,
+    /// Whether each row is of a later chain than the one before, or of the same chain and later.
+    pub is_in_order: bool,
+    reels: Vec<Reel<'a>>,
+    settings: Vec<Setting>,
+    /// The chain and the time of the last row.
+    last: (Option<Scalar>, f64),
+    /// The first and the last time of the first chain, where rows have times.
+    span: Option<[f64; 2]>,
 }
 
-impl Series {
-    /// One series for each value of the keys that stand before `chain` and `t`, such as gathered axes.
-    pub fn all(group: &Group) -> Result<Vec<Self>> {
-        let keys = group.task.keys();
-        let varies =
-            |name: &str| !group.place.contains_key(name) && group.rows.columns().any(|column| column.0 == name);
-        let (outer, inner) =
-            keys.split_at(keys.iter().position(|key| key == CHAIN || key == TIME).unwrap_or(keys.len()));
-        let points = split(&group.rows, &outer.iter().filter(|key| varies(key)).cloned().collect_vec())?;
-        // A key such as that of augmented copies lets a chain have several rows at one time.
-        let copies = inner.iter().any(|key| key != CHAIN && key != TIME);
-        points.into_iter().map(|(place, rows)| Self::new(place, rows, [CHAIN, TIME].map(varies), copies)).collect()
+struct Setting {
+    name: String,
+    first: Option<Scalar>,
+    differs: bool,
+}
+
+impl Stored for Reel<'_> {
+    fn read(&self, first: usize, out: &mut [f64]) {
+        self.read(first, out);
+    }
+}
+
+pub(super) fn values<'a>(reel: &'a Reel) -> Values<'a> {
+    reel.held().map_or(Values::Stored(reel, 0, reel.len()), Values::Held)
+}
+
+impl<'a> Series<'a> {
+    /// A series without rows, and the settings of its first.
+    pub fn new(
+        place: Coordinates,
+        reels: Vec<Reel<'a>>,
+        first: impl Iterator<Item = (String, Option<Scalar>)>,
+    ) -> Self {
+        let settings = first.map(|(name, first)| Setting { name, first, differs: false }).collect();
+        Self { place, lengths: Vec::new(), is_in_order: true, reels, settings, last: (None, 0.0), span: None }
     }
 
-    fn new(place: Coordinates, mut rows: Table, [chained, timed]: [bool; 2], copies: bool) -> Result<Self> {
-        let order = |rows: &Table| -> Result<Vec<ArrayRef>> {
-            [(CHAIN, chained), (TIME, timed)].iter().filter(|key| key.1).map(|key| rows.column(key.0)).collect()
-        };
-        if order(&rows)?.iter().any(|column| column.null_count() > 0) {
-            bail!("some rows have no `{CHAIN}` or no `{TIME}`; leave them out with `where`");
+    /// Forgets its rows, to take them in another order.
+    pub fn restart(&mut self, tape: &Arc<Tape<'a>>) {
+        self.reels.fill_with(|| tape.reel());
+        (self.lengths, self.is_in_order, self.span) = (Vec::new(), true, None);
+    }
+
+    /// Hears the settings of further rows.
+    pub fn note<'s>(&mut self, cells: impl Iterator<Item = &'s Option<Scalar>>) {
+        self.settings.iter_mut().zip(cells).for_each(|(setting, cell)| setting.differs |= setting.first != *cell);
+    }
+
+    /// Hears where further rows of one chain stand. `copies` may share a time.
+    pub fn place_rows(&mut self, chain: Option<&Scalar>, times: Option<&[f64]>, rows: usize, copies: bool) {
+        let goes_on = !self.lengths.is_empty() && self.last.0.as_ref() == chain;
+        if !goes_on {
+            self.is_in_order &= self.lengths.is_empty() || self.last.0.as_ref() < chain;
+            self.last.0 = chain.cloned();
+            self.lengths.push(0);
         }
-        if !is_in_order(&rows, chained, timed)? {
-            // Last comes the position, which makes the sort stable.
-            let positions: ArrayRef =
-                std::sync::Arc::new(arrow_array::UInt64Array::from_iter_values(0..rows.rows() as u64));
-            let columns =
-                order(&rows)?.into_iter().chain([positions]).map(|values| SortColumn { values, options: None });
-            let sorted = lexsort_to_indices(&columns.collect_vec(), None)?;
-            rows = rows.take(&sorted.values().iter().map(|&row| row as usize).collect_vec())?;
-            if timed && !copies && !is_in_order(&rows, chained, timed)? {
-                bail!(
-                    "several rows of one chain have the same `{TIME}`; name what tells them apart in `by`, \
-                     or call that column `{CHAIN}` if they are independent runs of one system"
-                );
-            }
+        let chains = self.lengths.len();
+        self.lengths[chains - 1] += rows;
+        let Some(times) = times else { return };
+        let follows = |before: f64, after: f64| (before < after) | (copies & (before == after));
+        let first = !goes_on || follows(self.last.1, times[0]);
+        self.is_in_order &= times.iter().zip(&times[1..]).fold(first, |all, (&a, &b)| all & follows(a, b));
+        self.last.1 = times[rows - 1];
+        if chains == 1 {
+            self.span.get_or_insert([times[0]; 2])[1] = self.last.1;
         }
-        let lengths = lengths(&rows, chained)?;
-        let step = if timed && lengths[0] > 1 {
-            let ends = rows.project([TIME])?.take(&[0, lengths[0] - 1])?.numbers(TIME)?;
-            Some((ends[1] - ends[0]) / (lengths[0] - 1) as f64)
-        } else {
-            None
-        };
-        Ok(Self { place, rows, lengths, step })
+    }
+
+    /// Adds the values of those rows to each column.
+    pub fn extend<'v>(&mut self, columns: impl Iterator<Item = &'v [f64]>) {
+        self.reels.iter_mut().zip(columns).for_each(|(reel, values)| reel.extend(values));
+    }
+
+    pub fn spill(&mut self) -> Result<()> {
+        Ok(self.reels.iter_mut().try_for_each(Reel::spill)?)
+    }
+
+    /// The columns that were asked for.
+    pub fn columns(&self) -> Vec<Values<'_>> {
+        self.reels.iter().map(values).collect()
+    }
+
+    /// One row, with the settings of its first.
+    pub fn settings(&self) -> Result<Table> {
+        self.settings.iter().try_fold(Table::blank(1), |row, Setting { name, first, .. }| {
+            row.with_column(name, Scalar::column([first.as_ref()].into_iter()))
+        })
+    }
+
+    /// Whether its rows differ in one of the settings.
+    pub fn differs_in(&self, name: &str) -> bool {
+        self.settings.iter().any(|setting| setting.name == name && setting.differs)
+    }
+
+    /// The time from one row to the next, where rows have times.
+    fn step(&self) -> Option<f64> {
+        self.span.filter(|_| self.lengths[0] > 1).map(|[first, last]| (last - first) / (self.lengths[0] - 1) as f64)
     }
 
     /// A number of rows as a time.
     pub fn time(&self, rows: f64) -> f64 {
-        rows * self.step.unwrap_or(1.0)
+        rows * self.step().unwrap_or(1.0)
     }
 
     /// Puts a doubt about a column in words, with its cure.
     pub fn explain(&self, doubt: Doubt, name: &str, tau: f64) -> String {
-        let unit = if self.step.is_some() { "sweeps" } else { "rows" };
+        let unit = if self.step().is_some() { "sweeps" } else { "rows" };
         let about = |rows: f64| format!("about {} {unit}", two_digits(self.time(rows)));
         match doubt {
             Doubt::Disagree { lowest, highest, needed } => format!(
@@ -95,32 +142,6 @@ impl Series {
             ),
         }
     }
-}
-
-/// The lengths of the runs of rows that belong to one chain.
-fn lengths(rows: &Table, chained: bool) -> Result<Vec<usize>> {
-    if !chained {
-        return Ok(vec![rows.rows()]);
-    }
-    Ok(arrow_ord::partition::partition(&[rows.column(CHAIN)?])?.ranges().iter().map(ExactSizeIterator::len).collect())
-}
-
-/// Whether each row is of a later chain than the one before, or of the same chain and later.
-fn is_in_order(rows: &Table, chained: bool, timed: bool) -> Result<bool> {
-    let compare = |name, how: fn(&dyn arrow_array::Datum, &dyn arrow_array::Datum) -> _| {
-        let (column, pairs) = (rows.column(name)?, rows.rows() - 1);
-        let holds: Result<arrow_array::BooleanArray, arrow_schema::ArrowError> =
-            how(&column.slice(0, pairs), &column.slice(1, pairs));
-        anyhow::Ok(holds?.into_parts().0)
-    };
-    let (before, not_after) = (arrow_ord::cmp::lt, arrow_ord::cmp::lt_eq);
-    let in_order = match (chained, timed) {
-        (false, false) => return Ok(true),
-        (false, true) => compare(TIME, before)?,
-        (true, false) => compare(CHAIN, not_after)?,
-        (true, true) => &compare(CHAIN, not_after)? & &(&compare(CHAIN, before)? | &compare(TIME, before)?),
-    };
-    Ok(in_order.count_set_bits() == in_order.len())
 }
 
 /// Rounds up to two significant digits, and to a whole number.

@@ -24,12 +24,10 @@ use self::inherit::Heritage;
 use self::models::ModelSettings;
 pub(super) use self::models::{Bchs, Ising, MajorityVote, Potts};
 use self::sampling::Sampling;
+use super::cost::WRITER_BYTES;
 use super::{Chains, Cost, Files, Invalid, Kind, Lanes, Load, Method, Output, Outputs, Shape, Task};
 use crate::physics::{Bundle, Snapshots, Stream};
 use crate::store::Relative;
-
-/// About the memory that the writing of a table takes, however long it is.
-const WRITER_BYTES: f64 = 1e8;
 
 // The settings of one point of a sweep. The model's own doc comment describes the method.
 #[derive(Deserialize, Serialize, JsonSchema)]
@@ -71,12 +69,9 @@ impl<M: ModelSettings> Method for Simulate<M> {
         let bytes = rows * self.stored_row_bytes() + kept as f64 * self.end_bytes();
         // A checkpoint copies the running chains out of their bundle.
         let waiting = if chains > running { chains::PILE_BYTES } else { 0 } + 2 * running * shards::SHARD_BYTES;
-        // Parquet widens discrete states before it packs them.
-        let (copies, writing) =
-            if sampling.records_state() && model.states().is_some() { (6.0, 2e-8) } else { (2.0, 3e-9) };
-        let held = (copies * table).min(WRITER_BYTES + waiting as f64 + 4.0 * running as f64 * self.row_bytes());
+        let held = (2.0 * table).min(WRITER_BYTES + waiting as f64 + 4.0 * running as f64 * self.row_bytes());
         let memory = held + (running + running.max(kept)) as f64 * Bundle::chain_bytes(model, outline);
-        let seconds = 1e-3 + self.sweeping_seconds() + writing * table;
+        let seconds = 1e-3 + self.sweeping_seconds() + 3e-9 * table;
         let frames = rows / chains as f64;
         let every = (sampling.sweeps() - sampling.burn_in()) as f64 / frames;
         let chains = Some(Chains { count: chains as f64, frames, every });

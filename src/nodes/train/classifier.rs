@@ -77,6 +77,10 @@ impl Method for Classifier {
         self.data.streams()
     }
 
+    fn reads_batches(&self) -> bool {
+        self.data.streams().is_some()
+    }
+
     fn outputs(&self, _: &Shape) -> Vec<Output> {
         Labels::outputs()
     }
@@ -92,7 +96,7 @@ impl Method for Classifier {
 
     fn run(&self, task: &Task) -> Result<Outputs> {
         let split = Split::new(task, &self.data, self.learning.holdout)?;
-        let (classes, labels) = self.labels.read(task, task.input())?;
+        let (classes, labels) = self.labels.read(task, &task.columns(&[&self.labels.label])?)?;
         self.labels.train(&self.learning, &self.design(classes.len()), task, &split, classes, labels)
     }
 }

@@ -161,6 +161,10 @@ impl Method for Dbn {
         self.data.streams()
     }
 
+    fn reads_batches(&self) -> bool {
+        self.data.streams().is_some()
+    }
+
     fn outputs(&self, _: &Shape) -> Vec<Output> {
         vec![(MAIN, Split::shape(SCORES)), (CURVE, Shape::default().keys(["layer", "epoch"]).columns(["loss"]))]
     }

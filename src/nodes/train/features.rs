@@ -13,7 +13,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::learn::{Frames, Row, Samples, Source, Transform};
+use crate::learn::{Frames, Row, Rows, Runs, Samples, Source, Transform};
 use crate::nodes::{Invalid, Task};
 use crate::store::Shelf;
 use crate::table::{Scalar, Table};
@@ -60,26 +60,28 @@ enum Values {
     Real(ScalarBuffer<f32>),
     /// With the number of states.
     States(ScalarBuffer<u8>, u8),
-    /// The rows' numbers on a shelf, with the number of states if there are any.
-    Stored(ScalarBuffer<u64>, Option<u8>, Arc<dyn Source>),
+    /// So many rows on a shelf, with the number of states if there are any.
+    Stored(usize, Option<u8>, Arc<dyn Source>),
 }
 
-/// A column on disk, and a table without rows that has its constants.
+/// A column on disk, the numbers of some of its rows, and a table without rows that has its constants.
 #[derive(Debug)]
 struct Shelved {
     shelf: Arc<Shelf>,
+    numbers: Runs,
     name: String,
     empty: Table,
 }
 
 impl Shelved {
-    fn read(&self, rows: &[u64]) -> Result<Features> {
-        Features::of(&self.shelf.read(rows)?, &self.empty, &self.name)
+    fn read(&self, rows: &[usize]) -> Result<Features> {
+        let numbers = rows.iter().map(|&row| self.numbers.get(row) as u64).collect_vec();
+        Features::of(&self.shelf.read(&numbers)?, &self.empty, &self.name)
     }
 }
 
 impl Source for Shelved {
-    fn fetch(&self, frames: &[u64]) -> Result<Box<dyn Frames>> {
+    fn fetch(&self, frames: &[usize]) -> Result<Box<dyn Frames>> {
         Ok(Box::new(self.read(frames)?))
     }
 }
@@ -103,11 +105,25 @@ impl Features {
 
     /// Like [`Features::read`], for rows of the input of a method that streams.
     pub fn of_input(task: &Task, table: &Table, names: &[String]) -> Result<Self> {
-        let Some((shelf, name)) = task.shelf().zip(Self::streamed(names)) else { return Self::read(table, names) };
-        let numbers = table.column(name)?.as_fixed_size_list().values().as_primitive::<UInt64Type>().values().clone();
-        let shelved = Shelved { shelf: Arc::clone(shelf), name: name.to_owned(), empty: table.take(&[])? };
+        Self::of_batches(task, &mut [Ok(table.clone())].into_iter(), names)
+    }
+
+    /// The same for batches, of which there are several only where the feature is on a shelf.
+    pub fn of_batches(task: &Task, batches: &mut dyn Iterator<Item = Result<Table>>, names: &[String]) -> Result<Self> {
+        let Some((shelf, name)) = task.shelf().zip(Self::streamed(names)) else {
+            return Self::read(&Table::concat(&batches.collect::<Result<Vec<_>>>()?)?, names);
+        };
+        let (mut numbers, mut rows) = (Runs::default(), 0);
+        for batch in batches {
+            let column = batch?.column(name)?;
+            let own = column.as_fixed_size_list().values().as_primitive::<UInt64Type>().values();
+            numbers.extend(own.iter().map(|&number| number as usize));
+            rows += own.len();
+        }
+        let shelved =
+            Shelved { shelf: Arc::clone(shelf), numbers, name: name.to_owned(), empty: task.input().take(&[])? };
         let none = shelved.read(&[])?;
-        Ok(Self { values: Values::Stored(numbers, none.states(), Arc::new(shelved)), ..none })
+        Ok(Self { values: Values::Stored(rows, none.states(), Arc::new(shelved)), ..none })
     }
 
     pub fn read(table: &Table, names: &[String]) -> Result<Self> {
@@ -167,6 +183,16 @@ impl Features {
         Samples { source, ..Samples::default() }
     }
 
+    /// So many `frames` from each of these rows on.
+    pub fn pick(&self, rows: impl Iterator<Item = usize>, frames: usize) -> Rows<'_> {
+        match self.values {
+            Values::Stored(..) => {
+                Rows::Stored { firsts: rows.collect(), frames: frames as u32, width: self.width as u32 }
+            }
+            _ => rows.map(|row| self.rows(row..row + frames)).collect(),
+        }
+    }
+
     fn states(&self) -> Option<u8> {
         match self.values {
             Values::Real(_) => None,
@@ -185,7 +211,9 @@ impl Features {
         match &self.values {
             Values::Real(values) => Row::Real(&values[places]),
             Values::States(states, count) => Row::States(&states[places], *count),
-            Values::Stored(numbers, ..) => Row::Stored(&numbers[rows], self.width as u32),
+            Values::Stored(..) => {
+                Row::Stored { first: rows.start, frames: rows.len() as u32, width: self.width as u32 }
+            }
         }
     }
 
@@ -198,9 +226,12 @@ impl Features {
         };
         match &self.values {
             Values::Real(values) => Ok(largest(Row::Real(values))),
-            Values::Stored(numbers, None, source) => numbers
-                .chunks(SCANNED_VALUES.div_ceil(self.width))
-                .try_fold(0.0, |most, rows| Ok(largest(source.fetch(rows)?.rows(0..rows.len())).max(most))),
+            Values::Stored(count, None, source) => {
+                let step = SCANNED_VALUES.div_ceil(self.width);
+                let mut loads =
+                    (0..*count).step_by(step).map(|first| (first..(first + step).min(*count)).collect_vec());
+                loads.try_fold(0.0, |most, rows| Ok(largest(source.fetch(&rows)?.rows(0..rows.len())).max(most)))
+            }
             _ => Ok(1.0),
         }
     }

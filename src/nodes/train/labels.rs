@@ -120,7 +120,8 @@ impl Labels {
         if let Some(threshold) = &self.threshold {
             return sides(threshold, task, table, name);
         }
-        let cells = table.values(name)?;
+        let (runs, _) = table.runs(&[name])?;
+        let cells = table.take(&runs.iter().map(|run| run.start).collect_vec())?.values(name)?;
         let mut classes = cells.iter().unique().take(MOST_CLASSES + 1).sorted().cloned().collect_vec();
         ensure!(classes.len() <= MOST_CLASSES, "`{name}` has over {MOST_CLASSES} values; cut it with a `threshold`");
         if !self.classes.is_empty() {
@@ -131,7 +132,10 @@ impl Labels {
             let place = classes.iter().position(|class| class == cell).map(|place| place as u32);
             place.with_context(|| format!("`{name}` is {cell} in some rows; add it to `classes`, or use `where`"))
         };
-        let labels = cells.iter().map(place).try_collect()?;
+        let mut labels = Vec::with_capacity(table.rows());
+        for (run, cell) in runs.iter().zip(&cells) {
+            labels.resize(run.end, place(cell)?);
+        }
         Ok((classes, labels))
     }
 

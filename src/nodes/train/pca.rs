@@ -56,6 +56,10 @@ impl Method for Pca {
         self.data.streams()
     }
 
+    fn reads_batches(&self) -> bool {
+        self.data.streams().is_some()
+    }
+
     fn outputs(&self, _: &Shape) -> Vec<Output> {
         vec![(MAIN, Split::shape(SCORES)), (SPECTRUM, Shape::default().keys(["component"]).estimates(["lambda"]))]
     }

@@ -15,7 +15,7 @@ use super::sequences::{Sequences, Timing};
 use crate::learn::{Samples, Transform};
 use crate::nodes::{Invalid, Shape, Task};
 use crate::stats::{Estimate, Means};
-use crate::table::{Table, error_of, number_column};
+use crate::table::{Scalar, Table, error_of, number_column};
 
 /// The column that says whether a row was trained on.
 pub const SPLIT: &str = "split";
@@ -23,8 +23,8 @@ pub const SPLIT: &str = "split";
 /// The one column of a simulation that a symmetry changes, beside the state.
 pub const SIGNED: &str = "m_signed";
 
-/// About what training holds for each row beside its input: its chain, its place in the shuffle, its scores.
-pub const BYTES_PER_ROW: f64 = 120.0;
+/// About what training holds for each row beside its input: its label, its place in the shuffle, its scores.
+pub const BYTES_PER_ROW: f64 = 40.0;
 
 pub fn split_name(is_held_out: bool) -> &'static str {
     if is_held_out { "test" } else { "train" }
@@ -85,15 +85,45 @@ pub struct Split {
     pub test: Vec<usize>,
     /// The frame at which each sequence or window starts.
     starts: Vec<usize>,
-    /// Each row's chain. Where the rows have none, they count as one.
-    chains: Vec<u64>,
-    /// The row at which each gathered point ends.
-    ends: Vec<usize>,
+    stretches: Stretches,
+}
+
+/// The runs of rows of one chain. Where the rows have none, those of a point count as one.
+#[derive(Default)]
+struct Stretches {
+    /// Each with the row at which it ends, its chain, and the place of its point among those gathered.
+    all: Vec<(usize, (u64, usize))>,
+    /// The axis values of the last.
+    point: Vec<Option<Scalar>>,
+}
+
+impl Stretches {
+    fn rows(&self) -> usize {
+        self.all.last().map_or(0, |last| last.0)
+    }
+
+    fn add(&mut self, task: &Task, table: &Table) -> Result<()> {
+        let axes = task.gathered();
+        let (runs, cells) =
+            table.runs(&axes.iter().map(String::as_str).chain(table.has(CHAIN).then_some(CHAIN)).collect_vec())?;
+        let chains = table.has(CHAIN).then(|| chains(table)).transpose()?;
+        for (index, run) in runs.into_iter().enumerate() {
+            let point = cells[..axes.len()].iter().map(|cells| cells[index].clone()).collect_vec();
+            let place = self.all.last().map_or(0, |(_, (_, place))| place + usize::from(point != self.point));
+            self.all.push((self.rows() + run.len(), (chains.as_ref().map_or(0, |chains| chains[run.start]), place)));
+            self.point = point;
+        }
+        Ok(())
+    }
 }
 
 impl Split {
     pub fn new(task: &Task, data: &Data, holdout: Holdout) -> Result<Self> {
-        Self::of(task, task.input(), Features::of_input(task, task.input(), &data.features)?, data, holdout)
+        let names = task.gathered().iter().chain(&data.features).map(String::as_str).chain([CHAIN]).collect_vec();
+        let mut stretches = Stretches::default();
+        let note = |batch: Result<Table>| batch.and_then(|batch| stretches.add(task, &batch).map(|()| batch));
+        let features = Features::of_batches(task, &mut task.batches(&names).map(note), &data.features)?;
+        Self::of(stretches, features, data, holdout)
     }
 
     pub fn of_sequences(
@@ -106,33 +136,30 @@ impl Split {
         let (timing, features) =
             (Some(sequences.timing(task, spans)?), Features::of_input(task, &sequences.frames, &data.features)?);
         let table = sequences.ends(spans, task.gathered().iter().map(String::as_str).chain([CHAIN]))?;
+        let mut stretches = Stretches::default();
+        stretches.add(task, &table)?;
         let starts = spans.iter().map(|span| span.start).collect();
-        Ok(Self { timing, starts, ..Self::of(task, &table, features, data, holdout)? })
+        Ok(Self { timing, starts, ..Self::of(stretches, features, data, holdout)? })
     }
 
-    fn of(task: &Task, table: &Table, features: Features, data: &Data, holdout: Holdout) -> Result<Self> {
-        let chains = if table.has(CHAIN) { chains(table)? } else { vec![0; table.rows()] };
-        let (test, train): (Vec<usize>, Vec<usize>) = (0..table.rows()).partition(|&row| holdout.holds(chains[row]));
+    fn of(stretches: Stretches, features: Features, data: &Data, holdout: Holdout) -> Result<Self> {
+        let [mut train, mut test] = [Vec::new(), Vec::new()];
+        for &(end, (chain, _)) in &stretches.all {
+            let rows = train.len() + test.len()..end;
+            if holdout.holds(chain) { &mut test } else { &mut train }.extend(rows);
+        }
         ensure!(
             holdout.is_none() || !(train.is_empty() || test.is_empty()),
             "`holdout: {holdout}` holds out {} of these chains; add chains, or write `holdout: 0`",
             if test.is_empty() { "none" } else { "all" }
         );
-        let mut ends = vec![table.rows()];
-        if !task.gathered().is_empty() {
-            let axes: Vec<ArrayRef> = task.gathered().iter().map(|axis| table.column(axis)).try_collect()?;
-            ends = arrow_ord::partition::partition(&axes)?.ranges().into_iter().map(|point| point.end).collect();
-        }
-        Ok(Self {
-            transforms: features.transforms(data.augment)?,
-            features,
-            timing: None,
-            train,
-            test,
-            starts: Vec::new(),
-            chains,
-            ends,
-        })
+        ensure!(
+            u32::try_from(train.len()).is_ok(),
+            "a model trains on {} rows at most; choose some with `where`",
+            u32::MAX
+        );
+        let transforms = features.transforms(data.augment)?;
+        Ok(Self { transforms, features, timing: None, train, test, starts: Vec::new(), stretches })
     }
 
     /// The rows of the input that make one here.
@@ -142,15 +169,15 @@ impl Split {
 
     /// A row's chain, and the place of its point among those gathered.
     pub fn chain(&self, row: usize) -> (u64, usize) {
-        (self.chains[row], self.ends.partition_point(|&end| end <= row))
+        self.stretches.all[self.stretches.all.partition_point(|stretch| stretch.0 <= row)].1
     }
 
     /// Some rows, each with its label and its conditions where there are any.
     pub fn samples(&self, rows: &[usize], labels: &[u32], conditions: &[f32]) -> Samples<'_> {
-        let (each, frames) = (conditions.len() / self.chains.len().max(1), self.frames());
+        let each = conditions.len() / self.stretches.rows().max(1);
         let starts = rows.iter().map(|&row| self.starts.get(row).copied().unwrap_or(row));
         Samples {
-            rows: starts.map(|start| self.features.rows(start..start + frames)).collect(),
+            rows: self.features.pick(starts, self.frames()),
             frame: self.timing.map(|_| self.features.width()),
             labels: rows.iter().filter_map(|&row| labels.get(row).copied()).collect(),
             conditions: rows.iter().flat_map(|&row| &conditions[row * each..][..each]).copied().collect(),
@@ -166,16 +193,18 @@ impl Split {
     /// The means of columns that have a value for each of `rows`, with errors from the spread between the chains of
     /// each point. The points were chosen, not drawn, so their differences are no error.
     pub fn means<const N: usize>(&self, rows: &[usize], mut columns: [Vec<f64>; N]) -> Means {
-        let chain = |row: usize| self.chain(row);
+        let runs = rows.iter().map(|&row| self.chain(row)).dedup_with_count();
+        let runs = runs.scan(0, |end, (count, chain)| Some((chain, std::mem::replace(end, *end + count)..*end)));
+        let mut runs: Vec<((u64, usize), Range<usize>)> = runs.collect();
+        let count = |runs: &[(_, Range<usize>)]| runs.iter().map(|run| run.1.len()).sum::<usize>();
+        let points = runs.chunk_by(|a, b| a.0.1 == b.0.1);
+        let points = points.map(|runs| (count(runs), runs.iter().map(|run| run.0).unique().count())).collect_vec();
         // A long list of chains is joined into blocks, and in this order those mix the points.
-        let order = (0..rows.len()).sorted_by_cached_key(|&place| chain(rows[place])).collect_vec();
-        let lengths = order.iter().map(|&place| chain(rows[place])).dedup_with_count().map(|run| run.0).collect_vec();
+        runs.sort_by_key(|run| run.0);
+        let lengths = runs.chunk_by(|a, b| a.0 == b.0).map(count).collect_vec();
 
         let mean = |values: &[f64]| values.iter().sum::<f64>() / values.len() as f64;
         let freedom = |chains: usize| 1.0 - 1.0 / chains as f64;
-        let points = rows.chunk_by(|&a, &b| chain(a).1 == chain(b).1);
-        let points = points.map(|rows| (rows.len(), rows.iter().map(|&row| self.chains[row]).dedup().unique().count()));
-        let points = points.collect_vec();
         // A point with one chain has no spread of its own, and then that between the points has to do.
         for column in columns.iter_mut().filter(|_| points.iter().all(|&(_, chains)| chains > 1)) {
             let (overall, mut rest) = (mean(column), &mut column[..]);
@@ -185,7 +214,7 @@ impl Split {
                 values.iter_mut().for_each(|value| *value = overall + (*value - own) * widening);
             }
         }
-        let columns = columns.map(|column| order.iter().map(|&place| column[place]).collect_vec());
+        let columns = columns.map(|column| runs.iter().map(|run| &column[run.1.clone()]).collect_vec().concat());
         Means::new(&columns.each_ref().map(Vec::as_slice), &lengths, rows.len() as f64)
     }
 
@@ -219,16 +248,10 @@ mod tests {
     fn mean(values: &[f64], chains: &[u64], ends: &[usize]) -> Estimate {
         let features = Features::read(&table_of(&[("x", values)]), &["x".to_owned()]).unwrap();
         let (train, test): (Vec<usize>, _) = ((0..values.len()).collect(), Vec::new());
-        let split = Split {
-            features,
-            timing: None,
-            transforms: Vec::new(),
-            train,
-            test,
-            starts: Vec::new(),
-            chains: chains.into(),
-            ends: ends.into(),
-        };
+        let stretch = |row: usize| (row + 1, (chains[row], ends.partition_point(|&end| end <= row)));
+        let stretches = Stretches { all: (0..values.len()).map(stretch).collect(), point: Vec::new() };
+        let split =
+            Split { features, timing: None, transforms: Vec::new(), train, test, starts: Vec::new(), stretches };
         split.means(&split.train, [values.to_vec()]).estimate(|means| means[0])
     }
 

@@ -86,6 +86,10 @@ impl Method for Vae {
         self.data.streams()
     }
 
+    fn reads_batches(&self) -> bool {
+        self.data.streams().is_some()
+    }
+
     fn outputs(&self, _: &Shape) -> Vec<Output> {
         vec![(MAIN, Split::shape(SCORES)), curve_shape(self.design().head)]
     }
@@ -106,7 +110,8 @@ impl Method for Vae {
     }
 
     fn run(&self, task: &Task) -> Result<Outputs> {
-        let (input, split) = (task.input(), Split::new(task, &self.data, self.learning.holdout)?);
+        let split = Split::new(task, &self.data, self.learning.holdout)?;
+        let input = task.columns(&self.gathers())?;
         let largest = split.features.largest()?;
         ensure!(largest <= 1.0, "the decoder gives values in [−1, 1], and the features reach {largest}; scale them");
         let range = |name: &String| {
@@ -114,7 +119,8 @@ impl Method for Vae {
             anyhow::Ok(split.train.iter().map(|&row| values[row]).minmax().into_option().unwrap_or_default())
         };
         let notes = Notes { ranges: self.condition.iter().map(range).try_collect()?, ..Notes::default() };
-        let conditions = notes.conditions(input, &self.condition)?;
+        let conditions = notes.conditions(&input, &self.condition)?;
+        drop(input);
         let (network, curve) = self.learning.train(&self.design(), task, &split, &[], &conditions)?;
 
         let mut trained = Trained { model: Model::Network(network), notes };

@@ -1,0 +1,131 @@
+//! Tables that stay on disk, and are read batch by batch as if they were stacked.
+
+use anyhow::Result;
+use arrow_array::UInt8Array;
+use itertools::{Either, Itertools};
+use rayon::prelude::*;
+
+use super::{Input, Source, Task, with_numbers};
+use crate::store::{Digest, Store, StoredTable};
+use crate::table::{Derived, Table, error_of};
+
+/// The tables of several tasks.
+pub(crate) struct Stack<'a> {
+    store: &'a Store,
+    /// The whole table's columns, with a row for each part that holds what is the same in all its rows.
+    pub outline: Table,
+    /// Each with the key of its task.
+    pub parts: Vec<(Digest, StoredTable)>,
+}
+
+impl<'a> Stack<'a> {
+    /// `gather` stacks tables, as it would the whole ones.
+    pub fn new(store: &'a Store, source: &Source, gather: &dyn Fn(&[Table]) -> Result<Table>) -> Result<Self> {
+        let outlines = source.each(|part, digest| {
+            Ok(store.or_forget(part.key, store.outline(digest))?.with_constants(part.coordinates.clone()))
+        })?;
+        let parts = source.parts.iter().filter_map(|part| Some((part.key, *part.record.tables.get(source.output)?)));
+        Ok(Self { store, outline: gather(&outlines)?, parts: parts.collect() })
+    }
+
+    /// The rows of one part in some of the whole table's columns. They are sound only if they end without an error.
+    pub fn batches(&self, part: usize, names: Vec<String>) -> impl Iterator<Item = Result<Table>> {
+        let ((key, stored), wanted) = (self.parts[part], names.clone());
+        let batches = match self.store.parts(stored.digest, move |name| wanted.iter().any(|wanted| wanted == name)) {
+            Ok(batches) => Either::Left(batches),
+            Err(error) => Either::Right(std::iter::once(Err(error))),
+        };
+        batches.map(move |batch| self.widen(part, &self.store.or_forget(key, batch)?, &names))
+    }
+
+    /// Gives rows of one part the whole table's constants and types.
+    fn widen(&self, part: usize, batch: &Table, names: &[String]) -> Result<Table> {
+        let mut table = Table::blank(batch.rows()).with_constants(self.outline.constants().clone());
+        for (name, like) in self.outline.columns().filter(|column| names.iter().any(|name| name == column.0)) {
+            let column = match batch.columns().find(|own| own.0 == name) {
+                Some((_, own)) => arrow_cast::cast(own, like.data_type()),
+                None => arrow_select::take::take(&like.slice(part, 1), &UInt8Array::from_value(0, batch.rows()), None),
+            };
+            table = table.with_column(name, column?)?;
+        }
+        Ok(table)
+    }
+}
+
+/// A task's input, where it is too large to hold.
+pub(crate) struct Unheld<'a> {
+    pub stack: Stack<'a>,
+    pub derived: &'a Derived,
+    /// The column that is on a shelf, and not in the stack.
+    pub shelved: Option<&'a str>,
+}
+
+impl Unheld<'_> {
+    /// The input without its rows.
+    pub fn empty(&self) -> Result<Table> {
+        self.complete(self.stack.outline.take(&[])?, 0)
+    }
+
+    /// Looks for damage in all parts, which may be what made a method fail before it had read them to their ends.
+    pub fn check(&self) -> Result<()> {
+        let names = self.stack.outline.columns().map(|(name, _)| name.to_owned()).collect_vec();
+        let read = |part| self.stack.batches(part, names.clone()).try_for_each(|batch| batch.map(drop));
+        (0..self.stack.parts.len()).into_par_iter().map(read).collect::<Vec<_>>().into_iter().collect()
+    }
+
+    fn complete(&self, batch: Table, first: usize) -> Result<Table> {
+        self.shelved.into_iter().try_fold(batch, |batch, name| with_numbers(batch, name, first))?.derive(self.derived)
+    }
+
+    fn batches(&self, recipe: &Input, names: &[&str]) -> impl Iterator<Item = Result<Table>> + use<'_> {
+        let operands = self.derived.values().flat_map(|expression| expression.names());
+        let names = names.iter().copied().chain(recipe.selection.conditions().map(|(name, _)| name));
+        let names = names.map(str::to_owned).chain(operands.flat_map(|name| [name.clone(), error_of(name)]));
+        let (names, selection, mut read) = (names.collect_vec(), recipe.selection.clone(), 0);
+        (0..self.stack.parts.len()).flat_map(move |part| self.stack.batches(part, names.clone())).map(move |batch| {
+            let batch = self.complete(batch?, read)?;
+            read += batch.rows();
+            batch.select(&selection)
+        })
+    }
+}
+
+impl Task<'_> {
+    /// The input's rows in one batch or more, with at least those of these columns that it has. Where they end must
+    /// change no result. Damage may show only after the rows that it has changed, so nothing is sound before the end.
+    pub(crate) fn batches(&self, names: &[&str]) -> Box<dyn Iterator<Item = Result<Table>> + '_> {
+        let Some(unheld) = &self.unheld else { return Box::new(std::iter::once(Ok(self.input.clone()))) };
+        let (mut batches, mut is_first) = (unheld.batches(self.recipe, names).fuse(), true);
+        Box::new(std::iter::from_fn(move || {
+            let is_first = std::mem::take(&mut is_first);
+            let next = batches.find(|batch| !batch.as_ref().is_ok_and(|batch| batch.rows() == 0));
+            let next = next.or_else(|| is_first.then(|| self.recipe.check_selected(0).map(|()| self.input.clone())));
+            next.map(|batch| self.check_interrupt().map_err(Into::into).and(batch))
+        }))
+    }
+
+    /// The same in pieces of so many rows, of which the last may be shorter.
+    pub(crate) fn pieces(&self, names: &[&str], rows: usize) -> impl Iterator<Item = Result<Table>> + use<'_> {
+        let (mut batches, mut rest) = (self.batches(names), None);
+        std::iter::from_fn(move || {
+            let (mut parts, mut room) = (Vec::new(), rows);
+            while room > 0 {
+                let batch: Table = match rest.take().map(Ok).or_else(|| batches.next()) {
+                    Some(Ok(batch)) => batch,
+                    None if !parts.is_empty() => break,
+                    end => return end,
+                };
+                let taken = room.min(batch.rows());
+                parts.push(batch.slice(0..taken));
+                (room, rest) = (room - taken, (taken < batch.rows()).then(|| batch.slice(taken..batch.rows())));
+            }
+            Some(Table::concat(&parts))
+        })
+    }
+
+    /// Some columns of the input whole, with its constants.
+    pub(crate) fn columns(&self, names: &[&str]) -> Result<Table> {
+        let stored = self.input.columns().map(|(name, _)| name).filter(|name| names.contains(name)).collect_vec();
+        Table::concat(&self.batches(names).map(|batch| batch?.project(&stored)).collect::<Result<Vec<_>>>()?)
+    }
+}

@@ -1,0 +1,68 @@
+//! The values of a series, which need not be in memory. No statistic depends on where they are.
+
+use std::ops::Range;
+
+/// The values that are looked at together: whole groups for the eight running sums of a mean.
+const CHUNK: usize = 4096;
+
+/// Holds more values than memory does.
+pub trait Stored: Sync {
+    /// Fills `out` with those from `first` on.
+    fn read(&self, first: usize, out: &mut [f64]);
+}
+
+/// Numbers that follow each other.
+#[derive(Clone, Copy)]
+pub enum Values<'a> {
+    /// In memory.
+    Held(&'a [f64]),
+    /// Elsewhere, with the position of the first and their number.
+    Stored(&'a dyn Stored, usize, usize),
+}
+
+impl<'a, T: AsRef<[f64]> + ?Sized> From<&'a T> for Values<'a> {
+    fn from(values: &'a T) -> Self {
+        Self::Held(values.as_ref())
+    }
+}
+
+impl<'a> Values<'a> {
+    pub(super) fn len(self) -> usize {
+        match self {
+            Self::Held(values) => values.len(),
+            Self::Stored(.., count) => count,
+        }
+    }
+
+    pub(super) fn part(self, rows: Range<usize>) -> Self {
+        match self {
+            Self::Held(values) => Self::Held(&values[rows]),
+            Self::Stored(source, first, _) => Self::Stored(source, first + rows.start, rows.len()),
+        }
+    }
+
+    /// Consecutive parts of these lengths, such as the chains of a series.
+    pub(super) fn split(self, lengths: impl IntoIterator<Item = usize>) -> impl Iterator<Item = Values<'a>> {
+        lengths.into_iter().scan(0, move |end, length| Some(self.part(std::mem::replace(end, *end + length)..*end)))
+    }
+
+    /// Cuts them into `count` pieces whose lengths differ by one at most.
+    pub(super) fn pieces(self, count: usize) -> impl Iterator<Item = Values<'a>> {
+        (0..count).map(move |i| self.part(i * self.len() / count..(i + 1) * self.len() / count))
+    }
+
+    /// Goes through them, a chunk at a time.
+    pub(super) fn each(self, visit: &mut dyn FnMut(&[f64])) {
+        match self {
+            Self::Held(values) => values.chunks(CHUNK).for_each(visit),
+            Self::Stored(source, first, count) => {
+                let mut buffer = vec![0.0; count.min(CHUNK)];
+                for done in (0..count).step_by(CHUNK) {
+                    let chunk = &mut buffer[..CHUNK.min(count - done)];
+                    source.read(first + done, chunk);
+                    visit(chunk);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! The Parquet pages of configurations. They are ordinary ones, which any reader opens, but Arrow's writer and reader
+//! go through a list value by value, and so take many times as long as copying or packing it.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Float32Type, UInt8Type};
+use arrow_array::{Array, ArrayRef, FixedSizeListArray, Float32Array, UInt8Array};
+use arrow_schema::DataType;
+use bytes::Bytes;
+use parquet::basic::Encoding;
+use parquet::column::page::{CompressedPage, Page, PageWriter};
+use parquet::column::writer::ColumnCloseResult;
+use parquet::errors::Result;
+use parquet::file::metadata::ColumnChunkMetaData;
+use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
+use parquet::schema::types::ColumnDescPtr;
+
+/// Each row takes a few bytes to say where it ends, which shorter lists do not repay.
+const LEAST_WIDTH: i32 = 16;
+/// About how many values a page holds, in whole rows.
+const PAGE_VALUES: usize = 1 << 17;
+
+/// A column whose pages can be made here: of long lists of states or floats, without nulls.
+pub(super) fn dense(column: &ArrayRef) -> Option<&FixedSizeListArray> {
+    column.as_fixed_size_list_opt().filter(|lists| {
+        let is_full = lists.null_count() + lists.values().null_count() == 0;
+        is_full
+            && lists.value_length() >= LEAST_WIDTH
+            && matches!(lists.value_type(), DataType::UInt8 | DataType::Float32)
+    })
+}
+
+/// The pages of a [`dense`] column for one group of rows. States are numbers in a dictionary that lists 0, 1, 2 and so on.
+pub(super) fn write(lists: &FixedSizeListArray, column: ColumnDescPtr) -> Result<(Bytes, ColumnCloseResult)> {
+    let (width, values) = (lists.value_length() as usize, lists.values());
+    let states = values.as_primitive_opt::<UInt8Type>().map(|states| &states.values()[..]);
+    let bits = states.map(|states| states.iter().fold(1, |all, state| all | state).ilog2() as usize + 1);
+    let mut sink =
+        TrackedWrite::new(Vec::with_capacity(values.len() * bits.unwrap_or(32) / 8 + 16 * lists.len() + 4096));
+    let mut writer = SerializedPageWriter::new(&mut sink);
+    let mut put = |page: Page| {
+        let size = page.buffer().len();
+        writer.write_page(CompressedPage::new(page, size)).map(|written| written.bytes_written as i64)
+    };
+    let dictionary = bits.map(|bits| {
+        let buf = (0..1 << bits).flat_map(i32::to_le_bytes).collect();
+        put(Page::DictionaryPage { buf, num_values: 1 << bits, encoding: Encoding::PLAIN, is_sorted: false })
+    });
+    let start = dictionary.transpose()?;
+    let (encoding, step) =
+        (bits.map_or(Encoding::PLAIN, |_| Encoding::RLE_DICTIONARY), PAGE_VALUES.div_ceil(width) * width);
+    for first in (0..values.len()).step_by(step) {
+        let places = first..values.len().min(first + step);
+        let mut page = levels(places.len() / width, width, column.max_def_level() as u8);
+        if let Some((states, bits)) = states.zip(bits) {
+            page.push(bits as u8);
+            page.extend(varint(places.len().div_ceil(8) << 1 | 1));
+            pack(&states[places.clone()], bits, &mut page);
+        } else {
+            page.extend_from_slice(bytemuck::cast_slice(
+                &values.as_primitive::<Float32Type>().values()[places.clone()],
+            ));
+        }
+        let (num_values, [def_level_encoding, rep_level_encoding]) = (places.len() as u32, [Encoding::RLE; 2]);
+        put(Page::DataPage {
+            buf: page.into(),
+            num_values,
+            encoding,
+            def_level_encoding,
+            rep_level_encoding,
+            statistics: None,
+        })?;
+    }
+    let bytes = Bytes::from(sink.into_inner()?);
+    let metadata = ColumnChunkMetaData::builder(column)
+        .set_encodings(vec![Encoding::PLAIN, Encoding::RLE, encoding])
+        .set_num_values(values.len() as i64)
+        .set_total_compressed_size(bytes.len() as i64)
+        .set_total_uncompressed_size(bytes.len() as i64)
+        .set_dictionary_page_offset(start.map(|_| 0))
+        .set_data_page_offset(start.unwrap_or(0))
+        .build()?;
+    let (bytes_written, rows_written, (bloom_filter, column_index, offset_index)) =
+        (bytes.len() as u64, lists.len() as u64, Default::default());
+    Ok((bytes, ColumnCloseResult { bytes_written, rows_written, metadata, bloom_filter, column_index, offset_index }))
+}
+
+/// The next so many rows of pages that were made here. Only a digest tells whether they are sound.
+pub(super) fn read(pages: &mut dyn Iterator<Item = Option<Page>>, kind: &DataType, rows: usize) -> Option<ArrayRef> {
+    let DataType::FixedSizeList(item, width) = kind else { return None };
+    let (count, is_real) = (rows.checked_mul(*width as usize)?, *item.data_type() == DataType::Float32);
+    let (mut floats, mut states) = (Vec::<f32>::new(), Vec::<u8>::new());
+    if is_real { floats.try_reserve_exact(count) } else { states.try_reserve_exact(count + 7) }.ok()?;
+    while floats.len() + states.len() < count {
+        let Page::DataPage { buf, num_values, .. } = pages.next()?? else { continue };
+        let values = after_levels(after_levels(&buf)?)?;
+        if is_real {
+            floats.extend(values.as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)));
+        } else {
+            let (bits, num_values) =
+                (usize::from(*values.first().filter(|bits| (1..=8).contains(*bits))?), num_values as usize);
+            let end = states.len() + num_values;
+            unpack(&values[values.len().checked_sub(num_values.div_ceil(8) * bits)?..], bits, &mut states);
+            states.truncate(end);
+        }
+    }
+    let values: ArrayRef =
+        if is_real { Arc::new(Float32Array::from(floats)) } else { Arc::new(UInt8Array::from(states)) };
+    Some(Arc::new(FixedSizeListArray::try_new(Arc::clone(item), *width, values, None).ok()?))
+}
+
+/// What starts a page: runs of repetition levels, which say where rows begin, and a run that says all values are defined.
+fn levels(rows: usize, width: usize, defined: u8) -> Vec<u8> {
+    let run = |count: usize, level: u8| varint(count << 1).chain([level]);
+    let sections =
+        [run(1, 0).chain(run(width - 1, 1)).collect::<Vec<_>>().repeat(rows), run(rows * width, defined).collect()];
+    sections.map(|runs| [&(runs.len() as u32).to_le_bytes(), &runs[..]].concat()).concat()
+}
+
+fn after_levels(page: &[u8]) -> Option<&[u8]> {
+    page.split_first_chunk().and_then(|(&length, rest)| rest.get(u32::from_le_bytes(length) as usize..))
+}
+
+fn varint(number: usize) -> impl Iterator<Item = u8> {
+    let rests = std::iter::successors(Some(number), |rest| Some(rest >> 7).filter(|&rest| rest > 0));
+    rests.map(|rest| (rest & 127) as u8 | if rest > 127 { 128 } else { 0 })
+}
+
+/// Adds `bits` bytes for each eight states, by closing the gaps in each pair of them, each pair of pairs, and the whole.
+fn pack(states: &[u8], bits: usize, out: &mut Vec<u8>) {
+    let ((groups, rest), mut last, start) = (states.as_chunks::<8>(), [0; 8], out.len());
+    last[..rest.len()].copy_from_slice(rest);
+    let end = start + states.len().div_ceil(8) * bits;
+    out.resize(end + 8, 0);
+    groups.iter().chain([&last]).enumerate().for_each(|(index, &group)| {
+        let x = u64::from_le_bytes(group);
+        let x = x & 0x00ff_00ff_00ff_00ff | (x & 0xff00_ff00_ff00_ff00) >> (8 - bits);
+        let x = x & 0x0000_ffff_0000_ffff | (x & 0xffff_0000_ffff_0000) >> (16 - 2 * bits);
+        let x = x & 0xffff_ffff | x >> 32 << (4 * bits);
+        out[start + index * bits..][..8].copy_from_slice(&x.to_le_bytes());
+    });
+    out.truncate(end);
+}
+
+fn unpack(packed: &[u8], bits: usize, out: &mut Vec<u8>) {
+    let padded = [packed, &[0; 8]].concat();
+    let halve = |x: u64, bits: usize, places: u64, gap: usize| {
+        let mask = ((1 << bits) - 1) * places;
+        x & mask | (x >> bits & mask) << gap
+    };
+    out.extend((0..packed.len() / bits).flat_map(|index| {
+        let x = halve(u64::from_le(bytemuck::pod_read_unaligned(&padded[index * bits..][..8])), 4 * bits, 1, 32);
+        halve(halve(x, 2 * bits, 0x1_0000_0001, 16), bits, 0x1_0001_0001_0001, 8).to_le_bytes()
+    }));
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs::{self, File};
+
+    use arrow_schema::Field;
+    use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
+
+    use super::*;
+    use crate::store::tests::store;
+    use crate::table::Table;
+
+    fn table(values: ArrayRef, width: i32, is_nullable: bool) -> Table {
+        let item = Arc::new(Field::new_list_field(values.data_type().clone(), is_nullable));
+        Table::new([("state", Arc::new(FixedSizeListArray::new(item, width, values, None)) as ArrayRef)]).unwrap()
+    }
+
+    fn states(count: usize, highest: usize) -> ArrayRef {
+        Arc::new(UInt8Array::from_iter_values((0..count).map(|n| (n * 7919 % 1009 % (highest + 1)) as u8)))
+    }
+
+    #[test]
+    fn arrow_reads_these_pages_as_we_do() {
+        let (_folder, store) = store();
+        let floats = Arc::new(Float32Array::from_iter_values((0..150_300).map(|n| n as f32)));
+        let tables = [0, 1, 2, 4, 9, 17, 40, 100, 255].map(|highest| table(states(111, highest), 37, highest == 4));
+        for table in tables.into_iter().chain([table(states(150_300, 2), 501, false), table(floats, 501, false)]) {
+            let digest = store.put_table(&table).unwrap().digest;
+            let file = File::open(store.path("data", digest, ".parquet")).unwrap();
+            let batch = ParquetRecordBatchReader::try_new(file, 1000).unwrap().next().unwrap().unwrap();
+            assert!(Table::from_batch(&batch).unwrap() == table && store.table(digest, |_| true).unwrap() == table);
+        }
+    }
+
+    #[test]
+    fn no_flipped_bit_changes_the_states() {
+        let ((_folder, store), table) = (store(), table(states(51, 2), 17, false));
+        let digest = store.put_table(&table).unwrap().digest;
+        let path = store.path("data", digest, ".parquet");
+        let sound = fs::read(&path).unwrap();
+        for at in 0..sound.len() {
+            fs::write(&path, [&sound[..at], &[sound[at] ^ 1 << (at % 8)], &sound[at + 1..]].concat()).unwrap();
+            assert!(store.table(digest, |_| true).map_or(!path.exists(), |read| read.digest().unwrap() == digest));
+        }
+    }
+}
