@@ -17,10 +17,12 @@ pub mod formats;
 
 pub mod learn;
 
-pub mod physics;
+mod physics;
 
 pub mod stats;
 
+#[allow(dead_code, reason = "training does not call `parts` yet")]
+mod crew;
 mod git;
 mod prefetch;
 

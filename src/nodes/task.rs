@@ -1,6 +1,7 @@
 //! What a running method is given, and what it gives back.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -25,6 +26,8 @@ pub struct Task<'a> {
     pub(crate) stream: Option<Digest>,
     pub(crate) gpu: Option<&'a candle_core::Device>,
     pub(crate) progress: &'a (dyn Fn(f64) + Sync),
+    /// How many calls are running now, with this task's own.
+    pub(crate) calls: &'a AtomicUsize,
     pub(crate) saving: Saving<'a>,
     pub(crate) warnings: Mutex<Vec<String>>,
 }

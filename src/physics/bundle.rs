@@ -80,16 +80,19 @@ pub struct Bundle<'a> {
     dynamics: Box<dyn Dynamics>,
     state: State<'a>,
     order: Order,
-    visits: Box<Visits>,
+    visits: Vec<Visits>,
+    /// Whether an idle thread may help with its sweeps. It changes no result.
+    pub has_help: bool,
     controls: Vec<f64>,
     measured: Vec<f64>,
     shifts: Vec<Vec<usize>>,
 }
 
 impl<'a> Bundle<'a> {
-    /// The most chains that one bundle holds.
-    pub fn capacity(model: Model, outline: Outline) -> usize {
-        if outline.sites > MAX_BUNDLE_BYTES / LINE { 1 } else { LINE / outline.cell_bytes(model) }
+    /// The sizes that bundles come in on this processor, rising. A bundle takes the time of the least that holds it.
+    pub fn widths(model: Model, outline: Outline) -> impl Iterator<Item = usize> {
+        let fits = outline.sites <= MAX_BUNDLE_BYTES / LINE;
+        Layout::widths(Level::new(), outline.cell_bytes(model)).filter(move |&lanes| fits || lanes == 1)
     }
 
     /// About the memory that the state of one chain takes.
@@ -97,7 +100,7 @@ impl<'a> Bundle<'a> {
         400.0 + outline.sites as f64 * outline.cell_bytes(model) as f64
     }
 
-    /// Starts a chain for each stream: at least one, and at most [`capacity`](Self::capacity).
+    /// Starts a chain for each stream: at least one, and at most the greatest of the [`widths`](Self::widths).
     pub fn new(model: Model, graph: &'a Graph, start: Start, order: &Stream, chains: &[Stream]) -> Self {
         Self::at_level(Level::new(), model, graph, start, order, chains)
     }
@@ -111,7 +114,6 @@ impl<'a> Bundle<'a> {
         chains: &[Stream],
     ) -> Self {
         let layout = Layout::new(level, graph.outline().cell_bytes(model), chains.len());
-        assert!((1..=layout.lanes).contains(&chains.len()), "a bundle holds 1 to {} chains", layout.lanes);
         let mut state =
             State { graph, layout, cells: Rows::new(layout, graph.sites()), noise: Noise::new(layout, chains) };
         let mut dynamics = dynamics::new(model, &state);
@@ -121,7 +123,8 @@ impl<'a> Bundle<'a> {
             dynamics,
             state,
             order: Order::new(order, matches!(model, Model::Bchs { .. }), model.states().is_some()),
-            visits: Visits::new(),
+            visits: Vec::new(),
+            has_help: false,
             controls: vec![f64::NAN; chains.len()],
             measured: vec![0.0; chains.len()],
             shifts: chains.iter().map(|chain| graph.draw_shift(&mut chain.draws("shift"))).collect(),
@@ -130,17 +133,23 @@ impl<'a> Bundle<'a> {
 
     /// Gives each chain its value of q or T.
     pub fn set_controls(&mut self, controls: impl IntoIterator<Item = f64>) {
+        let mut changes = 0u64;
         for (lane, (old, new)) in self.controls.iter_mut().zip(controls).enumerate() {
-            if std::mem::replace(old, new) != new {
-                self.dynamics.set_control(self.state.layout, lane, new);
-            }
+            changes |= u64::from(std::mem::replace(old, new) != new) << lane;
+        }
+        // Neighbouring lanes are much quicker to set together.
+        while changes != 0 {
+            let first = changes.trailing_zeros() as usize;
+            let end = first + (changes >> first).trailing_ones() as usize;
+            self.dynamics.set_controls(self.state.layout, first, &self.controls[first..end]);
+            changes &= u64::MAX.unbounded_shl(end as u32);
         }
     }
 
     /// Runs N updates, each at a site drawn at random.
     pub fn sweep(&mut self) {
-        let Self { dynamics, state, .. } = self;
-        self.order.sweep(state.layout.level, state.graph, &mut self.visits, |visits| dynamics.update(state, visits));
+        let Self { dynamics, state, order, visits, has_help, .. } = self;
+        order.sweep(state.layout.level, state.graph, *has_help, visits, &mut |visits| dynamics.update(state, visits));
     }
 
     /// The state of one chain between two sweeps.

@@ -70,7 +70,8 @@ pub trait Dynamics: Send {
     fn start(&mut self, state: &mut State, start: Start, chains: &[Stream]);
     /// Brings what it keeps beside the configurations into line with them.
     fn recount(&mut self, _state: &State) {}
-    fn set_control(&mut self, layout: Layout, lane: usize, control: f64);
+    /// Gives the lanes from `first` on their values of q or T.
+    fn set_controls(&mut self, layout: Layout, first: usize, controls: &[f64]);
     fn update(&mut self, state: &mut State, visits: &Visits);
     fn measure(&self, state: &State, model: Model, values: &mut [f64]);
 }
@@ -105,8 +106,8 @@ impl Dynamics for Continuous {
         state.silence_isolated(0f32);
     }
 
-    fn set_control(&mut self, layout: Layout, lane: usize, q: f64) {
-        self.1.set(layout, lane, q);
+    fn set_controls(&mut self, layout: Layout, first: usize, controls: &[f64]) {
+        (first..).zip(controls).for_each(|(lane, &q)| self.1.set(layout, lane, q));
     }
 
     fn update(&mut self, State { layout, cells, noise, .. }: &mut State, visits: &Visits) {
@@ -128,8 +129,8 @@ impl Dynamics for Discrete {
         state.silence_isolated(1i8);
     }
 
-    fn set_control(&mut self, layout: Layout, lane: usize, q: f64) {
-        self.1.set::<i8>(layout, lane, |_| q);
+    fn set_controls(&mut self, layout: Layout, first: usize, controls: &[f64]) {
+        self.1.set::<i8>(layout, first, controls, &|_, q| q);
     }
 
     fn update(&mut self, State { layout, cells, noise, .. }: &mut State, visits: &Visits) {
@@ -153,7 +154,7 @@ impl<R: Rule, C: Cell> Counting<R, C> {
     fn new(rule: R, &State { graph, layout, .. }: &State) -> Self {
         let totals = Rows::new(layout, if graph.is_complete() { rule.states() } else { 0 });
         let tabulated = R::FORGETS && layout.lanes == 1 && matches!(graph.links, Links::Periodic { .. });
-        let outcomes = tabulated.then(|| Outcomes::new(layout.level, rule, graph.max_degree));
+        let outcomes = tabulated.then(|| Outcomes::new(layout, rule, graph.max_degree));
         Self { rule, coins: Coins::new::<C>(layout, rule.coins(graph.max_degree)), outcomes, totals, cell: PhantomData }
     }
 }
@@ -171,8 +172,8 @@ impl<R: Rule + Send, C: Cell> Dynamics for Counting<R, C> {
         }
     }
 
-    fn set_control(&mut self, layout: Layout, lane: usize, control: f64) {
-        self.coins.set::<C>(layout, lane, |coin| self.rule.chance(coin, control));
+    fn set_controls(&mut self, layout: Layout, first: usize, controls: &[f64]) {
+        self.coins.set::<C>(layout, first, controls, &|coin, control| self.rule.chance(coin, control));
     }
 
     fn update(&mut self, State { graph, layout, cells, noise }: &mut State, visits: &Visits) {

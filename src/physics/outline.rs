@@ -1,5 +1,6 @@
 //! What is known of a graph before it is built, and what simulating on it costs.
 
+use super::kernel::LINE;
 use super::{Model, Opinions};
 
 /// The size of a graph. For a random network the degrees are estimates.
@@ -33,7 +34,12 @@ impl Outline {
         };
         // Updates slow down as the chains outgrow each level of the cache.
         let megabytes = (self.sites * lanes * self.cell_bytes(model)) as f64 / 1e6;
-        let nanoseconds = in_cache * if lanes == 1 { 0.45 } else { 1.0 } * (1.0 + 0.7 * megabytes.ln_1p());
+        let width = match lanes * self.cell_bytes(model) {
+            LINE => 1.0,
+            _ if lanes == 1 => 0.45,
+            _ => 0.67,
+        };
+        let nanoseconds = in_cache * width * (1.0 + 0.7 * megabytes.ln_1p());
         1e-9 * (100.0 + nanoseconds * self.sites as f64)
     }
 }

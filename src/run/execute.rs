@@ -116,6 +116,7 @@ impl Run<'_> {
             stream: task.recipe.stream,
             gpu: self.plan.is_on_gpu(id).then(|| self.gpu()).transpose()?,
             progress,
+            calls: &self.calls,
             saving: self.saving(id),
             warnings: Default::default(),
         })

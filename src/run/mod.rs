@@ -12,6 +12,7 @@ mod schedule;
 pub mod slurm;
 mod status;
 
+use std::sync::atomic::AtomicUsize;
 use std::sync::{Mutex, OnceLock};
 
 use anyhow::Result;
@@ -64,6 +65,8 @@ pub struct Run<'a> {
     /// The keys of the nodes' gathered tables that the results are made from.
     gathered: Mutex<Vec<Digest>>,
     checkpoints: Checkpoints,
+    /// How many calls are running.
+    calls: AtomicUsize,
     /// Whether this is one job of a run on a cluster, which knows only its own share.
     is_job: bool,
     gpu: OnceLock<candle_core::Device>,
@@ -100,8 +103,21 @@ impl<'a> Run<'a> {
 
     fn new(plan: &'a Plan, store: &'a Store, named: Vec<TaskId>) -> Self {
         let (needed, no) = (plan.needed_for(&named), vec![false; plan.task_count()]);
-        let (ends, gathered, checkpoints, is_job, gpu) = Default::default();
-        Self { plan, store, needed, ends, computed: no.clone(), named, dropped: no, gathered, checkpoints, is_job, gpu }
+        let (ends, gathered, checkpoints, calls, is_job, gpu) = Default::default();
+        Self {
+            plan,
+            store,
+            needed,
+            ends,
+            computed: no.clone(),
+            named,
+            dropped: no,
+            gathered,
+            checkpoints,
+            calls,
+            is_job,
+            gpu,
+        }
     }
 
     /// Computes what is missing, on rayon's current pool, and passes the run to `finish`. Whatever either of them

@@ -5,6 +5,7 @@
 use std::cmp::Reverse;
 use std::collections::hash_map::Entry;
 use std::collections::{BinaryHeap, HashMap};
+use std::sync::atomic::Ordering;
 use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
@@ -153,6 +154,8 @@ impl Scheduler<'_> {
 
     fn start_calls<'s>(&'s self, state: &mut State, scope: &rayon::Scope<'s>) {
         state.stopped |= self.run.checkpoints.check_interrupt().is_err();
+        // A call must not take a thread for idle that is about to get one of its own.
+        self.run.calls.store(state.running + state.queue.len(), Ordering::Relaxed);
         while !state.stopped && state.running < self.threads {
             if !state.gpu_is_taken {
                 state.queue.extend(state.for_gpu.pop());
@@ -182,6 +185,7 @@ impl Scheduler<'_> {
                 self.dispatch(scope);
             });
         }
+        self.run.calls.store(state.running, Ordering::Relaxed);
     }
 
     /// Takes a task for this process, unless another is at it or has finished it since it was queued.

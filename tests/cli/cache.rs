@@ -192,7 +192,7 @@ nodes:
   moments: {reduce: moments, from: runs}";
     let project = Project::new(study);
     project.run(&[]);
-    let long = ["--set", "samples=1e5"];
+    let long = ["--set", "samples=1e5", "--jobs", "1"];
     let stopped = Running::start(&project, &long).until("[T = 2] is at", 3).stop("INT");
     says(&stopped.stderr, &["resumes at"]);
     project.run(&["--set", "samples=9"]);

@@ -28,6 +28,9 @@ nodes:
     .replace("LONG", &"long".repeat(100))
 });
 
+/// Idle threads would split it.
+const ONE_BUNDLE: &[&str] = &["--jobs", "1"];
+
 const TRAINING: &str = "
 nodes:
   runs: {simulate: ising, lattice: square, L: 4, sweep: {T: [1, 5]}, chains: 5, burn_in: 10, samples: 40, record: [state]}
@@ -43,7 +46,7 @@ fn finished(experiment: &str) -> Project {
 }
 
 fn interrupt(project: &Project, strides: usize, arguments: &[&str]) -> String {
-    let outcome = Running::start(project, arguments).until("T = 2] is at", strides).stop("INT");
+    let outcome = Running::start(project, &[ONE_BUNDLE, arguments].concat()).until("T = 2] is at", strides).stop("INT");
     assert_eq!(outcome.status, 130, "{}", outcome.stderr);
     outcome.stderr
 }
@@ -72,7 +75,7 @@ fn lost_nothing(stopped: &str, resumed: &str) -> usize {
 fn a_signal_saves_the_work_and_a_plain_run_resumes_it() {
     for (signal, status, strides) in [("INT", 130, 1), ("TERM", 143, 5)] {
         let project = Project::new(&RUNS);
-        let stopped = Running::start(&project, &[]).until("T = 2] is at", strides).stop(signal);
+        let stopped = Running::start(&project, ONE_BUNDLE).until("T = 2] is at", strides).stop(signal);
         assert_eq!(stopped.status, status);
         says(&stopped.stderr, &["interrupted", "to resume"]);
         assert!(!project.path("results").exists());
@@ -113,7 +116,7 @@ fn a_finished_map_of_several_is_not_made_again() {
 fn runs_without_locks_may_share_their_checkpoints() {
     let project = Project::new(&RUNS);
     fs::create_dir_all(project.path("cache/locks")).unwrap();
-    let ahead = Running::start(&project, &["--checkpoint", "1ms"]).until("saved a checkpoint", 32);
+    let ahead = Running::start(&project, &["--checkpoint", "1ms", "--jobs", "1"]).until("saved a checkpoint", 32);
     let behind = Running::start(&project, &["--checkpoint", "20ms"]).until("resumes", 32);
     let outcomes = std::thread::scope(|scope| {
         [ahead, behind].map(|run| scope.spawn(|| run.finish())).map(|thread| thread.join().unwrap())
@@ -137,7 +140,7 @@ fn chains_resume_in_other_company() {
     let project = Project::new(&RUNS);
     interrupt(&project, 4, &["--set", "temperatures={from: 2, to: 2.3, count: 16}"]);
     // Half of the lanes now start at 0, and the others join them later.
-    interrupt(&project, 1, &["--jobs", "1"]);
+    interrupt(&project, 1, &[]);
     project.run(&["--set", "temperatures=[2.02]"]);
     assert_eq!(places(&project.call("run", &["-v"]).stderr, "resumes").len(), 31);
     same_files(&project, &CLEAN, &["results", "cache/data", "cache/ends"]);
@@ -184,7 +187,8 @@ fn no_sample_is_saved_twice() {
     let project = Project::new(
         "nodes: {runs: {simulate: bchs, lattice: square, L: 8, q: 0.4, chains: 2, burn_in: 0, samples: 1e7, every: 128}}",
     );
-    let stopped = Running::start(&project, &["--checkpoint", "0s"]).until("saved a checkpoint", 20).stop("INT");
+    let stopped =
+        Running::start(&project, &["--checkpoint", "0s", "--jobs", "1"]).until("saved a checkpoint", 20).stop("INT");
     let saves = &places(&stopped.stderr, "saved a checkpoint")["runs []"];
     let bytes: usize = files(&project.path("cache/checkpoints")).values().map(Vec::len).sum();
     let samples = 2.0 * saves[saves.len() - 1].1 / 128.0;

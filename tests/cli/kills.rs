@@ -12,18 +12,18 @@ use crate::running::{places, same_files, spawn};
 
 const INTERVAL: f64 = 0.02;
 
-/// Every kind of node. All simulations but `many` are one bundle a call, so that their logs tell of one course.
+/// Every kind of node. On three threads, each point but `many` lies in one bundle, so that its log tells of one course.
 const STUDY: &str = "
 nodes:
   runs: {simulate: bchs, lattice: square, sweep: {L: [24, 32], q: [0.2, 0.22, 0.24, 0.26]}, chains: 4, burn_in: 12000, samples: 2000, bin: 20}
-  wide: {simulate: bchs, lattice: square, L: 32, q: 0.3, chains: 2, burn_in: 0, samples: 1200, every: 8, record: [state]}
+  wide: {simulate: bchs, lattice: square, L: 32, q: 0.3, chains: 1, burn_in: 0, samples: 2400, every: 8, record: [state]}
   many: {simulate: potts, lattice: square, L: 12, T: 1, chains: 70, site_order: own, burn_in: 2000, samples: 20}
   ramps:
     simulate: majority_vote
     lattice: square
     L: 8
     variants: {mode: {slow: {schedule: [{q: 0}, {q: 0.3, sweeps: [9e4, 1e5]}]}, fast: {schedule: [{q: 0}, {q: 0.3, sweeps: 100}]}}}
-    chains: 20
+    chains: 16
     samples: 20
     every: 5000
     record: [state]

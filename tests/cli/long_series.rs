@@ -97,7 +97,7 @@ fn bins_continue_and_resume_half_full() {
     let study = "params: {samples: 1400}
 nodes: {runs: {simulate: ising, lattice: square, L: 32, sweep: {T: {from: 2, to: 2.63, count: 64}}, chains: 1, \
         burn_in: 0, samples: $samples, every: 10, bin: 70}}";
-    let (project, clean, more) = (Project::new(study), Project::new(study), ["--set", "samples=7000"]);
+    let (project, clean, more) = (Project::new(study), Project::new(study), ["--set", "samples=7000", "--jobs", "1"]);
     project.run(&[]);
     assert_eq!(Running::start(&project, &more).until("is at", 1).stop("INT").status, 130);
     let resumed = project.call("run", &[&more[..], &["-v"]].concat()).stderr;

@@ -38,5 +38,6 @@ mod simulate;
 mod slurm;
 mod starting;
 mod streaming;
+mod threads;
 mod tutorial;
 mod warning;

@@ -1,108 +1,47 @@
-//! Runs the chains of several points, in bundles that fill the processor's vectors.
+//! Runs one bundle of chains: sweeps, samples and checkpoints.
 
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
-use rayon::prelude::*;
 
+use super::ensemble::{Company, Ensemble, PILE};
 use super::history::Chain;
-use super::sampling::{Sampling, SiteOrder};
+use super::sampling::SiteOrder;
 use super::shards::{self, SHARD_BYTES};
 use crate::checkpoint::Halt;
-use crate::nodes::Task;
 use crate::nodes::saving::Event;
-use crate::physics::{Bundle, CHAINS_PER_ORDER, Graph, Model, Stream};
+use crate::physics::Bundle;
 
 /// Progress is told, and a checkpoint considered, after about this many updates of a bundle.
 const STRIDE: u64 = 1 << 21;
 
-/// Finished bundles are saved together once they hold this share of an interval's work. A running one has the rest.
-const PILE: f64 = 0.1;
-
-/// The most memory that the rows of a call's finished chains may take.
-pub const PILE_BYTES: usize = 64 << 20;
-
-/// Finished chains that no checkpoint holds yet.
-#[derive(Default)]
-struct Pile<'a> {
-    chains: Vec<&'a mut Chain>,
-    work: Duration,
-    /// How many of them have had their rows moved to shards, and the memory that the others' take.
-    spilled: usize,
-    bytes: usize,
-}
-
-/// What the points of a call have in common.
-pub struct Ensemble<'a> {
-    pub model: Model,
-    pub graph: &'a Graph,
-    pub sampling: &'a Sampling,
-    /// The source of the site orders that chains share.
-    pub orders: Stream,
-    /// The task of each point.
-    pub tasks: &'a [&'a Task<'a>],
-}
+/// Moving chains to other bundles takes about a tenth of this many sweeps.
+const WORTH_MOVING: u64 = 300;
 
 impl Ensemble<'_> {
-    /// Takes the chains of each point from wherever they are to their end.
-    pub fn run(&self, points: &mut [Vec<Chain>]) -> Result<(), Halt> {
-        let (first, sweeps) = (self.tasks[0], self.sampling.sweeps());
-        let total = points.iter().map(Vec::len).sum::<usize>() as f64 * sweeps as f64;
-        let done = AtomicU64::new(points.iter().flatten().map(|chain| chain.sweeps).sum());
-        let tell = |more| first.progress((done.fetch_add(more, Ordering::Relaxed) + more) as f64 / total);
-
-        let block = |chain: &Chain| chain.index() / CHAINS_PER_ORDER;
-        let mut open = points.iter_mut().flatten().filter(|chain| chain.sweeps < sweeps).collect_vec();
-        open.sort_by_key(|chain| (block(chain), chain.sweeps));
-        let capacity = self.sampling.chains_per_bundle(self.model, self.graph.outline());
-        let blocks = open.chunk_by_mut(|a, b| block(a) == block(b));
-        let bundles = blocks.flat_map(|block| block.chunks_mut(capacity)).collect_vec();
-
-        let pile = Mutex::new(Pile::default());
-        let lock = || pile.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-        let ran = bundles.into_par_iter().with_max_len(1).try_for_each(|chains| {
-            first.check_interrupt()?;
-            let unsaved = self.bundle(chains, &tell)?;
-            let pile = &mut *lock();
-            pile.work += unsaved;
-            pile.bytes += chains.iter().map(|chain| chain.tail.bytes()).sum::<usize>();
-            pile.chains.extend(chains.iter_mut().map(|chain| &mut **chain));
-            if pile.work >= first.saving.checkpoints.interval.mul_f64(PILE) {
-                shards::save(self.tasks, std::mem::take(pile).chains)?;
-            } else if pile.bytes > PILE_BYTES {
-                shards::spill(self.tasks, pile.chains[pile.spilled..].iter_mut().map(|chain| &mut **chain))?;
-                (pile.spilled, pile.bytes) = (pile.chains.len(), 0);
-            }
-            Ok(())
-        });
-        if ran.is_err() {
-            shards::save(self.tasks, std::mem::take(&mut lock().chains))?;
-        }
-        ran
-    }
-
-    /// Runs chains that are sorted by how far they have come, and returns the time since they were last saved.
+    /// Runs chains that are sorted by how far they have come. If they reach their end before the company breaks up, it
+    /// returns the time since they were last saved.
     ///
     /// The lane of a chain that is ahead of the first idles until the bundle has caught up with it.
-    fn bundle(&self, chains: &mut [&mut Chain], tell: &(dyn Fn(u64) + Sync)) -> Result<Duration, Halt> {
+    pub fn bundle(&self, chains: &mut [&mut Chain], company: Company) -> Result<Option<Duration>, Halt> {
         let &Self { model, graph, sampling, tasks, .. } = self;
         let (mut since, interval) = (Instant::now(), tasks[0].saving.checkpoints.interval.mul_f64(1.0 - PILE));
         let streams = chains.iter().map(|chain| chain.stream).collect_vec();
         let order = match sampling.site_order {
-            SiteOrder::Shared => self.orders.child("block", (chains[0].index() / CHAINS_PER_ORDER) as u64),
+            SiteOrder::Shared => self.orders.child("block", chains[0].block() as u64),
             SiteOrder::Own => streams[0].child("order", 0),
         };
         let mut bundle = Bundle::new(model, graph, sampling.start, &order, &streams);
-        let (stride, end) = (STRIDE.div_ceil(graph.sites() as u64), sampling.sweeps());
+        bundle.has_help = company.help;
+        let (stride, begin, end) = (STRIDE.div_ceil(graph.sites() as u64), chains[0].sweeps, sampling.sweeps());
         loop {
             let now = chains[0].sweeps;
             let (running, ahead) = chains.split_at_mut(chains.partition_point(|chain| chain.sweeps == now));
+            since = running.iter_mut().filter_map(|chain| chain.unsaved_since.take()).fold(since, Instant::min);
             bundle.thaw(running.iter_mut().enumerate().filter_map(|(lane, chain)| Some((lane, chain.state.take()?))));
             let until = ahead.first().map_or(end, |chain| chain.sweeps).min(now + stride);
             self.advance(&mut bundle, running, until);
-            tell((until - now) * running.len() as u64);
+            (company.tell)((until - now) * running.len() as u64);
             for point in running.iter().map(|chain| chain.point).dedup() {
                 tasks[point].log(Event::Reached, format_args!("sweep {until}"));
             }
@@ -110,18 +49,26 @@ impl Ensemble<'_> {
                 for (lane, chain) in running.iter_mut().enumerate().filter(|(_, chain)| chain.keeps_end) {
                     chain.state = Some(bundle.freeze(lane));
                 }
-                return Ok(since.elapsed());
+                return Ok(Some(since.elapsed()));
             }
             let go_on = tasks[0].check_interrupt();
-            if go_on.is_err() || since.elapsed() >= interval {
+            let pauses = (company.breaks_up)((until - begin).min(end - until) >= WORTH_MOVING);
+            let saves = go_on.is_err() || since.elapsed() >= interval;
+            if saves || pauses {
                 running.iter_mut().enumerate().for_each(|(lane, chain)| chain.state = Some(bundle.freeze(lane)));
+            }
+            if saves {
                 shards::save(tasks, running.iter_mut().map(|chain| &mut **chain))?;
-                running.iter_mut().for_each(|chain| chain.state = None);
                 since = Instant::now();
             } else if running[0].tail.bytes() >= SHARD_BYTES {
                 shards::spill(tasks, running.iter_mut().map(|chain| &mut **chain))?;
             }
             go_on?;
+            if pauses {
+                running.iter_mut().for_each(|chain| chain.unsaved_since = (!saves).then_some(since));
+                return Ok(None);
+            }
+            running.iter_mut().for_each(|chain| chain.state = None);
         }
     }
 

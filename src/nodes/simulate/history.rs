@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
-use crate::physics::{ChainState, Course, Snapshots, Stream};
+use crate::physics::{CHAINS_PER_ORDER, ChainState, Course, Snapshots, Stream};
 
 /// Its rows are those that it inherits, then those in shards, and then those in memory.
 pub struct Chain {
@@ -19,6 +20,8 @@ pub struct Chain {
     pub sweeps: u64,
     /// Its state after them, unless it has not begun, is in a bundle, or has ended and is not kept.
     pub state: Option<ChainState>,
+    /// While it waits between two bundles, when the work began that no checkpoint holds.
+    pub unsaved_since: Option<Instant>,
     /// The sums of |m|, m² and m⁴ in the bin that it is filling.
     pub sums: [f64; 3],
     /// The relative that has its first rows, and their number.
@@ -74,6 +77,11 @@ impl Stretch {
 impl Chain {
     pub fn index(&self) -> usize {
         self.tail.chain
+    }
+
+    /// The chains of a block share a site order, unless each has its own.
+    pub fn block(&self) -> usize {
+        self.index() / CHAINS_PER_ORDER
     }
 
     /// Whether all its rows are in memory.

@@ -2,6 +2,8 @@
 
 mod chains;
 mod control;
+mod division;
+mod ensemble;
 mod geometry;
 mod history;
 mod inherit;
@@ -11,8 +13,7 @@ mod sampling;
 mod shards;
 
 use anyhow::Result;
-use itertools::{Either, Itertools};
-use rayon::prelude::*;
+use itertools::{Either, Itertools, izip};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -26,6 +27,7 @@ pub(super) use self::models::{Bchs, Ising, MajorityVote, Potts};
 use self::sampling::Sampling;
 use super::cost::WRITER_BYTES;
 use super::{Chains, Cost, Files, Invalid, Kind, Lanes, Load, Method, Output, Outputs, Shape, Task};
+use crate::crew;
 use crate::physics::{Bundle, Snapshots, Stream};
 use crate::store::Relative;
 
@@ -68,7 +70,7 @@ impl<M: ModelSettings> Method for Simulate<M> {
         let (table, running) = (rows * self.row_bytes(), chains.min(sampling.chains_per_bundle(model, outline)));
         let bytes = rows * self.stored_row_bytes() + kept as f64 * self.end_bytes();
         // A checkpoint copies the running chains out of their bundle.
-        let waiting = if chains > running { chains::PILE_BYTES } else { 0 } + 2 * running * shards::SHARD_BYTES;
+        let waiting = if chains > running { ensemble::PILE_BYTES } else { 0 } + 2 * running * shards::SHARD_BYTES;
         let held = (2.0 * table).min(WRITER_BYTES + waiting as f64 + 4.0 * running as f64 * self.row_bytes());
         let memory = held + (running + running.max(kept)) as f64 * Bundle::chain_bytes(model, outline);
         let seconds = 1e-3 + self.sweeping_seconds() + 3e-9 * table;
@@ -106,7 +108,7 @@ impl<M: ModelSettings> Method for Simulate<M> {
         let Some(&(first, context)) = tasks.first() else { return Ok(Vec::new()) };
         let begin = |(point, &(this, task)): (usize, &(&Self, &Task))| this.begin(point, task);
         let (mut points, heritages): (Vec<_>, Vec<_>) = tasks.iter().enumerate().map(begin).unzip();
-        let ensemble = chains::Ensemble {
+        let ensemble = ensemble::Ensemble {
             model: first.model.model(),
             graph: &first.geometry.graph(),
             sampling: &first.sampling,
@@ -114,11 +116,19 @@ impl<M: ModelSettings> Method for Simulate<M> {
             tasks: &tasks.iter().map(|&(_, task)| task).collect_vec(),
         };
         ensemble.run(&mut points)?;
+        let is_light = points.iter().all(|chains| is_one_part(chains));
         // All are tried, so that one pass finds every damaged relative.
-        let least = if points.iter().flatten().all(Chain::is_held) { usize::MAX } else { 1 };
-        let ends = (tasks, points, heritages).into_par_iter().with_min_len(least);
-        let outputs: Vec<_> = ends.map(|(&(this, task), chains, tables)| this.end(task, chains, &tables)).collect();
-        outputs.into_iter().collect()
+        let mut outputs = tasks.iter().map(|_| None).collect_vec();
+        let ends = izip!(&mut outputs, tasks, points, &heritages);
+        let end = |(output, &(this, task), chains, tables): (&mut _, &(&Self, _), _, &Vec<_>)| {
+            *output = Some(this.end(task, chains, tables));
+        };
+        if is_light {
+            ends.for_each(end)
+        } else {
+            crew::share(ends, end)
+        }
+        outputs.into_iter().flatten().collect()
     }
 }
 
@@ -137,9 +147,22 @@ impl<M: ModelSettings> Simulate<M> {
             let stream = Stream(task.seed()).child("chain", chain as u64);
             let snapshots = sampling.records_state().then(|| Snapshots::new(self.model.model(), 0));
             let tail = Stretch { chain, first: 0, columns: vec![Vec::new(); self.measures().len()], snapshots };
-            let (course, (sweeps, state, sums, inherited, pieces, synced)) =
+            let (course, (sweeps, state, unsaved_since, sums, inherited, pieces, synced)) =
                 (schedule.course(&stream), Default::default());
-            Chain { point, stream, course, keeps_end, sweeps, state, sums, inherited, pieces, synced, tail }
+            Chain {
+                point,
+                stream,
+                course,
+                keeps_end,
+                sweeps,
+                state,
+                unsaved_since,
+                sums,
+                inherited,
+                pieces,
+                synced,
+                tail,
+            }
         };
         let mut chains = (0..sampling.chains).map(chain).collect_vec();
         let tables = self.inherit(task, &mut chains);
@@ -151,7 +174,7 @@ impl<M: ModelSettings> Simulate<M> {
     fn end(&self, task: &Task, mut chains: Vec<Chain>, tables: &[Heritage]) -> Result<Outputs> {
         self.geometry.notes().for_each(|note| task.warn(note));
         task.keep_end(&chains.iter_mut().map(|chain| chain.state.take()).collect_vec())?;
-        if chains.iter().all(Chain::is_held) {
+        if is_one_part(&chains) {
             let stretches = chains.iter_mut().map(|chain| chain.tail.take()).collect();
             return Ok(Outputs::new(self.table(&chains, stretches)?));
         }
@@ -178,4 +201,10 @@ impl<M: ModelSettings> Simulate<M> {
             )
         })
     }
+}
+
+/// Whether a point's rows are all in memory, and too few to be written in parts.
+fn is_one_part(chains: &[Chain]) -> bool {
+    chains.iter().all(Chain::is_held)
+        && chains.iter().map(|chain| chain.tail.bytes()).sum::<usize>() < shards::SHARD_BYTES
 }

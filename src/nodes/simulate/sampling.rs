@@ -151,7 +151,12 @@ impl Sampling {
         self.record.contains(&Recorded::State)
     }
 
+    /// The sizes that its bundles may have, rising.
+    pub fn widths(&self, model: Model, outline: Outline) -> impl Iterator<Item = usize> {
+        Bundle::widths(model, outline).filter(|&lanes| lanes == 1 || self.site_order == SiteOrder::Shared)
+    }
+
     pub fn chains_per_bundle(&self, model: Model, outline: Outline) -> usize {
-        if self.site_order == SiteOrder::Own { 1 } else { Bundle::capacity(model, outline) }
+        self.widths(model, outline).last().unwrap_or(1)
     }
 }

@@ -8,15 +8,16 @@ use crate::prefetch::prefetch;
 
 /// A kind of neighbourhood that the kernel is compiled for.
 pub trait Around: Copy {
+    /// The degree, where all sites have the same and the kernel is compiled for it.
+    const DEGREE: Option<usize> = None;
+    /// Whether the neighbours are counted from running totals.
+    const EVERYONE: bool = false;
+
     fn of(self, site: u32) -> impl ExactSizeIterator<Item = u32> + Clone;
 
-    fn fixed_degree(self) -> Option<usize> {
-        None
-    }
-
-    fn is_everyone(self) -> bool {
-        false
-    }
+    /// Asks for what [`prefetch`](Self::prefetch) will read for these sites.
+    #[inline(always)]
+    fn prepare<S: Simd>(self, _simd: S, _sites: &[u32]) {}
 
     /// Asks for as much of a neighbourhood as can be found without waiting for memory.
     #[inline(always)]
@@ -29,13 +30,11 @@ pub trait Around: Copy {
 pub struct Steps<'a, const DEGREE: usize>(pub &'a [u8], pub &'a [u32; STEPS]);
 
 impl<const DEGREE: usize> Around for Steps<'_, DEGREE> {
+    const DEGREE: Option<usize> = Some(DEGREE);
+
     #[inline(always)]
     fn of(self, site: u32) -> impl ExactSizeIterator<Item = u32> + Clone {
         self.1[self.0[site as usize].into()..][..DEGREE].iter().map(move |&step| site.wrapping_add(step))
-    }
-
-    fn fixed_degree(self) -> Option<usize> {
-        Some(DEGREE)
     }
 
     #[inline(always)]
@@ -56,6 +55,24 @@ impl Around for Lists<'_> {
     fn of(self, site: u32) -> impl ExactSizeIterator<Item = u32> + Clone {
         self.1[self.0[site as usize] as usize..self.0[site as usize + 1] as usize].iter().copied()
     }
+
+    #[inline(always)]
+    fn prepare<S: Simd>(self, simd: S, sites: &[u32]) {
+        for &site in sites {
+            prefetch(simd, self.1.as_ptr().wrapping_add(self.0[site as usize] as usize));
+        }
+    }
+
+    /// Whatever the degree, it asks for equally many, since the end of a list is hard to guess.
+    #[inline(always)]
+    fn prefetch<S: Simd, W: Width<S>, C>(self, simd: S, states: &[C], site: u32) {
+        W::prefetch(simd, states, site);
+        if let Some(first) = self.1[self.0[site as usize] as usize..].first_chunk::<4>() {
+            for &neighbour in first {
+                W::prefetch(simd, states, neighbour);
+            }
+        }
+    }
 }
 
 /// The neighbours on a complete graph, who are counted from running totals.
@@ -63,11 +80,9 @@ impl Around for Lists<'_> {
 pub struct Everyone;
 
 impl Around for Everyone {
+    const EVERYONE: bool = true;
+
     fn of(self, _: u32) -> impl ExactSizeIterator<Item = u32> + Clone {
         std::iter::empty()
-    }
-
-    fn is_everyone(self) -> bool {
-        true
     }
 }

@@ -7,11 +7,9 @@
 
 use fearless_simd::prelude::*;
 
-use super::lanes::{Cell, Layout, Width};
+use super::lanes::{Cell, LINE, Row, Width};
+use super::layout::Layout;
 use super::rows::Rows;
-
-/// Beyond this many coins, fetching each lane's threshold beats trying them all.
-const FEW: usize = 24;
 
 /// Thresholds by digit, coin and lane.
 #[derive(Debug)]
@@ -29,18 +27,26 @@ impl Coins {
         Self { thresholds: Rows::new(layout, (digits::<C>() + 1) * count), count }
     }
 
-    /// Sets the chance of each of a lane's coins.
-    pub fn set<C: Cell>(&mut self, layout: Layout, lane: usize, chance: impl Fn(usize) -> f64) {
+    /// Sets the chance of each coin in the lanes from `first` on, for their values of the control parameter.
+    pub fn set<C: Cell>(&mut self, layout: Layout, first: usize, controls: &[f64], chance: &dyn Fn(usize, f64) -> f64) {
         let (digits, thresholds) = (digits::<C>(), self.thresholds.cells_mut::<C>());
         // The two largest draws count as one, so that the largest threshold means certainty.
         let top = (1 << 32) - (2 << digits);
+        let chances = &mut [0; LINE][..controls.len()];
         for coin in 0..self.count {
-            let exact = (chance(coin) * (1u64 << 32) as f64).round() as i64;
-            let fixed = if exact > top { top + (exact - top) / 2 } else { exact };
-            let floor = ((fixed >> digits) - 1 - i64::from(C::MAX)) as i32;
+            let mut lane = 0;
+            for alike in controls.chunk_by(|a, b| a == b) {
+                let exact = (chance(coin, alike[0]) * (1u64 << 32) as f64).round() as i64;
+                chances[lane..][..alike.len()].fill(if exact > top { top + (exact - top) / 2 } else { exact } as u32);
+                lane += alike.len();
+            }
             for digit in 0..=digits {
-                let up = digit < digits && (fixed >> (digits - 1 - digit)) & 1 == 1;
-                thresholds[(digit * self.count + coin) * layout.lanes + lane] = C::truncate(floor + i32::from(up));
+                let (row, bit) =
+                    (&mut thresholds[(digit * self.count + coin) * layout.lanes + first..], 1 << digits >> 1 >> digit);
+                for (threshold, &fixed) in row.iter_mut().zip(&*chances) {
+                    let floor = ((fixed >> digits) as i32).wrapping_sub(C::MAX).wrapping_sub(1);
+                    *threshold = C::truncate(floor + i32::from(fixed & bit != 0));
+                }
             }
         }
     }
@@ -65,6 +71,21 @@ impl Coins {
     }
 }
 
+/// Beyond this many coins, fetching the threshold of each lane of words beats trying them all.
+const FEW: u32 = 24;
+
+/// The coins that a lane may toss: a first, and others that follow it at even steps.
+#[derive(Clone, Copy)]
+pub struct Choice {
+    pub first: u32,
+    pub others: u32,
+    pub step: u32,
+}
+
+impl Choice {
+    pub const ONLY: Self = Self { first: 0, others: 0, step: 1 };
+}
+
 /// The thresholds as a kernel reads them.
 #[derive(Clone, Copy)]
 pub struct Table<'a, C> {
@@ -73,28 +94,30 @@ pub struct Table<'a, C> {
 }
 
 impl<C: Cell> Table<'_, C> {
-    /// Tosses each lane's `coin`, which is below `coins`, with the lane's own `draw` and the shared `die`.
+    /// Tosses each lane's `coin`, which is among the `choice`, with the lane's own `draw` and the shared `die`.
     #[inline(always)]
-    pub fn toss<S: Simd, W: Width<S>, V: SimdInt<S, Element = C>>(
+    pub fn toss<S: Simd, W: Width<S>, V: SimdInt<S, Element = C> + Row<S>>(
         self,
         coin: V,
-        coins: usize,
+        choice: Choice,
         draw: V,
         die: u32,
     ) -> V::Mask {
         let simd = draw.token();
         let first = (die | 1 << (31 - digits::<C>())).leading_zeros() * self.count;
-        let mut threshold: V = W::load(simd, self.thresholds, first);
-        if W::SINGLE && coins > 1 {
+        let mut threshold: V = W::load(simd, self.thresholds, first + choice.first);
+        if W::SINGLE && choice.others > 0 {
             threshold = W::load(simd, self.thresholds, first + coin[0].into() as u32);
-        } else if coins <= FEW {
-            for other in 1..coins as u32 {
-                let chosen = coin.simd_eq(V::splat(simd, C::truncate(other as i32)));
-                threshold = chosen.select(W::load(simd, self.thresholds, first + other), threshold);
+        } else if const { size_of::<C>() == 1 } || choice.others <= FEW {
+            let mut beyond = coin - C::truncate(choice.first as i32);
+            for other in 1..choice.others + 1 {
+                beyond -= C::truncate(choice.step as i32);
+                let theirs = W::load(simd, self.thresholds, first + choice.first + other * choice.step);
+                threshold = beyond.simd_eq(C::from(0)).select(theirs, threshold);
             }
         } else {
             for (lane, (threshold, &coin)) in threshold.as_mut_slice().iter_mut().zip(coin.as_slice()).enumerate() {
-                *threshold = self.thresholds[(first as usize + coin.into() as usize) * V::LEN + lane];
+                *threshold = W::load::<V>(simd, self.thresholds, first + coin.into() as u32)[lane];
             }
         }
         draw.min(V::splat(simd, C::truncate(C::MAX - 1))).simd_lt(threshold)
@@ -112,7 +135,7 @@ mod tests {
     fn heads<C: Cell>(chance: f64) -> f64 {
         let layout = Layout::new(Level::new(), size_of::<C>(), 1);
         let mut coins = Coins::new::<C>(layout, 1);
-        coins.set::<C>(layout, 0, |_| chance);
+        coins.set::<C>(layout, 0, &[chance], &|_, chance| chance);
         let share = |(digit, &threshold): (usize, &C)| {
             let below = if threshold.into() == C::MAX {
                 1.0

@@ -2,8 +2,9 @@
 
 use fearless_simd::prelude::*;
 
-use super::coins::Coins;
-use super::lanes::{Job, Layout, Width, is_far};
+use super::coins::{Choice, Coins};
+use super::lanes::{Width, is_far};
+use super::layout::{Job, Layout};
 use super::noise::Noise;
 use super::order::Visits;
 use super::rows::Rows;
@@ -77,13 +78,20 @@ impl Exchange<'_> {
                 let mu: W::Floats = W::load(simd, mu, 0);
                 let (own, other): (W::Floats, W::Floats) =
                     (W::load(simd, opinions, site), W::load(simd, opinions, partner));
-                W::store(opinions, site, (own + mu * other).max(-1.0).min(1.0));
+                W::store(opinions, site, clip::<S, W>(own + mu * other));
                 if both {
-                    W::store(opinions, partner, (other + mu * own).max(-1.0).min(1.0));
+                    W::store(opinions, partner, clip::<S, W>(other + mu * own));
                 }
             }
         }
     }
+}
+
+/// Clips to [−1, 1]. A float's bits rise with its magnitude, and more of a core's ports take integers.
+#[inline(always)]
+fn clip<S: Simd, W: Width<S>>(opinions: W::Floats) -> W::Floats {
+    let at_most_one = opinions.bitcast::<W::Ints>().min(1f32.to_bits() as i32);
+    at_most_one.bitcast::<W::Words>().min((-1f32).to_bits()).bitcast()
 }
 
 /// A batch of exchanges of discrete opinions, which are stored as 0, 1 and 2.
@@ -108,7 +116,7 @@ impl Job for ExchangeDiscrete<'_> {
                     W::prefetch(simd, states, soon[0]);
                     W::prefetch(simd, states, soon[1]);
                 }
-                let opposed = coins.toss::<S, W, _>(zero, 1, W::load(simd, draw, 0), die);
+                let opposed = coins.toss::<S, W, _>(zero, Choice::ONLY, W::load(simd, draw, 0), die);
                 let (own, other): (W::Bytes, W::Bytes) = (W::load(simd, states, site), W::load(simd, states, partner));
                 W::store(states, site, (own + opposed.select(neutral - other, other - neutral)).max(0).min(2));
                 if update == Update::Both {

@@ -1,49 +1,51 @@
 //! How chains lie in memory and in vectors.
 
 use bytemuck::Pod;
-use fearless_simd::{
-    Level, dispatch, f32x4, f32x16, i8x16, i8x64, i32x4, i32x16, prelude::*, u8x16, u8x64, u32x4, u32x16,
-};
+use fearless_simd::prelude::*;
+use fearless_simd::{f32x4, f32x8, f32x16, i8x16, i8x32, i8x64, i32x4, i32x8, i32x16, u8x16, u8x32, u8x64};
+use fearless_simd::{u32x4, u32x8, u32x16};
 
 use crate::prefetch::prefetch;
 
 /// The size of a site in a full bundle, on any processor: a cache line, and one, two or four of its vectors.
 pub const LINE: usize = 64;
 
+/// A vector that is a row in memory.
+pub trait Row<S: Simd>: SimdBase<S, Element: Pod, Array: Pod> {}
+
+impl<S: Simd, V: SimdBase<S, Element: Pod, Array: Pod>> Row<S> for V {}
+
 /// The vector types of one width, and their rows in memory.
 pub trait Width<S: Simd> {
     /// Memory holds one chain, and only the first lane counts.
     const SINGLE: bool;
     type Raw: SimdInt<S, Element = u8, ByteVector = Self::Raw, Block = u8x16<S>>;
-    type Bytes: SimdInt<S, Element = i8, ByteVector = Self::Raw>;
-    type Ints: SimdInt<S, Element = i32, ByteVector = Self::Raw>;
-    type Words: SimdInt<S, Element = u32, ByteVector = Self::Raw>;
-    type Floats: SimdFloat<S, Element = f32, ByteVector = Self::Raw> + SimdCvtFloat<Self::Ints>;
+    type Bytes: SimdInt<S, Element = i8, ByteVector = Self::Raw> + Row<S>;
+    type Ints: SimdInt<S, Element = i32, ByteVector = Self::Raw> + Row<S>;
+    type Words: SimdInt<S, Element = u32, ByteVector = Self::Raw> + Row<S>;
+    type Floats: SimdFloat<S, Element = f32, ByteVector = Self::Raw> + SimdCvtFloat<Self::Ints> + Row<S>;
 
     /// The cells in a row.
     #[inline(always)]
     fn lanes<T>() -> usize {
-        if Self::SINGLE { 1 } else { LINE / size_of::<T>() }
+        if Self::SINGLE { 1 } else { Self::Raw::LEN / size_of::<T>() }
     }
 
     #[inline(always)]
-    fn load<V: SimdBase<S, Element: Pod>>(simd: S, rows: &[V::Element], row: u32) -> V {
+    fn load<V: Row<S>>(simd: S, rows: &[V::Element], row: u32) -> V {
         if Self::SINGLE {
             return V::splat(simd, rows[row as usize]);
         }
-        V::from_slice(
-            simd,
-            bytemuck::cast_slice(&bytemuck::cast_slice::<_, u8>(rows).as_chunks::<LINE>().0[row as usize]),
-        )
+        V::load_array_ref(simd, &bytemuck::cast_slice(&rows[..rows.len() / V::LEN * V::LEN])[row as usize])
     }
 
     #[inline(always)]
-    fn store<V: SimdBase<S, Element: Pod>>(rows: &mut [V::Element], row: u32, lanes: V) {
+    fn store<V: Row<S>>(rows: &mut [V::Element], row: u32, lanes: V) {
         if Self::SINGLE {
             return rows[row as usize] = lanes[0];
         }
-        let lines = bytemuck::cast_slice_mut::<_, u8>(rows).as_chunks_mut::<LINE>().0;
-        lanes.store_slice(bytemuck::cast_slice_mut(&mut lines[row as usize]));
+        let whole = rows.len() / V::LEN * V::LEN;
+        lanes.store_array(&mut bytemuck::cast_slice_mut(&mut rows[..whole])[row as usize]);
     }
 
     /// Asks for a row that will soon be needed. It need not exist.
@@ -59,7 +61,7 @@ pub fn is_far<T>(rows: &[T]) -> bool {
 }
 
 /// A full bundle.
-struct Wide;
+pub struct Wide;
 
 impl<S: Simd> Width<S> for Wide {
     const SINGLE: bool = false;
@@ -68,6 +70,18 @@ impl<S: Simd> Width<S> for Wide {
     type Ints = i32x16<S>;
     type Words = u32x16<S>;
     type Floats = f32x16<S>;
+}
+
+/// Half a bundle.
+pub struct Half;
+
+impl<S: Simd> Width<S> for Half {
+    const SINGLE: bool = false;
+    type Raw = u8x32<S>;
+    type Bytes = i8x32<S>;
+    type Ints = i32x8<S>;
+    type Words = u32x8<S>;
+    type Floats = f32x8<S>;
 }
 
 /// One chain, in the narrowest vectors.
@@ -85,7 +99,7 @@ impl<S: Simd> Width<S> for Single {
 /// An integer that holds a discrete state or a count of neighbours: a byte where the degrees allow it.
 pub trait Cell: SimdIntElement + Pod + From<i8> + Into<i32> {
     const MAX: i32;
-    type Lanes<S: Simd, W: Width<S>>: SimdInt<S, Element = Self, ByteVector = W::Raw>;
+    type Lanes<S: Simd, W: Width<S>>: SimdInt<S, Element = Self, ByteVector = W::Raw> + Row<S>;
 
     fn truncate(value: i32) -> Self;
 }
@@ -107,34 +121,5 @@ impl Cell for i32 {
     #[inline(always)]
     fn truncate(value: i32) -> Self {
         value
-    }
-}
-
-/// Work that is written once for all vector widths.
-pub trait Job {
-    fn run<S: Simd, W: Width<S>>(self, simd: S);
-}
-
-/// The vectors that a bundle runs in.
-#[derive(Clone, Copy, Debug)]
-pub struct Layout {
-    pub level: Level,
-    /// The chains that memory has room for.
-    pub lanes: usize,
-    pub cell_bytes: usize,
-}
-
-impl Layout {
-    /// A single chain lies alone, and any more in whole lines.
-    pub fn new(level: Level, cell_bytes: usize, chains: usize) -> Self {
-        Self { level, cell_bytes, lanes: if chains == 1 { 1 } else { LINE / cell_bytes } }
-    }
-
-    pub fn run(self, job: impl Job) {
-        if self.lanes == 1 {
-            dispatch!(self.level, simd => job.run::<_, Single>(simd));
-        } else {
-            dispatch!(self.level, simd => job.run::<_, Wide>(simd));
-        }
     }
 }

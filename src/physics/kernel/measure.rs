@@ -2,7 +2,8 @@
 
 use fearless_simd::prelude::*;
 
-use super::lanes::{Cell, Job, Width};
+use super::lanes::{Cell, Width};
+use super::layout::Job;
 use super::view::tally;
 
 /// Sites are summed in vectors this many at a time: few enough for a byte's range and a float's precision.
@@ -40,7 +41,7 @@ pub struct Census<'a, C> {
 impl<C: Cell> Job for Census<'_, C> {
     #[inline(always)]
     fn run<S: Simd, W: Width<S>>(self, simd: S) {
-        if W::SINGLE {
+        if const { W::SINGLE } {
             let count = |run: &[C]| run.iter().map(|&state| u8::from(state == C::from(self.state))).sum::<u8>();
             return self.counts[0] += self.states.chunks(128).map(count).map(u32::from).sum::<u32>();
         }

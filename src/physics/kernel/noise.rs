@@ -4,7 +4,8 @@ use fearless_simd::prelude::*;
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro128PlusPlus;
 
-use super::lanes::{Cell, LINE, Layout, Width};
+use super::lanes::{Cell, LINE, Width};
+use super::layout::Layout;
 use crate::physics::Stream;
 
 /// The state of one generator.
@@ -88,7 +89,7 @@ pub const ROUND: usize = 128;
 /// The chains' own randomness, in blocks of four updates.
 ///
 /// A chain of bytes has one generator, each word of which serves a block. A chain of words has four, which take turns.
-/// Either way a full bundle has four vectors of generators, and a single chain is no slower than it need be.
+/// Either way a bundle has four vectors of generators, and a single chain is no slower than it need be.
 #[repr(C, align(64))]
 pub struct Noise {
     round: [u32; ROUND * LINE / 4],
@@ -120,7 +121,7 @@ impl Noise {
     /// A row of random cells for each update of a round.
     #[inline(never)]
     pub(super) fn draw<S: Simd, W: Width<S>, C: Cell>(&mut self, simd: S, updates: usize) -> &[C] {
-        if size_of::<C>() == 1 && W::SINGLE {
+        if const { size_of::<C>() == 1 && W::SINGLE } {
             let words = &mut self.round[..updates.div_ceil(4)];
             words.fill_with(|| self.alone.next_u32());
             return bytemuck::cast_slice(words);
@@ -134,8 +135,8 @@ impl Noise {
                     #[inline(always)]
                     |generator| generator.next(),
                 );
-                if size_of::<C>() == 1 {
-                    for block in words.chunks_exact_mut(LINE) {
+                if const { size_of::<C>() == 1 } {
+                    for block in words.chunks_exact_mut(4 * W::Words::LEN) {
                         transpose::<S, W>(simd, block);
                     }
                 }
@@ -168,7 +169,7 @@ impl Noise {
 
 /// Where a lane's generators lie.
 fn slots(layout: Layout, lane: usize) -> Vec<usize> {
-    let stride = if layout.lanes == 1 { 1 } else { LINE / 4 };
+    let stride = if layout.lanes == 1 { 1 } else { layout.lanes * layout.cell_bytes / 4 };
     match layout.cell_bytes {
         1 => vec![lane % 4 * stride + lane / 4],
         _ => (0..4).map(|turn| turn * stride + lane).collect(),

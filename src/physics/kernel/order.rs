@@ -6,6 +6,7 @@ use fearless_simd::{Level, dispatch, prelude::*, u32x16};
 use itertools::izip;
 
 use super::noise::{Generators, ROUND, Seed};
+use crate::crew;
 use crate::physics::{Graph, Stream};
 
 /// The most updates that are drawn together. Like the generators' number, it is part of what a stream means.
@@ -14,8 +15,11 @@ const GENERATORS: usize = 16;
 /// Sites are fetched this many updates before their turn.
 const AHEAD: usize = 16;
 
+/// The batches that one thread draws for another in one go.
+const RELAY: usize = 32;
+
 /// What the chains share in a batch of updates.
-#[repr(align(64))]
+#[repr(C, align(64))]
 pub struct Visits {
     sites: [u32; BATCH + AHEAD],
     partners: [u32; BATCH + AHEAD],
@@ -24,13 +28,17 @@ pub struct Visits {
 }
 
 impl Visits {
-    pub fn new() -> Box<Self> {
-        Box::new(Self { sites: [0; _], partners: [0; _], dice: [0; BATCH], len: 0 })
-    }
+    const NONE: Self = Self { sites: [0; _], partners: [0; _], dice: [0; _], len: 0 };
 
     #[inline(always)]
     pub fn sites(&self) -> &[u32] {
         &self.sites[..self.len]
+    }
+
+    /// For each update, the site of the next. The last is stale.
+    #[inline(always)]
+    pub fn next(&self) -> &[u32] {
+        &self.sites[1..][..self.len]
     }
 
     /// For each update, a site that will soon be needed. The last few are stale.
@@ -87,12 +95,38 @@ impl Order {
         seeds.iter().enumerate().for_each(|(slot, &seed)| self.generators.set_seed(slot, seed));
     }
 
-    /// Hands one sweep to `update`, batch by batch.
-    pub fn sweep(&mut self, level: Level, graph: &Graph, visits: &mut Visits, mut update: impl FnMut(&Visits)) {
-        for done in (0..graph.sites()).step_by(BATCH) {
-            visits.len = BATCH.min(graph.sites() - done);
+    /// Hands one sweep to `update`, batch by batch. With `help`, an idle thread draws the batches of a large graph.
+    pub fn sweep(
+        &mut self,
+        level: Level,
+        graph: &Graph,
+        help: bool,
+        room: &mut Vec<Visits>,
+        update: &mut (dyn FnMut(&Visits) + Send),
+    ) {
+        let mut lengths = (0..graph.sites()).step_by(BATCH).map(|done| BATCH.min(graph.sites() - done));
+        let mut draw = |visits: &mut Visits| {
+            let Some(len) = lengths.next() else { return false };
+            visits.len = len;
             self.draw(level, graph, visits);
-            update(visits);
+            true
+        };
+        if !help || graph.sites() < 4 * RELAY * BATCH {
+            room.resize_with(1, || Visits::NONE);
+            while draw(&mut room[0]) {
+                update(&room[0]);
+            }
+            return;
+        }
+        room.resize_with(2 * RELAY, || Visits::NONE);
+        let (mut ready, mut next) = room.split_at_mut(RELAY);
+        let mut drawn = ready.iter_mut().map(&mut draw).take_while(|&more| more).count();
+        while drawn > 0 {
+            let batches = &ready[..drawn];
+            let mut draw_next = || drawn = next.iter_mut().map(&mut draw).take_while(|&more| more).count();
+            let parts: [&mut (dyn FnMut() + Send); 2] = [&mut || batches.iter().for_each(&mut *update), &mut draw_next];
+            crew::share(parts, |part| part());
+            std::mem::swap(&mut ready, &mut next);
         }
     }
 
@@ -115,9 +149,13 @@ impl Order {
         self.generators.store(0, generator);
         // Two words make a 64-bit fraction of N. Its whole part is the site, and what is left is a fresh word.
         let count = u64::from(graph.sites() as u32);
-        for (high, low) in sites.iter_mut().zip(spare.iter_mut()) {
-            let scaled = u64::from(*high) * count + ((u64::from(*low) * count) >> 32);
-            (*high, *low) = ((scaled >> 32) as u32, scaled as u32);
+        let scale = |high: u64, low: u64| high * count + ((low * count) >> 32);
+        // Taking the words in pairs keeps each in its place in a vector.
+        const LOW: u64 = u32::MAX as u64;
+        let [highs, lows] = [&mut *sites, &mut *spare].map(bytemuck::cast_slice_mut::<_, u64>);
+        for (high, low) in highs.iter_mut().zip(lows) {
+            let (even, odd) = (scale(*high & LOW, *low & LOW), scale(*high >> 32, *low >> 32));
+            (*high, *low) = (even >> 32 | odd & !LOW, even & LOW | odd << 32);
         }
         if self.partners {
             graph.choose_partners(sites, spare);

@@ -1,11 +1,12 @@
 //! A rule written out as a table, which a single chain reads faster than it could work out each update in vectors.
 
-use fearless_simd::{Level, dispatch, i8x16, prelude::*};
+use fearless_simd::prelude::*;
 use itertools::{Itertools, izip};
 
 use super::around::Around;
 use super::coins::Coins;
-use super::lanes::{Layout, Single, Width, is_far};
+use super::lanes::{Width, is_far};
+use super::layout::{Job, Layout};
 use super::noise::{Noise, ROUND};
 use super::order::Visits;
 use super::rule::Rule;
@@ -19,14 +20,15 @@ pub struct Outcomes(Vec<u8>);
 
 impl Outcomes {
     /// The table of a rule that [forgets](Rule::FORGETS), on a lattice of this degree.
-    pub fn new<R: Rule>(level: Level, rule: R, degree: usize) -> Self {
-        let layout = Layout::new(level, 1, 1);
+    pub fn new<R: Rule>(layout: Layout, rule: R, degree: usize) -> Self {
         let mut fair = Coins::new::<i8>(layout, 1);
-        fair.set::<i8>(layout, 0, |_| 0.5);
+        fair.set::<i8>(layout, 0, &[0.5], &|_, chance| chance);
         let neighbourhoods = vec![0..rule.states() as i8; degree].into_iter().multi_cartesian_product().collect_vec();
         let next = |(luck, neighbours): (usize, &Vec<i8>)| {
             let (pick, draw) = ((luck / 2) as i8, [i8::MAX, i8::MIN][luck % 2]);
-            dispatch!(level, simd => outcome(simd, rule, neighbours, &fair, pick, draw))
+            let mut next = 0;
+            layout.run(Outcome { rule, states: neighbours, coins: &fair, pick, draw, next: &mut next });
+            next
         };
         // A pick is that sum modulo the number of picks, so the table repeats.
         let period = (0..2 * rule.picks()).cartesian_product(&neighbourhoods).map(next).collect_vec();
@@ -35,17 +37,17 @@ impl Outcomes {
 
     /// Runs a batch just as [`Vote`](super::Vote) would, but works out the luck of many updates at once.
     #[inline(always)]
-    pub(super) fn update<S: Simd, W: Width<S>>(
+    pub(super) fn update<S: Simd, W: Width<S>, A: Around>(
         &self,
         simd: S,
         rule: impl Rule,
-        around: impl Around,
+        around: A,
         states: &mut [u8],
         (noise, coins): (&mut Noise, &Coins),
         visits: &Visits,
     ) {
         let (coin, far, picks, table) = (coins.alone(), is_far(states), rule.picks(), &self.0[..]);
-        let stride = rule.states().pow(around.fixed_degree().unwrap_or(0) as u32) as u32;
+        let stride = rule.states().pow(A::DEGREE.unwrap_or(0) as u32) as u32;
         for round in visits.rounds() {
             let mut lucks = [0; ROUND];
             for (luck, &die, &draw) in
@@ -82,22 +84,38 @@ fn neighbourhood(rule: impl Rule, around: impl Around, states: &[u8], site: u32)
     number
 }
 
-#[inline(always)]
-fn outcome<S: Simd, R: Rule>(simd: S, rule: R, states: &[i8], coins: &Coins, pick: i8, draw: i8) -> u8 {
-    let (degree, coins) = (states.len(), coins.table::<S, Single, i8>(1));
-    let (neighbours, pick, draw) = (0..degree as u32, i8x16::splat(simd, pick), i8x16::splat(simd, draw));
-    let view = View::<S, Single, i8, _, _> {
-        rule,
-        states,
-        totals: None,
-        site: 0,
-        neighbours,
-        degree,
-        fixed: None,
-        coins,
-        draw,
-        die: 0,
-        pick,
-    };
-    rule.next(&view)[0] as u8
+/// The next state of a single site among neighbours in these states.
+struct Outcome<'a, R> {
+    rule: R,
+    states: &'a [i8],
+    coins: &'a Coins,
+    pick: i8,
+    draw: i8,
+    next: &'a mut u8,
+}
+
+impl<R: Rule> Job for Outcome<'_, R> {
+    #[inline(always)]
+    fn run<S: Simd, W: Width<S>>(self, simd: S) {
+        if const { W::SINGLE && R::FORGETS } {
+            let Self { rule, states, coins, pick, draw, next } = self;
+            let (degree, coins) = (states.len(), coins.table::<S, W, i8>(1));
+            let neighbours = 0..degree as u32;
+            let (pick, draw) = (W::Bytes::splat(simd, pick), W::Bytes::splat(simd, draw));
+            let (totals, site, fixed, die) = (None, 0, None, 0);
+            *next = rule.next(&View::<S, W, i8, _, _> {
+                rule,
+                states,
+                totals,
+                site,
+                neighbours,
+                degree,
+                fixed,
+                coins,
+                draw,
+                die,
+                pick,
+            })[0] as u8;
+        }
+    }
 }

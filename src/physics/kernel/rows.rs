@@ -3,7 +3,8 @@
 use bytemuck::Pod;
 use memmap2::MmapMut;
 
-use super::lanes::{LINE, Layout};
+use super::lanes::LINE;
+use super::layout::Layout;
 
 const HUGE_PAGE: usize = 2 << 20;
 

@@ -7,6 +7,9 @@ pub trait Rule: Copy {
     /// Whether it has one coin and at most 16 picks, and never asks for the site's own state. A single chain then runs from a table.
     const FORGETS: bool = false;
 
+    /// A site tosses only the last of its coins and those that lie a multiple of this before it.
+    const COIN_STEP: usize = 1;
+
     /// States are numbered from 0.
     fn states(self) -> usize;
 
@@ -50,6 +53,6 @@ pub trait Site<S: Simd> {
     /// Whether a coin shows heads.
     fn toss(&self, coin: Self::Lanes) -> <Self::Lanes as SimdBase<S>>::Mask;
 
-    /// The entries of a small table.
+    /// The entries of a small table. Its first must be 0, unless the degree is fixed.
     fn look_up(&self, table: &[u8; 16], index: Self::Lanes) -> Self::Lanes;
 }

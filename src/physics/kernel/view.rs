@@ -2,20 +2,26 @@
 
 use fearless_simd::{prelude::*, u8x16};
 
-use super::coins::Table;
+use super::coins::{Choice, Table};
 use super::lanes::{Cell, Width};
 use super::rule::{Rule, Site};
 
+/// The higher bytes of a word get the table's first entry.
 #[inline(always)]
 pub fn look_up<S: Simd, W: Width<S>, C: Cell>(table: &[u8; 16], index: C::Lanes<S, W>) -> C::Lanes<S, W> {
+    if const { W::SINGLE && S::u8s::LEN == 16 } {
+        return SimdBase::splat(index.token(), C::from(table[index[0].into() as usize % 16] as i8));
+    }
     let table = W::Raw::block_splat(u8x16::load_array(index.token(), *table));
-    table.swizzle_dyn_within_blocks(index.to_bytes()).bitcast::<C::Lanes<S, W>>() & C::truncate(0xff)
+    table.swizzle_dyn_within_blocks(index.to_bytes()).bitcast()
 }
 
 /// Adds one to `count` where `a` and `b` agree.
 #[inline(always)]
 pub fn tally<S: Simd, V: SimdInt<S>>(count: V, a: V, b: V) -> V {
-    a.simd_eq(b).select(count + V::Element::from(true), count)
+    // A mask is −1 where it holds.
+    let zero = V::splat(count.token(), V::Element::from(false));
+    count - a.simd_eq(b).select(!zero, zero)
 }
 
 /// A site in the middle of its update.
@@ -55,7 +61,9 @@ impl<S: Simd, W: Width<S>, C: Cell, R: Rule, I: Iterator<Item = u32> + Clone> Si
     fn sum(&self, weights: &[u8; 16]) -> Self::Lanes {
         let mut sum = self.all(0);
         for neighbour in self.neighbours.clone() {
-            sum += self.look_up(weights, W::load(self.draw.token(), self.states, neighbour));
+            let theirs = W::load(self.draw.token(), self.states, neighbour);
+            let is_own_weight = self.rule.states() == 2 && weights[..2] == [0, 1];
+            sum += if is_own_weight { theirs } else { self.look_up(weights, theirs) };
         }
         sum
     }
@@ -91,6 +99,13 @@ impl<S: Simd, W: Width<S>, C: Cell, R: Rule, I: Iterator<Item = u32> + Clone> Si
             }
             return counts;
         }
+        if const { W::SINGLE && STATES > 2 } {
+            // For one lane the compiler would make a branch of each minimum below.
+            for (state, number) in counts.iter_mut().zip(0..) {
+                *state = self.all(number);
+            }
+            return self.count(counts);
+        }
         // Sums are cheaper than comparisons. That of min(s, k) grows with k by the number of states s ≥ k.
         let mut sums = counts;
         for neighbour in self.neighbours.clone() {
@@ -115,7 +130,8 @@ impl<S: Simd, W: Width<S>, C: Cell, R: Rule, I: Iterator<Item = u32> + Clone> Si
 
     #[inline(always)]
     fn toss(&self, coin: Self::Lanes) -> <Self::Lanes as SimdBase<S>>::Mask {
-        self.coins.toss::<S, W, _>(coin, self.rule.coins(self.degree), self.draw, self.die)
+        let (last, step) = (self.rule.coins(self.degree) as u32 - 1, R::COIN_STEP as u32);
+        self.coins.toss::<S, W, _>(coin, Choice { first: last % step, others: last / step, step }, self.draw, self.die)
     }
 
     #[inline(always)]

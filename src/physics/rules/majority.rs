@@ -23,9 +23,21 @@ const B: u8 = 7;
 const C: u8 = 8;
 const STATE: [u8; 16] = [0, 1, 2, 0, 1, 2, 0, 1, 2, 0, 0, 0, 0, 0, 0, 0];
 
-/// With these weights, the sum of four neighbours names their counts. From 15 up, the last state leads alone.
+/// With these weights, the sum of up to four neighbours names their counts. From 15 up, the last state leads alone.
 const WEIGHTS: [u8; 16] = [0, 1, 5, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0];
-const LEADERS_OF_FOUR: [u8; 16] = [2, 2, 6, 4, 4, 2, 2, 4, 4, 0, 10, 8, 12, 0, 0, 8];
+
+/// The leaders by degree and that sum.
+const LEADERS: [[u8; 16]; 5] = {
+    let (mut table, mut entry) = ([[0; 16]; 5], 0usize);
+    while entry < 5 * 16 {
+        let (degree, sum) = (entry / 16, entry % 16);
+        let (b, c) = (sum % 5, sum / 5);
+        let a = degree.saturating_sub(b + c);
+        table[degree][sum] = 2 * (a >= b && a >= c) as u8 + 4 * (b >= a && b >= c) as u8 + 8 * (c >= a && c >= b) as u8;
+        entry += 1;
+    }
+    table
+};
 
 impl<const STATES: usize> Rule for Majority<STATES> {
     const FORGETS: bool = true;
@@ -59,8 +71,8 @@ impl<const STATES: usize> Majority<STATES> {
     /// Twice the set of the most frequent states.
     #[inline(always)]
     fn leaders<S: Simd, X: Site<S>>(site: &X) -> X::Lanes {
-        if site.fixed_degree() == Some(4) {
-            return site.look_up(&LEADERS_OF_FOUR, site.sum(&WEIGHTS).min(site.all(15)));
+        if let Some(degree @ ..=4) = site.fixed_degree() {
+            return site.look_up(&LEADERS[degree], site.sum(&WEIGHTS).min(site.all(15)));
         }
         let counts = site.count_all::<STATES>();
         let (mut most, mut leaders) = (counts[0], site.all(0));
@@ -68,7 +80,7 @@ impl<const STATES: usize> Majority<STATES> {
             most = most.max(count);
         }
         for (state, count) in counts.into_iter().enumerate() {
-            leaders = count.simd_eq(most).select(leaders + site.all(2 << state), leaders);
+            leaders |= count.simd_eq(most).select(!site.all(0), site.all(0)) & site.all(2 << state);
         }
         leaders
     }

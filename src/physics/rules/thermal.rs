@@ -11,6 +11,8 @@ pub struct Ising {
 }
 
 impl Rule for Ising {
+    const COIN_STEP: usize = 2;
+
     fn states(self) -> usize {
         2
     }

@@ -76,11 +76,39 @@ fn a_chain_is_the_same_in_any_lane_of_any_vector_and_alone() {
             assert!(alone(level) == expected, "{case}, alone");
             assert!(ends(level, model, graph, &chains, 3, &[]) == expected, "{case}");
             assert!(ends(level, model, graph, &chains[5..], 3, &[]) == expected[5..], "{case}, in other lanes");
+            for few in [7, 30] {
+                assert!(ends(level, model, graph, &chains[..few], 3, &[]) == expected[..few], "{case}, {few} chains");
+            }
         }
         let (level, case) = (Level::new(), format!("{model:?} on {:?}, resumed", graph.outline()));
         let halfway = ends(level, model, graph, &chains, 1, &[]);
         assert!(ends(level, model, graph, &chains[5..], 2, &halfway[5..]) == expected[5..], "{case} in other lanes");
+        assert!(ends(level, model, graph, &chains[5..12], 2, &halfway[5..]) == expected[5..12], "{case} among few");
         assert!(ends(level, model, graph, &[7], 2, &halfway[7..]) == expected[7..8], "{case} alone");
+    }
+}
+
+#[test]
+fn some_lanes_may_change_their_controls_while_others_hold() {
+    let (graph, streams) = (Lattice::Square.graph(6), (0..64).map(|chain| SEED.child("chain", chain)).collect_vec());
+    let last = |model, chains: std::ops::Range<usize>| {
+        let (mut chain, mut states) = (chains.start, Vec::new());
+        for mut bundle in bundles(Level::new(), model, &graph, Start::Random, SEED, &streams[chains]) {
+            let lanes = bundle.measure().len();
+            for sweep in 0..6 {
+                bundle.set_controls((chain..).map(|chain| 0.3 + 0.1 * (sweep / (1 + chain % 3)) as f64));
+                bundle.sweep();
+            }
+            states.extend((0..lanes).map(|lane| bundle.freeze(lane)));
+            chain += lanes;
+        }
+        states
+    };
+    for model in [BCHS, DISCRETE, MAJORITY_3, Model::Ising] {
+        assert!(
+            last(model, 0..64) == (0..64).flat_map(|chain| last(model, chain..chain + 1)).collect_vec(),
+            "{model:?}"
+        );
     }
 }
 

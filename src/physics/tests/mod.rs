@@ -24,6 +24,10 @@ const POTTS_3: Model = Model::Potts { states: 3 };
 
 const SEED: Stream = Stream([1; 32]);
 
+fn capacity(level: Level, model: Model, graph: &Graph) -> usize {
+    kernel::Layout::widths(level, graph.outline().cell_bytes(model)).last().unwrap()
+}
+
 /// Chains on one site order, in as many bundles as it takes.
 fn bundles<'a>(
     level: Level,
@@ -33,7 +37,7 @@ fn bundles<'a>(
     order: Stream,
     chains: &[Stream],
 ) -> Vec<Bundle<'a>> {
-    let lanes = Bundle::capacity(model, graph.outline());
+    let lanes = capacity(level, model, graph);
     chains.chunks(lanes).map(|chains| Bundle::at_level(level, model, graph, start, &order, chains)).collect()
 }
 
@@ -81,7 +85,8 @@ fn agrees(
     expected: [f64; 3],
     their_errors: [f64; 3],
 ) {
-    let orders = series(model, graph, control, [orders, Bundle::capacity(model, graph.outline()) as u64, sweeps]);
+    let orders =
+        series(model, graph, control, [orders, (kernel::LINE / graph.outline().cell_bytes(model)) as u64, sweeps]);
     let orders = orders.iter().map(|chains| moments(chains.iter().flatten().map(|&m| (m, 1.0)))).collect_vec();
     let (count, sums) = (orders.len() as f64, [0, 1, 2].map(|k| orders.iter().map(|own| own[k]).sum::<f64>()));
     let without = |own: &[f64; 3]| observables(graph.sites(), [0, 1, 2].map(|k| (sums[k] - own[k]) / (count - 1.0)));

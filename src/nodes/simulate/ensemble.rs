@@ -1,0 +1,153 @@
+//! Takes the chains of several points to their end, in bundles, on as many threads as are idle.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use itertools::Itertools;
+
+use super::division::Cuts;
+use super::history::Chain;
+use super::sampling::Sampling;
+use super::shards;
+use crate::checkpoint::Halt;
+use crate::crew;
+use crate::nodes::Task;
+use crate::physics::{Graph, Model, Stream};
+
+/// Finished bundles are saved together once they hold this share of an interval's work. A running one has the rest.
+pub const PILE: f64 = 0.1;
+
+/// The most memory that the rows of a call's finished chains may take.
+pub const PILE_BYTES: usize = 64 << 20;
+
+/// Fewer seconds of work do not repay waking another thread.
+const BRIEF: f64 = 1e-4;
+
+/// A division lasts at least this long, however quickly other calls come and go.
+const SETTLED: Duration = Duration::from_millis(10);
+
+/// What the points of a call have in common.
+pub struct Ensemble<'a> {
+    pub model: Model,
+    pub graph: &'a Graph,
+    pub sampling: &'a Sampling,
+    /// The source of the site orders that chains share.
+    pub orders: Stream,
+    /// The task of each point.
+    pub tasks: &'a [&'a Task<'a>],
+}
+
+/// What a running bundle shares with the others of its call.
+pub struct Company<'a> {
+    /// Hears of so many more sweeps of a chain.
+    pub tell: &'a (dyn Fn(u64) + Sync),
+    /// Whether all should stop, to be divided anew. Only a bundle that would lose little by it may start that.
+    pub breaks_up: &'a (dyn Fn(bool) -> bool + Sync),
+    pub help: bool,
+}
+
+/// Finished chains that no checkpoint holds yet.
+#[derive(Default)]
+struct Pile<'a> {
+    chains: Vec<&'a mut Chain>,
+    work: Duration,
+    /// How many of them have had their rows moved to shards, and the memory that the others' take.
+    spilled: usize,
+    bytes: usize,
+}
+
+impl<'a> Pile<'a> {
+    fn add(&mut self, tasks: &[&Task], chains: Vec<&'a mut Chain>, work: Duration) -> Result<(), Halt> {
+        self.work += work;
+        self.bytes += chains.iter().map(|chain| chain.tail.bytes()).sum::<usize>();
+        self.chains.extend(chains);
+        if self.work >= tasks[0].saving.checkpoints.interval.mul_f64(PILE) {
+            shards::save(tasks, std::mem::take(self).chains)?;
+        } else if self.bytes > PILE_BYTES {
+            shards::spill(tasks, self.chains[self.spilled..].iter_mut().map(|chain| &mut **chain))?;
+            (self.spilled, self.bytes) = (self.chains.len(), 0);
+        }
+        Ok(())
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Ensemble<'_> {
+    /// Takes the chains of each point from wherever they are to their end.
+    pub fn run(&self, points: &mut [Vec<Chain>]) -> Result<(), Halt> {
+        let sweeps = self.sampling.sweeps();
+        let total = points.iter().map(Vec::len).sum::<usize>() as f64 * sweeps as f64;
+        let done = AtomicU64::new(points.iter().flatten().map(|chain| chain.sweeps).sum());
+        let tell = |more| self.tasks[0].progress((done.fetch_add(more, Ordering::Relaxed) + more) as f64 / total);
+
+        let mut open = points.iter_mut().flatten().filter(|chain| chain.sweeps < sweeps).collect_vec();
+        let (pile, mut ran) = (Mutex::new(Pile::default()), Ok(()));
+        while ran.is_ok() && !open.is_empty() {
+            ran = self.run_divided(&mut open, &pile, &tell);
+        }
+        if ran.is_err() {
+            shards::save(self.tasks, std::mem::take(&mut lock(&pile).chains))?;
+            let paused = open.into_iter().filter(|chain| chain.unsaved_since.is_some());
+            paused
+                .into_group_map_by(|chain| chain.sweeps)
+                .into_values()
+                .try_for_each(|alike| shards::save(self.tasks, alike))?;
+        }
+        ran
+    }
+
+    /// Runs the open chains in the division that suits the idle threads, until they are all on the pile or it suits them no
+    /// longer.
+    fn run_divided<'a>(
+        &self,
+        open: &mut Vec<&'a mut Chain>,
+        pile: &Mutex<Pile<'a>>,
+        tell: &(dyn Fn(u64) + Sync),
+    ) -> Result<(), Halt> {
+        let (first, outline, start) = (self.tasks[0], self.graph.outline(), Instant::now());
+        open.sort_by_key(|chain| (chain.block(), chain.sweeps));
+        let blocks = open.chunk_by(|a, b| a.block() == b.block()).map(<[_]>::len).collect_vec();
+        let cuts = Cuts::new(self.model, outline, self.sampling.widths(self.model, outline), &blocks);
+        let sweeps: u64 = open.iter().map(|chain| self.sampling.sweeps() - chain.sweeps).fold(0, u64::saturating_add);
+        let is_brief = sweeps as f64 * outline.sweep_seconds(self.model, 1) < BRIEF;
+        let threads = if is_brief { 1 } else { rayon::current_num_threads() };
+        let best = || cuts.best(first.calls.load(Ordering::Relaxed), threads);
+        let (division, is_over) = (best(), AtomicBool::new(false));
+        let breaks_up = |may_start: bool| {
+            if may_start && best() != division && start.elapsed() > SETTLED {
+                is_over.store(true, Ordering::Relaxed);
+            }
+            is_over.load(Ordering::Relaxed)
+        };
+
+        let waiting = Mutex::new(division.bundles(std::mem::take(open)));
+        let (paused, ran) = (Mutex::new(open), Mutex::new(Ok(())));
+        let run = |mut chains: Vec<&'a mut Chain>| {
+            let company = Company { tell, breaks_up: &breaks_up, help: division.help };
+            match first.check_interrupt().and_then(|()| self.bundle(&mut chains, company)) {
+                Ok(Some(unsaved)) => lock(pile).add(self.tasks, chains, unsaved),
+                unfinished => {
+                    lock(&paused).extend(chains);
+                    unfinished.map(drop)
+                }
+            }
+        };
+        let next = || Some(lock(&waiting)).filter(|waiting| !waiting.is_empty() && !breaks_up(true))?.pop();
+        crew::share(0..division.threads, |_| {
+            if let Err(halt) = std::iter::from_fn(next).try_for_each(run) {
+                is_over.store(true, Ordering::Relaxed);
+                // A failure to save must not hide behind the interruption that caused it.
+                let mut ran = lock(&ran);
+                if !matches!(*ran, Err(Halt::Unsaved(_))) {
+                    *ran = Err(halt);
+                }
+            }
+        });
+        lock(&paused).extend(lock(&waiting).drain(..).flatten());
+        ran.into_inner().unwrap_or_else(PoisonError::into_inner)
+    }
+}
