@@ -49,23 +49,26 @@ struct Work {
     every: usize,
     jobs: usize,
     updates: f64,
+    /// Whether the best of several runs counts. The cases without a peer are too many for that.
+    is_repeated: bool,
 }
 
 impl Work {
     /// Long enough that the start of the process hardly counts.
     fn square(side: usize, chains: usize) -> Self {
-        Self { sites: side * side, chains, every: 10, jobs: 1, updates: 6e7 * chains.min(16) as f64 }
+        Self { sites: side * side, chains, every: 10, jobs: 1, updates: 6e7 * chains.min(16) as f64, is_repeated: true }
     }
 
     /// Updates per nanosecond of wall time, from the start of the process to its end, with an empty cache.
     fn speed(self, settings: &str) -> Result<f64> {
-        let Self { sites, chains, every, jobs, updates } = self;
+        let Self { sites, chains, every, jobs, updates, is_repeated } = self;
         let (study, sample) = (Study::new()?, (every * sites * chains) as f64);
         let samples = (updates / sample).ceil();
         study.nodes(&format!(
             "runs: {{simulate: {settings}, chains: {chains}, burn_in: 0, every: {every}, samples: {samples}}}"
         ))?;
-        Ok(samples * sample / study.best_anew(|| study.call(&format!("run --jobs {jobs}")))? / 1e9)
+        let run = || study.call(&format!("run --jobs {jobs}"));
+        Ok(samples * sample / if is_repeated { study.best_anew(run)? } else { run()? } / 1e9)
     }
 }
 
@@ -86,7 +89,7 @@ pub fn measure(cases: &Cases) -> Result<()> {
     let mut sheet = Sheet::new(["Updates/ns", "BChS", "Majority vote", "Ising"]);
     let [bchs, majority] = [BCHS, MAJORITY].map(|(model, q)| format!("{model}, q: {q}"));
     for (name, setup, sites, chains, every) in SETUPS.into_iter().filter(|setup| cases.has(setup.0)) {
-        let work = Work { sites, chains, every, jobs: 1, updates: 1.5e7 * chains.min(16) as f64 };
+        let work = Work { sites, chains, every, jobs: 1, updates: 2.5e7 * chains.min(16) as f64, is_repeated: false };
         let speeds =
             [&bchs, &majority, "ising, T: 3"].map(|model| work.speed(&format!("{model}, {setup}")).map(number));
         sheet.row(name, speeds.into_iter().collect::<Result<Vec<_>>>()?);
@@ -94,7 +97,10 @@ pub fn measure(cases: &Cases) -> Result<()> {
 
     let mut sheet = Sheet::new(["Model on the square lattice", "Updates/ns"]);
     for (name, model) in VARIANTS.into_iter().filter(|variant| cases.has(variant.0)) {
-        sheet.row(name, [number(Work { updates: 3e8, ..Work::square(28, 64) }.speed(&format!("{model}, L: 28"))?)]);
+        sheet.row(
+            name,
+            [number(Work { is_repeated: false, ..Work::square(28, 64) }.speed(&format!("{model}, L: 28"))?)],
+        );
     }
     for (name, jobs) in [("BChS, L = 40, one thread", 1), ("BChS, L = 40, two threads", 2)] {
         if cases.has(name) {

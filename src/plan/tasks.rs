@@ -50,12 +50,13 @@ impl Planner {
         }
         let (mut tasks, mut axes) = (Vec::new(), Vec::new());
         let mut sound = !points.is_empty();
+        let own_axes = points.iter().flat_map(|point| point.coordinates.keys()).unique().collect_vec();
         for ((_, gathered, _), alike) in demands {
             let inputs = upstream(plan, alike[0], known_as, mistakes)?;
             axes.extend(
                 inputs.iter().flat_map(|input| &input.node.axes).filter(|axis| !gathered.contains(axis)).cloned(),
             );
-            let demand = Demand { plan, node, all: &points, alike, inputs, gathered };
+            let demand = Demand { plan, node, all: &points, own_axes: &own_axes, alike, inputs, gathered };
             sound &= demand.tasks(self, &mut tasks, mistakes).is_some();
         }
         if sound && tasks.is_empty() {
@@ -172,6 +173,8 @@ struct Demand<'a> {
     plan: &'a Plan,
     node: &'a experiment::Node,
     all: &'a [Point<'a>],
+    /// The axes that any of all the points has.
+    own_axes: &'a [&'a String],
     alike: Vec<&'a Point<'a>>,
     inputs: Vec<Upstream<'a>>,
     gathered: Vec<String>,
@@ -206,7 +209,8 @@ impl Demand<'_> {
         }
         gather::within_limit(plan.task_count() + tasks.len() + pairing.len(), span, mistakes)?;
 
-        let axes: HashSet<&str> = self.places().flat_map(|place| place.keys()).map(String::as_str).collect();
+        let axes = self.input_places().flat_map(Coordinates::keys).chain(self.own_axes.iter().copied());
+        let axes: HashSet<&str> = axes.map(String::as_str).collect();
         for (point, group) in pairing.pairs() {
             let (point, Group { coordinates, sources }) = (points[point], &groups[group]);
             let point = &planner.seeds.inherit(point, coordinates);
@@ -232,9 +236,11 @@ impl Demand<'_> {
 
     /// The node's own points, and those of its inputs.
     fn places(&self) -> impl Iterator<Item = &Coordinates> {
-        let inputs =
-            self.inputs.iter().flat_map(|input| input.node.tasks.clone()).map(|id| &self.plan.task(id).coordinates);
-        self.all.iter().map(|point| &point.coordinates).chain(inputs)
+        self.all.iter().map(|point| &point.coordinates).chain(self.input_places())
+    }
+
+    fn input_places(&self) -> impl Iterator<Item = &Coordinates> {
+        self.inputs.iter().flat_map(|input| input.node.tasks.clone()).map(|id| &self.plan.task(id).coordinates)
     }
 
     /// `over` must name axes, and `where` values that they have.

@@ -41,8 +41,7 @@ pub(super) fn grid(table: &Table, limit: usize) -> Result<Grid> {
 
 /// `shown` holds the two ends of a table of `all` rows, or all of it.
 fn grid_of_ends(shown: &Table, all: usize) -> Result<Grid> {
-    let is_number =
-        |name: &str| shown.columns().any(|(other, column)| other == name && column.data_type().is_numeric());
+    let is_number = |name: &str| shown.stored(name).is_some_and(|column| column.data_type().is_numeric());
     let is_error = |name: &str| is_number(name) && name.strip_suffix("_err").is_some_and(is_number);
     let columns = shown.columns().filter(|(name, _)| !is_error(name));
 

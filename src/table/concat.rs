@@ -1,9 +1,13 @@
 //! Stacking tables.
 
+use std::sync::Arc;
+
 use anyhow::{Result, bail};
 use arrow_array::{Array, ArrayRef, new_null_array};
 use arrow_schema::DataType;
+use indexmap::IndexSet;
 use itertools::Itertools;
+use rustc_hash::FxBuildHasher;
 
 use super::{Coordinates, Table, is_wide, repeat_each};
 
@@ -11,14 +15,19 @@ impl Table {
     /// Stacks tables. A constant on which they differ becomes a column, and what a table lacks is null.
     pub fn concat(tables: &[Self]) -> Result<Self> {
         let [first, rest @ ..] = tables else { return Ok(Self::default()) };
-        let mut constants: Coordinates = first.constants.clone();
+        if rest.is_empty() {
+            return Ok(first.clone());
+        }
+        let mut constants = Coordinates::clone(&first.constants);
         constants.retain(|name, value| rest.iter().all(|table| table.constants.get(name) == Some(value)));
 
         let varying =
             tables.iter().flat_map(|table| table.constants.keys()).filter(|&name| !constants.contains_key(name));
-        let stored = tables.iter().flat_map(|table| table.columns.iter().map(|(name, _)| name));
-        let columns = varying.chain(stored).unique().map(|name| Ok((name.clone(), stack(tables, name)?)));
-        Ok(Self { columns: columns.collect::<Result<_>>()?, rows: tables.iter().map(Self::rows).sum(), constants })
+        let stored = tables.iter().flat_map(|table| table.names.iter());
+        let names: IndexSet<&String, FxBuildHasher> = varying.chain(stored).collect();
+        let columns = names.iter().map(|name| stack(tables, name)).try_collect()?;
+        let names = Arc::new(names.into_iter().cloned().collect());
+        Ok(Self { names, columns, constants: Arc::new(constants), rows: tables.iter().map(Self::rows).sum() })
     }
 }
 
@@ -28,7 +37,7 @@ fn stack(tables: &[Table], name: &str) -> Result<ArrayRef> {
     }
     let pieces: Vec<_> =
         tables.iter().map(|table| table.has(name).then(|| table.column(name)).transpose()).try_collect()?;
-    let types = pieces.iter().flatten().map(|piece| piece.data_type()).unique().collect_vec();
+    let types = pieces.iter().flatten().map(|piece| piece.data_type()).dedup().unique().collect_vec();
     let common = match types[..] {
         [only] => only.clone(),
         _ if types.iter().any(|kind| is_wide(kind)) => bail!(
@@ -40,6 +49,7 @@ fn stack(tables: &[Table], name: &str) -> Result<ArrayRef> {
     };
     let pieces: Vec<ArrayRef> = std::iter::zip(&pieces, tables)
         .map(|(piece, table)| match piece {
+            Some(piece) if *piece.data_type() == common => Ok(piece.clone()),
             Some(piece) => arrow_cast::cast(piece, &common),
             None => Ok(new_null_array(&common, table.rows)),
         })

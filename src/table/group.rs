@@ -1,15 +1,16 @@
 //! Grouping rows by the values of columns.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use anyhow::{Result, anyhow};
 use arrow_array::{ArrayRef, UInt64Array};
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
 
 use super::{Scalar, Table};
 
-/// The rows that have each combination of values, in the order of the values.
-pub(super) type Groups = BTreeMap<Vec<Option<Scalar>>, Vec<usize>>;
+/// The rows that have each combination of values, in the order of their first rows.
+pub(super) type Groups = IndexMap<Vec<Option<Scalar>>, Vec<usize>, FxBuildHasher>;
 
 /// Ranges of rows, and for each of some columns its cell in each range.
 pub(crate) type Runs = (Vec<Range<usize>>, Vec<Vec<Option<Scalar>>>);
@@ -23,22 +24,27 @@ impl Table {
             });
             Ok((values.collect::<Result<_>>()?, self.take(&rows)?))
         };
-        self.groups(names)?.into_iter().map(group).collect()
+        self.groups(names)?.sorted_unstable_by(|a, _, b, _| a.cmp(b)).map(group).collect()
     }
 
     /// For each row, the place of its values of the named columns among all that the rows have.
     pub fn group_numbers<S: AsRef<str>>(&self, names: &[S]) -> Result<Vec<usize>> {
         let mut numbers = vec![0; self.rows];
-        for (number, rows) in self.groups(names)?.into_values().enumerate() {
+        for (number, (_, rows)) in self.groups(names)?.sorted_unstable_by(|a, _, b, _| a.cmp(b)).enumerate() {
             rows.into_iter().for_each(|row| numbers[row] = number);
         }
         Ok(numbers)
     }
 
     pub(super) fn groups<S: AsRef<str>>(&self, names: &[S]) -> Result<Groups> {
-        let ((runs, cells), mut groups) = (self.runs(names)?, Groups::new());
+        let ((runs, cells), mut groups, mut values) = (self.runs(names)?, Groups::default(), Vec::new());
         for (index, run) in runs.into_iter().enumerate() {
-            groups.entry(cells.iter().map(|column| column[index].clone()).collect()).or_default().extend(run);
+            values.clear();
+            values.extend(cells.iter().map(|column| column[index].clone()));
+            match groups.get_mut(&values) {
+                Some(rows) => rows.extend(run),
+                None => _ = groups.insert(values.clone(), run.collect()),
+            }
         }
         Ok(groups)
     }

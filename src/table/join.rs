@@ -1,9 +1,42 @@
 //! Setting two tables side by side.
 
-use anyhow::{Result, bail, ensure};
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use indexmap::IndexMap;
 use itertools::Itertools;
+use rustc_hash::FxBuildHasher;
 
 use super::{Scalar, Selection, Table};
+
+/// A table's values of some columns, row after row.
+struct Keys {
+    cells: Vec<Option<Scalar>>,
+    rows: usize,
+    width: usize,
+}
+
+impl Keys {
+    fn of(table: &Table, names: &[String]) -> Result<Self> {
+        let (rows, width) = (table.rows, names.len());
+        let mut cells = vec![None; rows * width];
+        for (position, name) in names.iter().enumerate() {
+            cells.chunks_mut(width).zip(table.scalars(name)?).for_each(|(row, cell)| row[position] = cell);
+        }
+        Ok(Self { cells, rows, width })
+    }
+
+    fn rows(&self) -> impl Iterator<Item = &[Option<Scalar>]> {
+        (0..self.rows).map(|row| &self.cells[row * self.width..][..self.width])
+    }
+}
+
+/// The rows of one table that have the same keys.
+#[derive(Clone, Copy, Default)]
+struct Side {
+    count: usize,
+    last: usize,
+}
 
 impl Table {
     /// Pairs the rows that agree on the columns `on`, among those that the selection may keep. A row with no partner is
@@ -15,12 +48,22 @@ impl Table {
         };
         let kept = |table: &Self| table.select(&selection.within(|name| table.has(name)));
         let (this, that) = (kept(self)?, kept(other)?);
-        let (ours, theirs) = (this.groups(on)?, that.groups(on)?);
-        for (one, another, whole) in [(&ours, &theirs, other), (&theirs, &ours, self)] {
-            let mut alone = one.keys().filter(|&at| !another.contains_key(at)).peekable();
+        let keys = [Keys::of(&this, on)?, Keys::of(&that, on)?];
+        let mut meetings = IndexMap::<_, [Side; 2], FxBuildHasher>::default();
+        let numbers = [0, 1].map(|side| {
+            let meet = |(row, values)| {
+                let entry = meetings.entry(values);
+                let (number, own) = (entry.index(), &mut entry.or_default()[side]);
+                *own = Side { count: own.count + 1, last: row };
+                number
+            };
+            keys[side].rows().enumerate().map(meet).collect_vec()
+        });
+        for (side, whole) in [(1, other), (0, self)] {
+            let mut alone = meetings.iter().filter(|(_, sides)| sides[side].count == 0).map(|(&at, _)| at).peekable();
             // A row whose partner was left out goes with it.
             let before = if alone.peek().is_some() { whole.groups(on)? } else { continue };
-            if let Some(values) = alone.find(|&at| !before.contains_key(at)) {
+            if let Some(values) = alone.filter(|&at| !before.contains_key(at)).min() {
                 bail!(
                     "the rows with {} have no partner in the other input; choose rows with `where`, or if that input \
                      has these as axes, gather them with `over`",
@@ -28,18 +71,22 @@ impl Table {
                 );
             }
         }
-        let mut pairs = Vec::with_capacity(this.rows.max(that.rows));
-        for (values, left) in &ours {
-            let Some(right) = theirs.get(values) else { continue };
-            ensure!(
-                left.len() == 1 || right.len() == 1,
+        if let Some((values, [left, right])) = meetings.iter().find(|(_, sides)| sides.iter().all(|one| one.count > 1))
+        {
+            bail!(
                 "{} rows of one input meet {} of the other{}; name the columns that pair them with `on`",
-                left.len(),
-                right.len(),
+                left.count,
+                right.count,
                 if on.is_empty() { String::new() } else { format!(" at {}", place(values)) }
             );
-            pairs.extend(left.iter().copied().cartesian_product(right.iter().copied()));
         }
+        // The rows that meet just one row of the other side.
+        let met = |side: usize| {
+            let others = numbers[side].iter().map(|&number| meetings[number]).enumerate();
+            others.filter(move |(_, sides)| sides[1 - side].count == 1)
+        };
+        let mut pairs = met(0).map(|(row, [_, right])| (row, right.last)).collect_vec();
+        pairs.extend(met(1).filter(|(_, [_, right])| right.count > 1).map(|(row, [left, _])| (left.last, row)));
         pairs.sort_unstable();
         let (left, right): (Vec<_>, Vec<_>) = pairs.into_iter().unzip();
 
@@ -47,32 +94,58 @@ impl Table {
         for (name, column) in right.columns().filter(|(name, _)| self.stored(name).is_none()) {
             joined = joined.with_column(name, column.clone())?;
         }
-        let constants = right.constants.into_iter().filter(|(name, _)| !self.has(name));
+        let constants = Arc::unwrap_or_clone(right.constants).into_iter().filter(|(name, _)| !self.has(name));
         Ok(joined.with_constants(constants))
     }
 
     /// Drops the constants on which any of the tables differ, and gives their names.
     pub fn reconcile(tables: &mut [Self], is_exempt: impl Fn(&str) -> bool) -> Vec<String> {
-        let values = tables.iter().flat_map(|table| &table.constants).unique();
+        let values = tables.iter().flat_map(Self::constants).unique();
         let differing =
             values.map(|(name, _)| name).duplicates().filter(|name| !is_exempt(name)).cloned().collect_vec();
-        tables.iter_mut().for_each(|table| table.constants.retain(|name, _| !differing.contains(name)));
+        for table in tables {
+            differing.iter().for_each(|name| _ = table.remove_constant(name));
+        }
         differing
     }
 
     /// Gives a column or a constant another name. A name that the table lacks is passed over.
     pub fn rename(mut self, old: &str, new: &str) -> Self {
-        if let Some((name, _)) = self.columns.iter_mut().find(|(name, _)| name == old) {
-            new.clone_into(name);
+        if let Some(position) = self.names.get_index_of(old) {
+            // A column that has the new name already keeps it.
+            Arc::make_mut(&mut self.names).replace_index(position, new.to_owned()).ok();
         }
-        let value = self.constants.remove(old);
+        let value = self.remove_constant(old);
         self.with_constants(value.map(|value| (new, value)))
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use itertools::Itertools;
+    use proptest::prelude::*;
+
     use crate::table::table_of;
+
+    proptest! {
+        #![proptest_config(crate::seeded_cases(300))]
+
+        #[test]
+        fn pairs_are_those_that_trying_all_would_find(sides in prop::array::uniform2(prop::collection::vec(0u8..2, 0..5))) {
+            let [a, b] = [(&sides[0], "i"), (&sides[1], "j")].map(|(keys, name)| {
+                let [keys, rows] = [keys.clone(), (0..keys.len() as u8).collect()].map(|all| all.into_iter().map_into().collect_vec());
+                table_of(&[("key", &keys), (name, &rows)])
+            });
+            let counts = |key| sides.each_ref().map(|keys| keys.iter().filter(|&&other| other == key).count());
+            let is_sound = (0..2).map(counts).all(|[a, b]| a.min(b) == 1 || a + b == 0);
+            let all = (0..a.rows()).cartesian_product(0..b.rows()).filter(|&(i, j)| sides[0][i] == sides[1][j]);
+            let found = a.join(&b, &["key".to_owned()], &Default::default()).ok().map(|joined| {
+                let [i, j] = ["i", "j"].map(|name| joined.numbers(name).unwrap());
+                i.iter().zip(&j).map(|(&i, &j)| (i as usize, j as usize)).collect_vec()
+            });
+            prop_assert_eq!(found, is_sound.then(|| all.collect_vec()));
+        }
+    }
 
     #[test]
     fn rows_pair_by_value_and_none_is_dropped() {

@@ -18,6 +18,8 @@ use arrow_array::types::Float64Type;
 use arrow_array::{Array, ArrayRef, Float64Array, RecordBatch, RecordBatchOptions, UInt64Array};
 use arrow_buffer::ScalarBuffer;
 use arrow_schema::{DataType, Field, Schema};
+use indexmap::IndexSet;
+use rustc_hash::FxBuildHasher;
 
 pub use derive::Derived;
 pub use expression::Expression;
@@ -47,11 +49,20 @@ pub fn is_wide(data_type: &DataType) -> bool {
 }
 
 /// Columns of equal length, and constants that read like columns but take no room. Cloning is cheap.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default)]
 pub struct Table {
-    columns: Vec<(String, ArrayRef)>,
-    constants: Coordinates,
+    /// Shared, like the constants, since a table may be split into as many groups as it has rows.
+    names: Arc<IndexSet<String, FxBuildHasher>>,
+    columns: Vec<ArrayRef>,
+    constants: Arc<Coordinates>,
     rows: usize,
+}
+
+/// The order of the columns counts, which a set's own comparison ignores.
+impl PartialEq for Table {
+    fn eq(&self, other: &Self) -> bool {
+        self.rows == other.rows && self.constants == other.constants && self.columns().eq(other.columns())
+    }
 }
 
 impl Table {
@@ -93,12 +104,16 @@ impl Table {
     pub fn with_column(mut self, name: impl Into<String>, column: ArrayRef) -> Result<Self> {
         let name = name.into();
         ensure!(column.len() == self.rows, "column `{name}` has {} rows, and the table {}", column.len(), self.rows);
-        self.constants.remove(&name);
-        match self.columns.iter_mut().find(|(other, _)| *other == name) {
-            Some((_, old)) => *old = column,
-            None => self.columns.push((name, column)),
+        self.remove_constant(&name);
+        match Arc::make_mut(&mut self.names).insert_full(name) {
+            (position, false) => self.columns[position] = column,
+            (_, true) => self.columns.push(column),
         }
         Ok(self)
+    }
+
+    fn remove_constant(&mut self, name: &str) -> Option<Scalar> {
+        self.constants.contains_key(name).then(|| Arc::make_mut(&mut self.constants).remove(name))?
     }
 
     /// Adds constants, in place of any of the same name. A column keeps its name.
@@ -106,7 +121,7 @@ impl Table {
         for (name, value) in constants {
             let name = name.into();
             if self.stored(&name).is_none() {
-                self.constants.insert(name, value);
+                Arc::make_mut(&mut self.constants).insert(name, value);
             }
         }
         self
@@ -114,7 +129,7 @@ impl Table {
 
     /// Keeps the named columns, in that order, and the constants. A named constant becomes a column.
     pub fn project<S: AsRef<str>>(&self, names: impl IntoIterator<Item = S>) -> Result<Self> {
-        let empty = Self { columns: Vec::new(), constants: self.constants.clone(), rows: self.rows };
+        let empty = Self { constants: self.constants.clone(), ..Self::blank(self.rows) };
         names.into_iter().try_fold(empty, |table, name| table.with_column(name.as_ref(), self.column(name.as_ref())?))
     }
 
@@ -125,17 +140,18 @@ impl Table {
             return Ok(self.slice(first..first + rows.len()));
         }
         let positions = UInt64Array::from_iter_values(rows.iter().map(|&row| row as u64));
-        let take = |(name, column): &(String, ArrayRef)| {
-            Ok((name.clone(), arrow_select::take::take(column, &positions, None)?))
-        };
-        let columns = self.columns.iter().map(take).collect::<Result<_>>()?;
-        Ok(Self { columns, constants: self.constants.clone(), rows: rows.len() })
+        let columns = self.columns.iter().map(|column| arrow_select::take::take(column, &positions, None));
+        Ok(self.with_rows(rows.len(), columns.collect::<Result<_, _>>()?))
     }
 
     /// Consecutive rows, which are not copied.
     pub(crate) fn slice(&self, rows: std::ops::Range<usize>) -> Self {
-        let columns = self.columns.iter().map(|(name, column)| (name.clone(), column.slice(rows.start, rows.len())));
-        Self { columns: columns.collect(), constants: self.constants.clone(), rows: rows.len() }
+        self.with_rows(rows.len(), self.columns.iter().map(|column| column.slice(rows.start, rows.len())).collect())
+    }
+
+    /// The same names and constants over other rows.
+    fn with_rows(&self, rows: usize, columns: Vec<ArrayRef>) -> Self {
+        Self { names: self.names.clone(), columns, constants: self.constants.clone(), rows }
     }
 
     /// The number of rows.
@@ -145,7 +161,7 @@ impl Table {
 
     /// The columns in order, without the constants.
     pub fn columns(&self) -> impl Iterator<Item = (&str, &ArrayRef)> + Clone {
-        self.columns.iter().map(|(name, column)| (name.as_str(), column))
+        self.names.iter().map(String::as_str).zip(&self.columns)
     }
 
     /// The values that all rows share.
@@ -223,8 +239,9 @@ impl Table {
         cells.ok_or_else(|| anyhow!("some rows have no `{name}`; leave them out with `where`"))
     }
 
-    fn stored(&self, name: &str) -> Option<&ArrayRef> {
-        self.columns.iter().find(|(other, _)| other == name).map(|(_, column)| column)
+    /// A column that is no constant.
+    pub(crate) fn stored(&self, name: &str) -> Option<&ArrayRef> {
+        self.columns.get(self.names.get_index_of(name)?)
     }
 }
 
@@ -238,4 +255,20 @@ fn repeat_each(runs: &[(Option<&Scalar>, usize)]) -> Result<ArrayRef> {
 #[cfg(test)]
 pub(crate) fn table_of(columns: &[(&str, &[f64])]) -> Table {
     Table::new(columns.iter().map(|(name, values)| (*name, number_column(values.iter().copied())))).unwrap()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::table_of;
+
+    #[test]
+    fn a_change_to_a_copy_leaves_the_table_alone() {
+        let make = || table_of(&[("a", &[1.0, 2.0]), ("b", &[3.0, 4.0])]).with_constants([("L", 8.0.into())]);
+        let table = make();
+        let copy = table.take(&[1, 0]).unwrap().rename("a", "c").with_column("L", table.column("b").unwrap()).unwrap();
+        assert_eq!(copy.names().collect::<Vec<_>>(), ["c", "b", "L"]);
+        assert_eq!(&*copy.numbers("c").unwrap(), [2.0, 1.0]);
+        assert_eq!(table, make());
+        assert_ne!(table, table.project(["b", "a"]).unwrap());
+    }
 }

@@ -102,7 +102,8 @@ impl Eq for Scalar {}
 impl Hash for Scalar {
     fn hash<H: Hasher>(&self, state: &mut H) {
         match self {
-            Self::Number(number) => (number + 0.0).to_bits().hash(state),
+            // Round numbers differ only in their high bits, which a quick hasher does not spread.
+            Self::Number(number) => (number + 0.0).to_bits().swap_bytes().hash(state),
             Self::Text(text) => text.hash(state),
         }
     }

@@ -75,20 +75,22 @@ impl Table {
     /// Writes the next rows of a JSON array. Only a lone part may be empty.
     pub fn write_json_part(&self, is_first: bool, is_last: bool, mut out: impl Write) -> io::Result<()> {
         let names = self.columns().map(|(name, _)| serde_json::to_string(name)).collect::<Result<Vec<_>, _>>()?;
-        let columns = Cells::of(self)?;
+        let (columns, mut line) = (Cells::of(self)?, String::new());
         out.write_all(if is_first { b"[" } else { b"" })?;
         for row in 0..self.rows {
-            out.write_all(if is_first && row == 0 { b"\n{" } else { b",\n{" })?;
+            line.clear();
+            line += if is_first && row == 0 { "\n{" } else { ",\n{" };
             for (position, (name, cells)) in names.iter().zip(&columns).enumerate() {
-                write!(out, "{}{name}:", if position == 0 { "" } else { "," })?;
+                line.extend([if position == 0 { "" } else { "," }, name, ":"]);
                 let (kind, cell) = (cells.column.data_type(), cells.formatter.value(row));
                 if kind.is_numeric() || is_wide(kind) || cells.column.is_null(row) {
-                    write!(out, "{cell}")?;
+                    cell.write(&mut line).map_err(io::Error::other)?;
                 } else {
-                    serde_json::to_writer(&mut out, &cell.to_string())?;
+                    line += &serde_json::to_string(&cell.to_string())?;
                 }
             }
-            out.write_all(b"}")?;
+            line += "}";
+            out.write_all(line.as_bytes())?;
         }
         out.write_all(if is_last { b"\n]\n" } else { b"" })?;
         out.flush()

@@ -14,6 +14,6 @@ def best(timer: timeit.Timer) -> float:
 
 if __name__ == "__main__":
     timer = timeit.Timer(sys.argv[2], f"import {sys.argv[1]}")
-    # The first call may import more, and fills caches.
-    timer.timeit(1)
-    print(best(timer))
+    # The first call may import more, and fills caches. That matters only to a quick statement.
+    first = timer.timeit(1)
+    print(first if first > 2 else best(timer))

@@ -51,12 +51,18 @@ impl Linear {
         normal.iter_mut().step_by(terms + 1).filter(|diagonal| **diagonal == 0.0).for_each(|diagonal| *diagonal = 1.0);
         let normal = DMatrix::from_vec(terms, terms, normal).cholesky()?;
         let mut fit = Self { coefficients: vec![0.0; terms], residuals: Vec::new(), normal };
-        fit.coefficients = fit.refit(rows, points);
-        fit.residuals = rows.iter().zip(points).map(|(row, p)| (p.y - row.dot(&fit.coefficients)) / p.error).collect();
+        fit.move_to(rows, points);
         Some(fit)
     }
 
-    /// The coefficients for the same rows and errors, and other values of y.
+    /// Fits other values of y, with the same rows and errors.
+    pub fn move_to(&mut self, rows: &[Row], points: &[Point]) {
+        self.coefficients = self.refit(rows, points);
+        self.residuals.clear();
+        self.residuals.extend(rows.iter().zip(points).map(|(row, p)| (p.y - row.dot(&self.coefficients)) / p.error));
+    }
+
+    /// Just the coefficients of such a fit.
     pub fn refit(&self, rows: &[Row], points: &[Point]) -> Vec<f64> {
         let mut right = DVector::zeros(self.coefficients.len());
         for (row, point) in rows.iter().zip(points) {

@@ -1,5 +1,8 @@
 //! Trends with size: power laws and limits.
 
+use std::cell::RefCell;
+use std::collections::VecDeque;
+
 use super::curve::{Curve, Point};
 use super::least_squares::{Linear, Row, minimise};
 use super::resample::{Noise, REPLICATES, Resampled};
@@ -8,6 +11,8 @@ use crate::stats::{Estimate, mean};
 
 /// A fitted power outside this range means that the data do not settle on one.
 const POWERS: std::ops::Range<f64> = 0.02..10.0;
+/// The searches of all replicates begin with the same two powers, and go on to a few of their own.
+const REMEMBERED: usize = 6;
 
 /// y = amplitude · x^exponent.
 #[derive(Clone, Debug)]
@@ -28,10 +33,14 @@ pub fn power_law(curve: &Curve, seed: u64) -> Result<PowerLaw, NoAnswer> {
     let logs = curve.points.iter().map(|p| Point { x: libm::log(p.x), y: libm::log(p.y), error: p.error / p.y });
     let points = weighted(&Curve { points: logs.collect(), measured: curve.measured }, 2)?;
     let undetermined = NoAnswer::Undetermined("the exponent");
-    let fit = |points: &[Point]| Line::fit(points, |x| x).map(|line| ([line.slope, libm::exp(line.intercept)], line));
-    let (best, line) = fit(&points).ok_or(undetermined)?;
+    let mut line = Line::fit(&points, |x| x).ok_or(undetermined)?;
+    let law = |line: &Line| [line.slope(), libm::exp(line.intercept())];
+    let best = law(&line);
     let quality = line.quality(2, curve.measured);
-    let refit = |noise: &mut Noise| Some(fit(&noise.shake(&points, quality.noise_scale(), false))?.0);
+    let refit = |noise: &mut Noise| {
+        line.refit(&noise.shake(&points, quality.noise_scale(), false));
+        Some(law(&line))
+    };
     let [exponent, amplitude] = Noise::new(seed).resample(best, REPLICATES, refit).ok_or(undetermined)?;
     Ok(PowerLaw { exponent, amplitude, quality })
 }
@@ -55,14 +64,16 @@ pub fn extrapolate(curve: &Curve, power: Option<Estimate>, seed: u64) -> Result<
     let parameters = if power.is_some() { 2 } else { 3 };
     let points = weighted(curve, parameters)?;
     let undetermined = NoAnswer::Undetermined("the power");
-    let line = |points: &[Point], power: f64| Line::fit(points, |x| libm::pow(x, -power));
+    let lines = RefCell::new(Lines::default());
     let fit = |points: &[Point], given: Option<f64>, start: f64| {
-        let search = || minimise(&[start], |power| Some(line(points, power[0])?.linear.residuals)).map(|best| best[0]);
+        let residuals = |power: &[f64]| Some(lines.borrow_mut().fit(points, power[0])?.linear.residuals.clone());
+        let search = || minimise(&[start], residuals).map(|best| best[0]);
         let power = given.or_else(|| search().filter(|power| POWERS.contains(power)))?;
-        line(points, power).map(|line| ([line.intercept, line.slope, power], line))
+        let mut lines = lines.borrow_mut();
+        let line = lines.fit(points, power)?;
+        Some(([line.intercept(), line.slope(), power], line.quality(parameters, curve.measured)))
     };
-    let (best, line) = fit(&points, power.map(|power| power.value), 1.0).ok_or(undetermined)?;
-    let quality = line.quality(parameters, curve.measured);
+    let (best, quality) = fit(&points, power.map(|power| power.value), 1.0).ok_or(undetermined)?;
     let refit = |noise: &mut Noise| {
         let given = power.map(|power| noise.redraw(power));
         // With no scatter to take errors from, the replicates are NaN and so are the errors.
@@ -87,10 +98,26 @@ fn weighted(curve: &Curve, parameters: usize) -> Result<Vec<Point>, NoAnswer> {
     if curve.points.len() < parameters { Err(NoAnswer::TooFewPoints(parameters)) } else { Ok(curve.weighted().points) }
 }
 
+/// Lines in the powers of x that were tried last, the newest first. Raising x to a power is most of a fit's work.
+#[derive(Default)]
+struct Lines(VecDeque<(f64, Line)>);
+
+impl Lines {
+    /// The points may differ only in y from call to call.
+    fn fit(&mut self, points: &[Point], power: f64) -> Option<&Line> {
+        let mut known = self.0.iter().position(|line| line.0 == power).and_then(|position| self.0.remove(position));
+        known.iter_mut().for_each(|(_, line)| line.refit(points));
+        let line = known.or_else(|| Some((power, Line::fit(points, |x| libm::pow(x, -power))?)))?;
+        self.0.truncate(REMEMBERED - 1);
+        self.0.push_front(line);
+        Some(&self.0[0].1)
+    }
+}
+
 /// A straight line in some function of x.
 struct Line {
-    intercept: f64,
-    slope: f64,
+    centre: f64,
+    rows: Vec<Row>,
     linear: Linear,
 }
 
@@ -99,9 +126,20 @@ impl Line {
         let x: Vec<f64> = points.iter().map(|point| abscissa(point.x)).collect();
         let centre = mean(&x);
         let rows: Vec<Row> = x.iter().map(|x| Row::default().with(0, &[1.0, x - centre])).collect();
-        let linear = Linear::fit(&rows, 2, points)?;
-        let slope = linear.coefficients[1];
-        Some(Self { intercept: linear.coefficients[0] - slope * centre, slope, linear })
+        Some(Self { linear: Linear::fit(&rows, 2, points)?, centre, rows })
+    }
+
+    /// Moves it to other values of y.
+    fn refit(&mut self, points: &[Point]) {
+        self.linear.move_to(&self.rows, points);
+    }
+
+    fn slope(&self) -> f64 {
+        self.linear.coefficients[1]
+    }
+
+    fn intercept(&self) -> f64 {
+        self.linear.coefficients[0] - self.slope() * self.centre
     }
 
     fn quality(&self, parameters: usize, measured: bool) -> Quality {
