@@ -23,6 +23,7 @@ const EXAMPLES: &[(&str, &str)] = examples!(
     "majority-vote",
     "network",
     "critical-points",
+    "find-critical-point",
     "bchs-triangular",
     "bchs-paper",
     "mv3-paper",

@@ -29,6 +29,7 @@ pub(super) fn schema(registry: &Registry) -> Json {
             "title": {"description": "The heading of the report.", "type": ["string", "number", "boolean", "null"]},
             "seed": described("The seed of all random numbers.", refer("count")),
             "params": map("Values that `$name` stands for, and that --set changes.", json!(true)),
+            "cases": map("For each value of a param, the params that go with it.", map("Its values.", json!({"type": ["object", "null"]}))),
             "profiles": map("Named sets of params, chosen with --profile.", json!({"type": ["object", "null"]})),
             "nodes": or_param(json!({
                 "type": "object",
@@ -72,6 +73,11 @@ fn or_param(map: Json) -> Json {
     json!({"if": {"type": "string"}, "then": refer("param"), "else": map})
 }
 
+/// The keys that a param names, whose values only `check` can judge.
+fn by_param() -> Json {
+    json!({r"^\$": true})
+}
+
 fn one_or_list(item: &Json) -> Json {
     json!({"anyOf": [item, {"type": "array", "items": item}]})
 }
@@ -81,7 +87,7 @@ fn map_of(values: Json) -> Json {
 }
 
 fn closed(properties: Json) -> Json {
-    json!({"type": "object", "properties": properties, "additionalProperties": false})
+    json!({"type": "object", "properties": properties, "patternProperties": by_param(), "additionalProperties": false})
 }
 
 fn shared_definitions() -> Json {
@@ -176,7 +182,9 @@ fn method(entry: &Entry, entries: &[Entry]) -> Json {
     };
     let is_open = is_open(entry);
     let swept: Json = own.iter().cloned().chain([("seed".to_owned(), refer("count"))]).map(values).collect();
-    let sweep = or_param(json!({"type": ["object", "null"], "properties": swept, "additionalProperties": is_open}));
+    let sweep = or_param(
+        json!({"type": ["object", "null"], "properties": swept, "patternProperties": by_param(), "additionalProperties": is_open}),
+    );
 
     let methods = kinds(entries).into_iter().filter(|key| *key == kind || is_open || !has_setting(entry, key));
     let names_method = methods.map(|key| json!({"required": [key]})).collect_vec();
@@ -184,7 +192,7 @@ fn method(entry: &Entry, entries: &[Entry]) -> Json {
         runner_keys(sweep, json!({"if": {"anyOf": names_method}, "then": refer("node"), "else": refer(&name)}));
     keys.insert(kind.to_owned(), json!(true));
     keys.extend(own);
-    json!({"properties": keys, "additionalProperties": is_open})
+    json!({"properties": keys, "patternProperties": by_param(), "additionalProperties": is_open})
 }
 
 /// A setting's schema, widened to all that a file may write for it.
@@ -228,6 +236,7 @@ fn loosened_form(form: &Json, kind: Option<&str>) -> Vec<Json> {
                 Some(others) => loosened(others),
                 None => form.get("properties").is_none().into(),
             };
+            map["patternProperties"] = by_param();
             vec![map]
         }
         _ => vec![keeping(&[])],

@@ -1,6 +1,8 @@
-//! Params: their defaults, profiles and `--set`, and putting them in place of `$name`.
+//! Params: their defaults, cases, profiles and `--set`, and putting them in place of `$name`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
 
 use super::limits::Room;
 use super::value::{Data, Entry, Value, find};
@@ -10,8 +12,12 @@ use crate::table::{Scalar, suggest};
 /// The seed of a file that names none.
 const DEFAULT_SEED: f64 = 1.0;
 
-/// The value of each param, and of `seed`.
-pub(super) struct Params(BTreeMap<String, Value>);
+pub(super) struct Params {
+    /// The value of each param, and of `seed`.
+    values: BTreeMap<String, Value>,
+    /// The params that a case may set. Once a profile or `--set` has set one, it is no longer among them.
+    open: BTreeSet<String>,
+}
 
 /// Reads an argument of `--set`.
 pub(super) fn assignment(text: &str, mistakes: &mut Mistakes) -> Option<Entry> {
@@ -26,6 +32,12 @@ pub(super) fn assignment(text: &str, mistakes: &mut Mistakes) -> Option<Entry> {
 
 pub(super) fn profiles<'a>(file: &'a [Entry], mistakes: &mut Mistakes) -> &'a [Entry] {
     find(file, "profiles").map_or(&[], |all| all.entries("paper: {samples: 1e6}", mistakes))
+}
+
+/// Each param that chooses a case, with its cases.
+fn switches<'a>(file: &'a [Entry], mistakes: &mut Mistakes) -> Vec<(&'a Entry, &'a [Entry])> {
+    let all = find(file, "cases").map_or(&[][..], |all| all.entries("model: {ising: {parameter: T}}", mistakes));
+    all.iter().map(|switch| (switch, switch.value.entries("ising: {parameter: T}", mistakes))).collect()
 }
 
 pub(super) fn unknown<'a>(name: &str, span: Span, known: impl Iterator<Item = &'a String>, mistakes: &mut Mistakes) {
@@ -45,10 +57,14 @@ impl Params {
                 "give it at the top of the file; `--set seed=2` changes it",
             );
         }
-        let mut params = Self(defaults.iter().map(|entry| (entry.key.clone(), entry.value.clone())).collect());
+        let values = defaults.iter().map(|entry| (entry.key.clone(), entry.value.clone())).collect();
+        let mut params = Self { values, open: BTreeSet::new() };
         let seed =
             find(file, "seed").cloned().unwrap_or(Value { span: Span::default(), data: Data::Number(DEFAULT_SEED) });
-        params.0.insert("seed".to_owned(), seed);
+        params.values.insert("seed".to_owned(), seed);
+        for (switch, cases) in switches(file, mistakes) {
+            params.declare(switch, cases, defaults, mistakes);
+        }
 
         for profile in profiles(file, mistakes) {
             super::check_name(profile, "a profile", mistakes);
@@ -61,37 +77,70 @@ impl Params {
         params
     }
 
+    /// Adds the params that the cases of a switch set, which must be the same in all.
+    fn declare(&mut self, switch: &Entry, cases: &[Entry], defaults: &[Entry], mistakes: &mut Mistakes) {
+        if find(defaults, &switch.key).is_none() {
+            unknown(&switch.key, switch.span, defaults.iter().map(|entry| &entry.key), mistakes);
+        }
+        let sets = cases.iter().map(|case| (case, case.value.entries("parameter: T", mistakes))).collect_vec();
+        for entry in sets.iter().flat_map(|set| set.1).unique_by(|entry| &entry.key) {
+            if self.values.insert(entry.key.clone(), entry.value.clone()).is_some() {
+                mistakes.note(entry.span, format!("`{}` has a value outside these cases", entry.key), "remove one");
+            }
+            if let Some((case, _)) = sets.iter().find(|set| find(set.1, &entry.key).is_none()) {
+                let help = "give all cases of a param the same names";
+                mistakes.note(case.span, format!("the case `{}` has no `{}`", case.key, entry.key), help);
+            }
+            self.open.insert(entry.key.clone());
+        }
+    }
+
+    /// Takes the case that each switch names, once nothing can change the switches any more.
+    pub fn choose(&mut self, file: &[Entry], mistakes: &mut Mistakes) {
+        for (switch, cases) in switches(file, mistakes) {
+            let Some(name) = self.values.get(&switch.key).and_then(|value| value.name(mistakes)) else { continue };
+            let Some(case) = find(cases, &name.text) else {
+                let help = suggest(&name.text, cases.iter().map(|case| &case.key));
+                mistakes.note(name.span, format!("`{}` has no case `{}`", switch.key, name.text), help);
+                continue;
+            };
+            let open = case.entries("parameter: T", mistakes).iter().filter(|entry| self.open.contains(&entry.key));
+            self.values.extend(open.map(|entry| (entry.key.clone(), entry.value.clone())));
+        }
+    }
+
     pub fn seed(&self, mistakes: &mut Mistakes) -> u64 {
-        self.0["seed"].count(mistakes).unwrap_or_default()
+        self.values["seed"].count(mistakes).unwrap_or_default()
     }
 
     pub fn has(&self, name: &str) -> bool {
-        self.0.contains_key(name)
+        self.values.contains_key(name)
     }
 
     pub fn names(&self) -> impl Iterator<Item = &String> {
-        self.0.keys()
+        self.values.keys()
     }
 
     /// The values, wherever they were written.
     pub fn labels(&self) -> Vec<Scalar> {
-        self.0.values().map(Value::label).collect()
+        self.values.values().map(Value::label).collect()
     }
 
     fn get(&self, name: &str, span: Span, mistakes: &mut Mistakes) -> Option<&Value> {
         if !self.has(name) {
             unknown(name, span, self.names(), mistakes);
         }
-        self.0.get(name)
+        self.values.get(name)
     }
 
     pub fn set(&mut self, entry: &Entry, mistakes: &mut Mistakes) {
         if self.get(&entry.key, entry.span, mistakes).is_some() {
-            self.0.insert(entry.key.clone(), entry.value.clone());
+            self.open.remove(&entry.key);
+            self.values.insert(entry.key.clone(), entry.value.clone());
         }
     }
 
-    /// Replaces each value `$name`, and each `${name}` within text. In `derive`, `$name` is enough there too.
+    /// Replaces each value or key `$name`, and each `${name}` within text. In `derive`, `$name` is enough there too.
     pub fn substitute(
         &self,
         value: &mut Value,
@@ -109,6 +158,7 @@ impl Params {
                 items.iter_mut().try_for_each(|item| self.substitute(item, arithmetic, room, mistakes))?
             }
             Data::Map(entries) => {
+                self.rename(entries, mistakes);
                 for entry in entries {
                     self.substitute(&mut entry.value, arithmetic || entry.key == "derive", room, mistakes)?;
                 }
@@ -124,6 +174,19 @@ impl Params {
             _ => {}
         }
         room.left()
+    }
+
+    /// Only a param's name is replaced, since a column of the user's may be called `$x`.
+    fn rename(&self, entries: &mut [Entry], mistakes: &mut Mistakes) {
+        for place in 0..entries.len() {
+            let param = entries[place].key.strip_prefix('$').and_then(|name| self.values.get(name));
+            let Some(name) = param.and_then(|param| param.name(mistakes)) else { continue };
+            if find(entries, &name.text).is_some() {
+                let message = format!("this stands for `{}`, which the map has already", name.text);
+                mistakes.note(entries[place].span, message, "remove one of the two");
+            }
+            entries[place].key = name.text;
+        }
     }
 }
 

@@ -121,8 +121,11 @@ impl Reader {
     fn scope(&mut self, source: &Rc<Source>, call: &Call) -> Option<usize> {
         let (file, mistakes) = (source.tree.as_ref()?, &mut self.mistakes);
         self.room.copy(file.bytes(), file.span, mistakes)?;
-        let fields =
-            file.fields(&["title", "seed", "params", "profiles", "nodes"], "nodes: {runs: {simulate: bchs}}", mistakes);
+        let fields = file.fields(
+            &["title", "seed", "params", "cases", "profiles", "nodes"],
+            "nodes: {runs: {simulate: bchs}}",
+            mistakes,
+        );
         let mut params = Params::resolve(fields, call.profile.as_deref(), mistakes);
         let is_free = |name: &str| find(&call.given, name).is_none();
         let free = call.set.iter().filter(|entry| is_free(&entry.key));
@@ -130,6 +133,7 @@ impl Reader {
         let set = free.clone().filter(|entry| entry.key == "seed" || !params.has(&entry.key)).cloned().collect_vec();
         let taken = free.filter(|entry| params.has(&entry.key)).collect_vec();
         taken.into_iter().chain(&call.given).for_each(|entry| params.set(entry, mistakes));
+        params.choose(fields, mistakes);
         self.params.extend(params.names().filter(|name| is_free(name)).cloned());
         self.profiles.extend(params::profiles(fields, mistakes).iter().map(|profile| profile.key.clone()));
 

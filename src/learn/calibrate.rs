@@ -33,7 +33,36 @@ impl Network {
                 *odds *= wanted / found;
             }
         }
-        let shifts = super::finite(odds.into_iter().map(|odds| libm::log(odds) as f32).collect())?;
+        self.shift(odds.into_iter().map(|odds| libm::log(odds) as f32).collect())
+    }
+
+    /// Shifts the last biases until each threshold's head puts as many rows above it as there are.
+    ///
+    /// Dropout and a short training draw the answers within a phase towards its middle. A head would be right only for
+    /// a threshold there, and its accuracy would peak where nothing happens.
+    pub(crate) fn balance(&mut self, samples: &Samples, transforms: &[Transform]) -> Result<(), Error> {
+        let Head::Thresholds { count } = self.architecture().head else { return Err(Error::Mismatch) };
+        let mut scores = vec![Vec::new(); count];
+        for transform in transforms {
+            self.scan(samples, transform, [self.layers.len() - 2], |_, [last], _| {
+                for (head, scores) in scores.iter_mut().enumerate() {
+                    scores.extend((0..last.rows()).map(|row| last[(row, head)]));
+                }
+            })?;
+        }
+        let shift = |(head, mut scores): (usize, Vec<f32>)| {
+            let below = transforms.len() * samples.conditions.iter().filter(|&&place| place <= head as f32).count();
+            scores.sort_unstable_by(f32::total_cmp);
+            // The cut goes beside equal rows, such as those of a frozen lattice, or rounding would decide their side.
+            let gaps = (1..scores.len()).filter(|&place| scores[place - 1] < scores[place]);
+            let nearest = gaps.min_by_key(|place| place.abs_diff(below));
+            nearest.map_or(0.0, |place| -f32::midpoint(scores[place - 1], scores[place]))
+        };
+        self.shift(scores.into_iter().enumerate().map(shift).collect())
+    }
+
+    fn shift(&mut self, shifts: Vec<f32>) -> Result<(), Error> {
+        let shifts = super::finite(shifts)?;
         let bias = self.weights_mut().last().ok_or(Error::Mismatch)?;
         shifts.into_iter().enumerate().for_each(|(class, shift)| bias.value[(0, class)] += shift);
         Ok(())

@@ -7,7 +7,9 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use serde::{Deserialize, Serialize};
 
 use super::Error;
-use super::layers::{Dense, Flow, Gru, Latent, Layer, Mode, Pass, Pool, Pooling, Rectify, Softmax, Tanh};
+use super::layers::{
+    Dense, Flow, Gru, Latent, Layer, Mode, Pass, Pool, Pooling, Rectify, Sigmoids, Softmax, Squares, Tanh,
+};
 use super::matrix::Matrix;
 use super::optimizer::{Role, Step, Weights};
 use super::samples::{Batch, Samples};
@@ -67,6 +69,13 @@ pub enum Head {
         /// How many.
         classes: usize,
     },
+    /// One number, which learns to be the row's one condition.
+    Regression,
+    /// The probabilities that the row's one condition is above 0, above 1 and so on.
+    Thresholds {
+        /// How many, up to 1,023.
+        count: usize,
+    },
     /// A latent variable, and a decoder that mirrors the hidden layers.
     Vae {
         /// The dimensions of the latent variable.
@@ -106,6 +115,14 @@ impl Architecture {
                 layers.extend(stack(inputs, &mut self.hidden.iter(), classes));
                 layers.push(Box::new(Softmax));
             }
+            Head::Regression => {
+                layers.extend(stack(inputs, &mut self.hidden.iter(), 1));
+                layers.push(Box::new(Squares));
+            }
+            Head::Thresholds { count } => {
+                layers.extend(stack(inputs, &mut self.hidden.iter(), count));
+                layers.push(Box::new(Sigmoids));
+            }
             Head::Vae { latent, conditions } => {
                 layers.extend(stack(inputs, &mut self.hidden.iter(), 2 * latent));
                 layers.push(Box::new(Latent { dimensions: latent, conditions }));
@@ -125,7 +142,8 @@ impl Architecture {
     /// About how many weights the network has.
     pub fn size(&self) -> f64 {
         let (last, passes) = match self.head {
-            Head::Classifier { classes } => (classes as f64, 1.0),
+            Head::Classifier { classes: count } | Head::Thresholds { count } => (count as f64, 1.0),
+            Head::Regression => (1.0, 1.0),
             Head::Vae { latent, .. } => (2.0 * latent as f64, 2.0),
         };
         let (mut inputs, mut gates) = (self.inputs, 0.0);
@@ -182,6 +200,7 @@ impl Network {
             Head::Classifier { classes } => {
                 [0, rows].contains(&samples.labels.len()) && samples.labels.iter().all(|&l| (l as usize) < classes)
             }
+            Head::Regression | Head::Thresholds { .. } => [0, rows].contains(&samples.conditions.len()),
             Head::Vae { conditions, .. } => samples.conditions.len() == rows * conditions,
         };
         let fits = fits && (rows == 0 || samples.frame.is_some() == self.architecture.recurrent.is_some());

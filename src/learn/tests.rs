@@ -72,8 +72,10 @@ fn cases() -> impl Strategy<Value = (Architecture, [usize; 2])> {
 fn dense_cases() -> impl Strategy<Value = (Architecture, usize)> {
     let classifier = (2..20usize).prop_map(|classes| Head::Classifier { classes });
     let vae = (1..4usize, 0..3usize).prop_map(|(latent, conditions)| Head::Vae { latent, conditions });
-    let hidden = prop::collection::vec(3..50usize, 0..3);
-    let shape = (1..40usize, hidden, any::<bool>(), prop_oneof![Just(0.0f32), Just(0.3)], prop_oneof![classifier, vae]);
+    let thresholds = (1..20usize).prop_map(|count| Head::Thresholds { count });
+    let (hidden, head) =
+        (prop::collection::vec(3..50usize, 0..3), prop_oneof![classifier, vae, thresholds, Just(Head::Regression)]);
+    let shape = (1..40usize, hidden, any::<bool>(), prop_oneof![Just(0.0f32), Just(0.3)], head);
     let shape = shape.prop_map(|(inputs, hidden, batch_norm, dropout, head)| Architecture {
         inputs,
         recurrent: None,
@@ -97,6 +99,8 @@ fn jittered(architecture: &Architecture, [rows, frames]: [usize; 2]) -> (Network
         Matrix::from_values(rows * frames, architecture.inputs, &noise(rows * frames * architecture.inputs, 99));
     let (labels, conditions) = match architecture.head {
         Head::Classifier { classes } => ((0..rows).map(|row| (row % classes) as u32).collect(), Vec::new()),
+        Head::Regression => (Vec::new(), noise(rows, 98)),
+        Head::Thresholds { count } => (Vec::new(), (0..rows).map(|row| (row % (count + 1)) as f32).collect()),
         Head::Vae { conditions, .. } => (Vec::new(), noise(rows * conditions, 98)),
     };
     (network, Batch { input, frames, labels, conditions })

@@ -168,6 +168,7 @@ impl Network {
         }
         match self.architecture().head {
             Head::Classifier { .. } if samples.labels.iter().all(|&l| l == samples.labels[0]) => Err(Error::OneClass),
+            Head::Regression | Head::Thresholds { .. } if samples.conditions.is_empty() => Err(Error::Mismatch),
             _ => Ok(()),
         }
     }

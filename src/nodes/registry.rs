@@ -31,6 +31,8 @@ impl Default for Registry {
             // Train and encode
             Entry::of::<super::train::Pca>(),
             Entry::of::<super::train::Classifier>(),
+            Entry::of::<super::train::Confusion>(),
+            Entry::of::<super::train::Regression>(),
             Entry::of::<super::train::Vae>(),
             Entry::of::<super::train::Dbn>(),
             Entry::of::<super::train::Gru>(),
@@ -38,6 +40,7 @@ impl Default for Registry {
             Entry::of::<super::encode::Encode>(),
             // Reduce
             Entry::of::<super::reduce::Rows>(),
+            Entry::of::<super::reduce::Costs>(),
             Entry::of::<super::reduce::Moments>(),
             Entry::of::<super::reduce::Mean>(),
             Entry::of::<super::reduce::Histogram>(),
@@ -57,6 +60,7 @@ impl Default for Registry {
             Entry::of::<super::fit::PowerLaw>(),
             Entry::of::<super::fit::Extrapolate>(),
             Entry::of::<super::fit::Peak>(),
+            Entry::of::<super::fit::Transition>(),
             // Plot
             Entry::of::<super::plot::Lines>(),
             Entry::of::<super::plot::Collapse>(),

@@ -1,6 +1,7 @@
 //! From an experiment to a graph of tasks: axes, joins and gathering, the checks on columns, and manifests.
 
 mod axes;
+mod bill;
 mod estimate;
 mod explain;
 mod gather;

@@ -12,7 +12,7 @@ use super::models::Models;
 use super::recipe::Point;
 use super::seeds::Seeds;
 use super::wiring::{self, Wirings};
-use super::{Node, Plan, Task, node_and_output};
+use super::{Node, Plan, Task, bill, node_and_output};
 use crate::experiment::{self, Mistakes, Span, Variant};
 use crate::nodes::{Kind, MAIN, Output, Shape};
 use crate::store::Digest;
@@ -216,6 +216,7 @@ impl Demand<'_> {
             let point = &planner.seeds.inherit(point, coordinates);
             let coordinates = union(coordinates, &point.coordinates);
             let point = &planner.models.prepare(plan, point, sources, mistakes)?;
+            let point = &bill::present(plan, point, sources);
             let site = wiring::Site {
                 plan,
                 point,

@@ -49,6 +49,8 @@ const NODES: &str = "
 {script: c.sh, from: moments}
 {train: pca, from: runs}
 {train: classifier, from: runs, label: T}
+{train: confusion, from: runs, label: T}
+{train: regression, from: runs, label: T}
 {train: vae, from: runs}
 {train: dbn, from: runs, layers: [4]}
 {train: gru, from: runs, label: T}
@@ -58,6 +60,7 @@ const NODES: &str = "
 {encode: gru, from: runs}
 {encode: gru, from: runs, window: 5}
 {reduce: table, from: moments}
+{reduce: cost, from: moments}
 {reduce: moments, from: runs}
 {reduce: mean, from: runs, of: m}
 {reduce: histogram, from: runs, of: m}
@@ -77,6 +80,7 @@ const NODES: &str = "
 {fit: power_law, from: moments, x: L, y: M}
 {fit: extrapolate, from: moments, x: L, y: M}
 {fit: peak, from: moments, x: T, y: chi}
+{fit: transition, from: codes, x: T, of: code_1, indicator: slope}
 {plot: lines, from: moments, x: T, y: U}
 {plot: collapse, from: moments, x: T, y: U, size: L, fit: fit_a}
 {plot: collapse, from: moments, x: T, y: U, size: L, x_c: 2, nu: 1, exponent: 0}

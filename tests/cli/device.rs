@@ -13,10 +13,12 @@ nodes:
   runs: {simulate: ising, L: 4, sweep: {T: [1, 5]}, chains: 5, burn_in: 10, samples: 8, record: state}
 ";
 
-const NETWORKS: [&str; 3] = [
+const NETWORKS: [&str; 5] = [
     "train: classifier, label: T, layers: [8], patience: 2",
     "train: vae, over: T, condition: T, layers: [8]",
     "train: gru, label: T, features: m, layers: [3, 2], dense: [4], pooling: last",
+    "train: confusion, label: T, layers: [8]",
+    "train: regression, label: T, layers: [8]",
 ];
 
 fn study(network: &str, epochs: usize) -> Project {

@@ -37,6 +37,38 @@ fn set_overrides_a_profile_and_a_profile_the_file() {
 }
 
 #[test]
+fn a_case_sets_the_params_that_go_with_a_value() {
+    let project = Project::new(
+        "params: {model: bchs}
+cases:
+  model:
+    bchs: {parameter: q, values: [0.1, 0.2]}
+    ising: {parameter: T, values: [2, 3, 4]}
+profiles: {magnet: {model: ising}, few: {values: 0.5}}
+nodes:
+  runs: {simulate: $model, L: 4, sweep: {$parameter: $values}, chains: 1, samples: 1}",
+    );
+    let tasks = |arguments: &[&str]| project.json(0, "check", arguments)["tasks"].clone();
+    assert_eq!(tasks(&[]), 2);
+    assert_eq!(tasks(&["--set", "model=ising"]), 3);
+    assert_eq!(tasks(&["--profile", "magnet"]), 3);
+    assert_eq!(tasks(&["--profile", "few", "--set", "model=ising"]), 1);
+    assert_eq!(tasks(&["--set", "values=[5, 6, 7, 8]", "--set", "model=ising"]), 4);
+
+    says(&project.refusal(&["--set", "model=isng"]), &["`model` has no case `isng`", "`ising`"]);
+    let text = project.read(FILE);
+    for (old, new, message) in [
+        ("{parameter: T, ", "{", "the case `ising` has no `parameter`"),
+        ("{model: bchs}", "{model: bchs, values: 1}", "`values` has a value outside these cases"),
+        ("  model:\n", "  modle:\n", "there is no `modle` under `params`"),
+        ("sweep: {", "sweep: {q: 0.3, ", "this stands for `q`, which the map has already"),
+    ] {
+        project.write(FILE, text.replace(old, new));
+        says(&project.refusal(&[]), &[message]);
+    }
+}
+
+#[test]
 fn over_gathers_an_axis_and_the_others_flow_on() {
     let project = with_runs("  rows: {reduce: table, from: runs, over: [q]}");
     assert_eq!(project.run(&[])["nodes"]["rows"]["computed"], 2);

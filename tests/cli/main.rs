@@ -40,4 +40,5 @@ mod starting;
 mod streaming;
 mod threads;
 mod tutorial;
+mod unlabelled;
 mod warning;

@@ -7,10 +7,12 @@ mod pool;
 mod rectify;
 mod softmax;
 mod tanh;
+mod targets;
 
 use candle_core::Tensor;
 
 pub use self::pool::{Pool, Pooling};
+pub use self::targets::{Sigmoids, Squares};
 pub use self::{dense::Dense, gru::Gru, latent::Latent, rectify::Rectify, softmax::Softmax, tanh::Tanh};
 pub use self::{dense::sum_rows, tanh::tanh};
 use super::matrix::Matrix;

@@ -25,16 +25,20 @@ pub(super) fn default_size() -> String {
     "L".into()
 }
 
+/// Checks that each column has one part to play. The fit's `results` cannot share a name with one of `by`.
+pub(super) fn check_parts(parts: &[(&str, &str)], by: &By, results: &[&str]) -> Result<(), Invalid> {
+    if let Some([(first, name), (second, _)]) = parts.iter().array_combinations().find(|[a, b]| a.1 == b.1) {
+        let message = format!("`{name}` is both `{first}` and `{second}`");
+        return Err(Invalid::new(*second, message, "name another column for one of them"));
+    }
+    by.check(parts.iter().map(|part| part.1).chain(results.iter().copied()))
+}
+
 impl Data {
-    /// Checks that each column has one part to play. The fit's `results` cannot share a name with one of `by`.
     pub fn check(&self, size: Option<&String>, results: &[&str]) -> Result<(), Invalid> {
         let parts = [("x", Some(&self.x)), ("y", Some(&self.y)), ("size", size)];
         let parts = parts.into_iter().filter_map(|(setting, name)| Some((setting, name?.as_str()))).collect_vec();
-        if let Some([(first, name), (second, _)]) = parts.iter().array_combinations().find(|[a, b]| a.1 == b.1) {
-            let message = format!("`{name}` is both `{first}` and `{second}`");
-            return Err(Invalid::new(*second, message, "name another column for one of them"));
-        }
-        self.by.check(parts.iter().map(|part| part.1).chain(results.iter().copied()))
+        check_parts(&parts, &self.by, results)
     }
 
     pub fn reads<'a>(&'a self, size: Option<&'a String>) -> Vec<(&'static str, &'a str)> {

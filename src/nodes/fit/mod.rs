@@ -6,6 +6,7 @@ mod data;
 mod extrapolate;
 mod peak;
 mod power_law;
+mod transition;
 
 use anyhow::Result;
 
@@ -14,6 +15,7 @@ pub use crossing::Crossing;
 pub use extrapolate::Extrapolate;
 pub use peak::Peak;
 pub use power_law::PowerLaw;
+pub use transition::Transition;
 
 use super::groups::Group;
 use crate::stats::Estimate;

@@ -6,10 +6,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::nodes::{Cost, Kind, Load, Method, Output, Outputs, Shape, Task};
-use crate::table::error_of;
+use crate::table::{Table, error_of};
 
 /// The input's rows as they are, for a node that only joins, gathers, selects or derives.
-#[derive(Debug, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 pub struct Rows {
     /// The columns to keep with their errors, after those that tell rows apart. By default, all but configurations and codes.
     #[serde(default)]
@@ -36,6 +36,12 @@ impl Method for Rows {
     }
 
     fn run(&self, task: &Task) -> Result<Outputs> {
+        self.kept(task).map(Outputs::new)
+    }
+}
+
+impl Rows {
+    pub(super) fn kept(&self, task: &Task) -> Result<Table> {
         let input = task.input();
         let mut names: Vec<&str> = task.keys().iter().map(String::as_str).filter(|name| input.has(name)).collect();
         let chosen = self.chosen(|name| input.has(name));
@@ -43,11 +49,9 @@ impl Method for Rows {
             [] => names.extend(input.columns().map(|(name, _)| name)),
             chosen => names.extend(chosen.iter().map(String::as_str)),
         }
-        Ok(Outputs::new(input.project(names)?))
+        input.project(names)
     }
-}
 
-impl Rows {
     /// A column takes its error along, or a later fit would run unweighted.
     fn chosen(&self, exists: impl Fn(&str) -> bool) -> Vec<String> {
         self.columns

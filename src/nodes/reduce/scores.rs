@@ -34,7 +34,7 @@ pub struct Scores {
     by: By,
 }
 
-pub(super) fn predicted() -> String {
+pub fn predicted() -> String {
     "predicted".into()
 }
 

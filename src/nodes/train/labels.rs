@@ -44,10 +44,7 @@ pub fn sides(threshold: &Given, task: &Task, table: &Table, name: &str) -> Resul
 
 impl Labels {
     pub fn prepare(&self, data: &mut Data) -> Result<(), Invalid> {
-        if data.features.contains(&self.label) {
-            let message = format!("`{}` is both a feature and the label", self.label);
-            return Err(Invalid::new("features", message, "take it out of `features`"));
-        }
+        data.learn(&self.label)?;
         if let Some(threshold) = &self.threshold {
             threshold.check("threshold", false)?;
             if !self.classes.is_empty() {
@@ -57,7 +54,7 @@ impl Labels {
         if self.classes.len() == 1 || !self.classes.iter().all_unique() {
             return Err(Invalid::new("classes", "these are not two or more different classes", "list each class once"));
         }
-        data.keep_sign(std::slice::from_ref(&self.label))
+        Ok(())
     }
 
     pub fn reads(&self) -> Vec<(&'static str, &str)> {

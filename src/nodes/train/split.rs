@@ -56,6 +56,15 @@ impl Data {
         self.augment.check(&self.features)
     }
 
+    /// Makes sure that the rows can teach a label, and do not give it away.
+    pub fn learn(&mut self, label: &String) -> Result<(), Invalid> {
+        if self.features.contains(label) {
+            let message = format!("`{label}` is both a feature and the label");
+            return Err(Invalid::new("features", message, "take it out of `features`"));
+        }
+        self.keep_sign(std::slice::from_ref(label))
+    }
+
     /// A flipped copy keeps its row's label and conditions, so none is made where they hold the sign.
     pub fn keep_sign(&mut self, targets: &[String]) -> Result<(), Invalid> {
         match self.augment {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use arrow_array::{ArrayRef, FixedSizeListArray, Float32Array, UInt64Array};
 use arrow_schema::{DataType, Field};
 use itertools::Itertools;
@@ -11,13 +11,13 @@ use serde::{Deserialize, Serialize};
 use super::sequences::Timing;
 use crate::learn::{Head, Model, Reconstruction, Recurrent, Samples, Transform, likeliest};
 use crate::nodes::Outputs;
-use crate::table::{Scalar, Table};
+use crate::table::{Scalar, Table, number_column};
 
 /// The extension of a model's file.
 pub const WEIGHTS: &str = "safetensors";
 const CODE: &str = "code";
 const RHO: &str = "rho";
-const PREDICTED: &str = "predicted";
+pub const PREDICTED: &str = "predicted";
 /// How many of a code's values also get a column of their own.
 const SPELT_OUT: usize = 10;
 
@@ -42,7 +42,7 @@ pub struct Trained {
 pub struct Notes {
     /// The label of each class.
     pub classes: Vec<Scalar>,
-    /// The least and the greatest value of each condition in training.
+    /// The least and the greatest value in training of each condition, or of the number that is predicted.
     pub ranges: Vec<(f64, f64)>,
     /// That of the sequences in training.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -50,11 +50,16 @@ pub struct Notes {
 }
 
 impl Notes {
+    /// The labels of the classes at these places.
+    fn labels(&self, places: impl Iterator<Item = u64>) -> Result<ArrayRef> {
+        let labels = Scalar::column(self.classes.iter().map(Some));
+        Ok(arrow_select::take::take(&labels, &UInt64Array::from_iter_values(places), None)?)
+    }
+
     /// The columns of the probabilities of so many classes.
     fn classified(&self, rho: Vec<f32>, classes: usize) -> Result<Table> {
         let chosen = rho.chunks(classes).map(|rho| likeliest(rho.iter().copied()) as u64);
-        let labels = Scalar::column(self.classes.iter().map(Some));
-        let predicted = arrow_select::take::take(&labels, &UInt64Array::from_iter_values(chosen), None)?;
+        let predicted = self.labels(chosen)?;
         vectors(RHO, rho, classes, classes)?.with_column(PREDICTED, predicted)
     }
 
@@ -119,6 +124,17 @@ impl Trained {
                 let table = self.notes.classified(rho, classes)?;
                 let codes = width.map(|width| vectors(CODE, states, width, SPELT_OUT)).transpose()?.unwrap_or_default();
                 codes.columns().try_fold(table, |table, (name, column)| table.with_column(name, column.clone()))
+            }
+            Head::Regression => {
+                let &(low, high) = self.notes.ranges.first().context("the model has no range")?;
+                let shares = network.predict(samples, transform)?.into_iter();
+                Table::new([(PREDICTED, number_column(shares.map(|share| low + (high - low) * f64::from(share))))])
+            }
+            // The heads vote, so that no row is above one threshold and below a lower one.
+            Head::Thresholds { count } => {
+                let rho = network.predict(samples, transform)?;
+                let places = rho.chunks(count).map(|rho| rho.iter().filter(|&&rho| rho > 0.5).count() as u64);
+                Table::new([(PREDICTED, self.notes.labels(places)?)])
             }
             Head::Vae { latent, .. } => {
                 let (codes, rows) = network.reconstruct(samples, transform)?;

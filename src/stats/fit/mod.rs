@@ -6,18 +6,22 @@
 mod collapse;
 mod crossing;
 mod curve;
+mod indicator;
 mod least_squares;
 mod peak;
 mod resample;
 mod smooth;
 mod spline;
+mod transition;
 mod trend;
 
 pub use collapse::{Collapse, CollapseOptions, collapse};
 pub use crossing::{Crossing, crossing, level_crossing};
 pub use curve::{BadData, Curve, Family};
+pub(crate) use indicator::{Indicator, Predictions, Scan};
 pub use peak::{Peak, peak};
 pub use resample::Resampled;
+pub(crate) use transition::{NoTransition, transition};
 pub use trend::{Extrapolation, PowerLaw, extrapolate, power_law};
 
 use super::surprise;

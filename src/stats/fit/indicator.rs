@@ -1,0 +1,77 @@
+//! Curves that peak at a transition, from a network's predictions of the control parameter.
+
+use itertools::Itertools;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::resample::{Noise, Resampled};
+use crate::stats::means::blocks;
+use crate::stats::{Values, mean, mean_of};
+
+/// They give an error to 4%.
+const REPLICATES: usize = 300;
+
+/// What is read from the predictions, midway between each value of the parameter and the next.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Indicator {
+    /// Learning by confusion: the share of the rows that are put on the right side of each trial threshold.
+    Accuracy,
+    /// The prediction-based method: the slope of the mean prediction.
+    Slope,
+}
+
+/// The predictions at one value of the parameter, chain after chain.
+pub(crate) struct Predictions {
+    pub x: f64,
+    pub values: Vec<f64>,
+    pub lengths: Vec<usize>,
+}
+
+/// A curve whose points share their rows, and so their noise. Its replicates are whole curves.
+pub(crate) struct Scan {
+    pub x: Vec<f64>,
+    pub y: Vec<Resampled>,
+}
+
+impl Indicator {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Accuracy => "accuracy",
+            Self::Slope => "slope",
+        }
+    }
+
+    /// The points are in rising order, and each has two rows or more.
+    pub fn scan(self, points: &[Predictions], seed: u64) -> Scan {
+        let x = points.iter().tuple_windows().map(|(a, b)| f64::midpoint(a.x, b.x)).collect_vec();
+        let mut y = vec![Resampled { value: 0.0, replicates: vec![0.0; REPLICATES] }; x.len()];
+        let mut noise = Noise::new(seed);
+        for (place, point) in points.iter().enumerate() {
+            // The curve is a sum of one term for each point.
+            let term = |rows: Values, at: usize| match self {
+                Self::Accuracy => mean_of(rows, |row| f64::from((row > x[at]) == (place > at))) / points.len() as f64,
+                Self::Slope if place == at => -mean(rows) / (points[at + 1].x - point.x),
+                Self::Slope if place == at + 1 => mean(rows) / (point.x - points[at].x),
+                Self::Slope => 0.0,
+            };
+            let all = (0..x.len()).map(|at| term(Values::Held(&point.values), at)).collect_vec();
+            std::iter::zip(&mut y, &all).for_each(|(y, term)| y.value += term);
+            // In a replicate, each chain's deviation from its point enters with a Gaussian weight.
+            let chains = blocks(Values::Held(&point.values), &point.lengths, f64::INFINITY);
+            let widening = (chains.len() as f64 / (chains.len() as f64 - 1.0)).sqrt();
+            for chain in chains {
+                let share = widening * chain.len() as f64 / point.values.len() as f64;
+                let weights = [(); REPLICATES].map(|()| share * noise.gaussian());
+                for (at, y) in y.iter_mut().enumerate() {
+                    let deviation = term(chain, at) - all[at];
+                    std::iter::zip(&mut y.replicates, weights).for_each(|(y, weight)| *y += weight * deviation);
+                }
+            }
+        }
+        for Resampled { value, replicates } in &mut y {
+            replicates.iter_mut().for_each(|replicate| *replicate += *value);
+        }
+        Scan { x, y }
+    }
+}
