@@ -21,7 +21,6 @@ mod physics;
 
 pub mod stats;
 
-#[allow(dead_code, reason = "training does not call `parts` yet")]
 mod crew;
 mod git;
 mod prefetch;

@@ -61,7 +61,10 @@ pub(super) fn status(session: &Session, arguments: &Arguments) -> Result<Exit> {
     if to_run == 0 {
         writeln!(text, "\nNothing to run.")?;
     } else {
-        let time = HumanDuration(Duration::from_secs_f64((seconds / threads as f64).clamp(1.0, 1e15)));
+        let (shared, all) = (total(|node| node.shared_seconds), rayon::current_num_threads());
+        let wall = (seconds - shared) / threads as f64 + shared / all as f64;
+        let time = HumanDuration(Duration::from_secs_f64(wall.clamp(1.0, 1e15)));
+        let threads = if shared > 0.0 { all } else { threads };
         let (tasks, threads, size) = (plural(to_run, "task"), plural(threads, "thread"), DecimalBytes(bytes as u64));
         let memory = DecimalBytes(memory as u64);
         writeln!(text, "\n{tasks} to run: about {time} on {threads}, {memory} of memory, and {size} in the cache.")?;

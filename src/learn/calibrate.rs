@@ -23,12 +23,11 @@ impl Network {
 
         let mut odds = vec![1.0; classes];
         for _ in 0..ROUNDS {
-            let mut found = vec![0.0; classes];
-            for row in probabilities.chunks(classes) {
-                let weighted = || row.iter().zip(&odds).map(|(&probability, odds)| f64::from(probability) * odds);
-                let share = 1.0 / weighted().sum::<f64>();
-                found.iter_mut().zip(weighted()).for_each(|(found, weighted)| *found += share * weighted);
-            }
+            let found = match odds[..] {
+                // With their number known, the sums stay in registers.
+                [first, second] => totals(&probabilities, &[first, second], [0.0; 2]).to_vec(),
+                _ => totals(&probabilities, &odds, vec![0.0; classes]),
+            };
             for (odds, wanted, found) in itertools::izip!(&mut odds, &wanted, found) {
                 *odds *= wanted / found;
             }
@@ -67,4 +66,15 @@ impl Network {
         shifts.into_iter().enumerate().for_each(|(class, shift)| bias.value[(0, class)] += shift);
         Ok(())
     }
+}
+
+/// Adds each class's probabilities to `sums`, once these odds have shifted them.
+#[inline(always)]
+fn totals<T: AsMut<[f64]>>(probabilities: &[f32], odds: &[f64], mut sums: T) -> T {
+    for row in probabilities.chunks_exact(odds.len()) {
+        let weighted = || row.iter().zip(odds).map(|(&probability, odds)| f64::from(probability) * odds);
+        let share = 1.0 / weighted().sum::<f64>();
+        sums.as_mut().iter_mut().zip(weighted()).for_each(|(sum, weighted)| *sum += share * weighted);
+    }
+    sums
 }

@@ -1,14 +1,15 @@
 //! The covariance of rows under a symmetry, as a matrix or as its action on vectors.
 
-use faer::linalg::matmul::triangular::{self, BlockStructure};
-use faer::{Accum, Mat, MatRef, Par};
+use faer::{Mat, MatRef};
 use fearless_simd::{Level, dispatch, f32x16, prelude::*};
-use rayon::prelude::*;
+use itertools::izip;
 
 use super::Error;
 use super::feed::Feed;
 use super::matrix::{LANES, Line};
 use super::samples::{Row, Samples, Transform};
+use super::symmetric::Symmetric;
+use crate::crew::{parts, share};
 
 /// Rows whose sums are formed in single precision before they are added up in double.
 const STRETCH: usize = 512;
@@ -42,8 +43,9 @@ impl<'a> Covariance<'a> {
         let (mut sums, mut buffer) = (vec![0.0; width], this.mean.clone());
         this.each_stretch(|rows, transform| {
             for row in rows {
-                let values = row.padded(transform, &mut buffer).as_flattened();
-                dispatch!(Level::new(), _ => add(&mut sums, values));
+                let (whole, last) = row.padded(transform, &mut buffer);
+                dispatch!(Level::new(), _ => add(&mut sums, whole.as_flattened()));
+                add(&mut sums[whole.len() * LANES..], &last.0);
             }
         })?;
         let copies = this.copies();
@@ -78,26 +80,25 @@ impl<'a> Covariance<'a> {
         (0..self.stretches()).try_for_each(|stretch| self.stretch(stretch, &mut work).map(drop))
     }
 
-    pub fn matrix(&self) -> Result<Mat<f64>, Error> {
-        let (width, mut buffer) = (self.width, self.mean.clone());
-        let (mut centred, mut part) = (Mat::<f32>::zeros(width, STRETCH), Mat::<f32>::zeros(width, width));
-        let mut sum = Mat::<f64>::zeros(width, width);
+    /// The matrix, times the number of copies.
+    pub fn sum(&self) -> Result<Symmetric, Error> {
+        let lines = self.mean.len();
+        let (mut centred, mut sum) = (vec![Line::default(); lines * STRETCH], Symmetric::zeros(self.width));
         self.each_stretch(|rows, transform| {
-            for (column, row) in rows.iter().enumerate() {
-                let values = row.padded(transform, &mut buffer).as_flattened();
-                for ((centred, value), mean) in centred.col_as_slice_mut(column).iter_mut().zip(values).zip(self.mean())
-                {
-                    *centred = value - mean;
+            let each = rows.len().div_ceil(parts(5 * lines * rows.len()));
+            share(rows.chunks(each).zip(centred.chunks_mut(each * lines)), |(rows, centred)| {
+                let mut buffer = self.mean.clone();
+                for (row, centred) in rows.iter().zip(centred.chunks_mut(lines)) {
+                    let (whole, last) = row.padded(transform, &mut buffer);
+                    for (centred, values, mean) in izip!(centred, whole.iter().chain([&last.0]), &self.mean) {
+                        centred.0 = std::array::from_fn(|lane| values[lane] - mean.0[lane]);
+                    }
                 }
-            }
-            let (x, full) = (centred.subcols(0, rows.len()), BlockStructure::Rectangular);
-            let lower = BlockStructure::TriangularLower;
-            triangular::matmul(&mut part, lower, Accum::Replace, x, full, x.transpose(), full, 1.0, Par::Seq);
-            for j in 0..width {
-                add(&mut sum.col_as_slice_mut(j)[j..], &part.col_as_slice(j)[j..]);
-            }
+            });
+            let x = MatRef::from_column_major_slice(bytemuck::cast_slice(&centred), lines * LANES, STRETCH);
+            sum.add_outer(x.get(..self.width, ..rows.len()));
         })?;
-        Ok(Mat::from_fn(width, width, |i, j| sum[(i.max(j), i.min(j))] / self.copies()))
+        Ok(sum)
     }
 
     /// The matrix times one or two columns, in a single pass over the rows.
@@ -113,19 +114,21 @@ impl<'a> Covariance<'a> {
             let mut sums = vec![[Line::default(); 2]; self.mean.len()];
             for rows in rows.chunks(GROUP) {
                 // The mean fills up the last group, since it adds nothing.
-                let mut group = [bytemuck::cast_slice(&self.mean); GROUP];
+                let last = self.mean.len() - 1;
+                let mut group = [(bytemuck::cast_slice(&self.mean[..last]), self.mean[last]); GROUP];
                 for ((place, row), buffer) in group.iter_mut().zip(rows).zip(&mut buffers) {
                     *place = row.padded(transform, buffer);
                 }
-                dispatch!(Level::new(), simd => add_group(simd, group, &self.mean, &vectors, &mut sums));
+                dispatch!(Level::new(), simd => add_group(simd, &group, &self.mean, &vectors, &mut sums));
             }
             sums
         };
         let mut total = Mat::zeros(self.width, columns.ncols());
         for first in (0..self.stretches()).step_by(ROUND) {
-            let round = (first..self.stretches().min(first + ROUND)).into_par_iter();
+            let mut round: Vec<_> = (first..self.stretches().min(first + ROUND)).map(|_| Ok(Vec::new())).collect();
+            share((first..).zip(&mut round), |(stretch, sums)| *sums = self.stretch(stretch, product));
             // Added in order, whichever thread formed them.
-            for stretch in round.map(|stretch| self.stretch(stretch, product)).collect::<Vec<_>>() {
+            for stretch in round {
                 for (sums, j) in itertools::iproduct!(&stretch?, 0..columns.ncols()) {
                     for (total, sums) in total.col_as_slice_mut(j).chunks_mut(LANES).zip(sums) {
                         add(total, &sums[j].0);
@@ -138,7 +141,7 @@ impl<'a> Covariance<'a> {
 }
 
 #[inline(always)]
-fn add(sums: &mut [f64], values: &[f32]) {
+pub fn add(sums: &mut [f64], values: &[f32]) {
     for (sum, &value) in sums.iter_mut().zip(values) {
         *sum += f64::from(value);
     }
@@ -148,33 +151,58 @@ fn add(sums: &mut [f64], values: &[f32]) {
 #[inline(always)]
 fn add_group<S: Simd>(
     simd: S,
-    rows: [&[[f32; LANES]]; GROUP],
+    rows: &[(&[[f32; LANES]], Line); GROUP],
     mean: &[Line],
     vectors: &[[Line; 2]],
     sums: &mut [[Line; 2]],
 ) {
-    let rows = rows.map(|row| &row[..mean.len()]);
-    let mut dots = [[0.0; 2]; GROUP];
+    let last = mean.len() - 1;
+    let (whole, ends) = (rows.each_ref().map(|row| &row.0[..last]), rows.each_ref().map(|row| &row.1.0));
+    let (vectors, sums, mut dots) = (&vectors[..=last], &mut sums[..=last], [[0.0; 2]; GROUP]);
     // AVX2 has registers for the sums of two rows.
-    for (pair, dots) in rows.as_chunks::<2>().0.iter().zip(dots.as_chunks_mut::<2>().0) {
+    for first in (0..GROUP).step_by(2) {
         let mut sums = [[f32x16::splat(simd, 0.0); 2]; 2];
-        for (i, (mean, [u, v])) in mean.iter().zip(vectors).enumerate() {
-            for (row, sums) in pair.iter().zip(&mut sums) {
-                let x = f32x16::load_array_ref(simd, &row[i]) - mean.load(simd);
-                *sums = [x.mul_add(u.load(simd), sums[0]), x.mul_add(v.load(simd), sums[1])];
-            }
+        for i in 0..last {
+            add_dots(simd, [&whole[first][i], &whole[first + 1][i]], &mean[i], &vectors[i], &mut sums);
         }
-        for (dot, sum) in dots.as_flattened_mut().iter_mut().zip(sums.as_flattened()) {
+        add_dots(simd, [ends[first], ends[first + 1]], &mean[last], &vectors[last], &mut sums);
+        for (dot, sum) in dots[first..].as_flattened_mut().iter_mut().zip(sums.as_flattened()) {
             *dot = sum.reduce_sum();
         }
     }
-    for (i, (mean, [u, v])) in mean.iter().zip(sums).enumerate() {
-        let mut sums = [u.load(simd), v.load(simd)];
-        for (row, dots) in rows.iter().zip(&dots) {
-            let x = f32x16::load_array_ref(simd, &row[i]) - mean.load(simd);
-            sums = [x.mul_add(dots[0], sums[0]), x.mul_add(dots[1], sums[1])];
-        }
-        u.store(sums[0]);
-        v.store(sums[1]);
+    for i in 0..last {
+        add_multiples(simd, std::array::from_fn(|row| &whole[row][i]), &mean[i], &dots, &mut sums[i]);
     }
+    add_multiples(simd, ends, &mean[last], &dots, &mut sums[last]);
+}
+
+#[inline(always)]
+fn add_dots<S: Simd>(
+    simd: S,
+    rows: [&[f32; LANES]; 2],
+    mean: &Line,
+    [u, v]: &[Line; 2],
+    sums: &mut [[f32x16<S>; 2]; 2],
+) {
+    for (row, sums) in rows.into_iter().zip(sums) {
+        let x = f32x16::load_array_ref(simd, row) - mean.load(simd);
+        *sums = [x.mul_add(u.load(simd), sums[0]), x.mul_add(v.load(simd), sums[1])];
+    }
+}
+
+#[inline(always)]
+fn add_multiples<S: Simd>(
+    simd: S,
+    rows: [&[f32; LANES]; GROUP],
+    mean: &Line,
+    dots: &[[f32; 2]; GROUP],
+    [u, v]: &mut [Line; 2],
+) {
+    let mut sums = [u.load(simd), v.load(simd)];
+    for (row, dots) in rows.into_iter().zip(dots) {
+        let x = f32x16::load_array_ref(simd, row) - mean.load(simd);
+        sums = [x.mul_add(dots[0], sums[0]), x.mul_add(dots[1], sums[1])];
+    }
+    u.store(sums[0]);
+    v.store(sums[1]);
 }

@@ -9,7 +9,7 @@ use super::Error;
 use super::contrast::{Contrast, Learner};
 use super::dbn::{Dbn, Standard, units};
 use super::dealer::Dealer;
-use super::matrix::Matrix;
+use super::matrix::{LANES, Matrix};
 use super::rbm::{Rbm, Units};
 use super::samples::{Samples, Transform};
 use crate::checkpoint::Watch;
@@ -165,7 +165,7 @@ fn moments(samples: &Samples, transforms: &[Transform]) -> Result<Vec<(f32, f32)
     let (mut sums, count) = (vec![[0.0; 2]; samples.rows.width()], (samples.rows.len() * transforms.len()) as f64);
     for transform in transforms {
         samples.scan(transform, |batch| {
-            for (panel, sums) in sums.chunks_mut(super::matrix::LANES).enumerate() {
+            for (panel, sums) in sums.chunks_mut(LANES).enumerate() {
                 for line in batch.input.panel(panel) {
                     for ([sum, squares], value) in sums.iter_mut().zip(line.0.map(f64::from)) {
                         *sum += value;

@@ -15,6 +15,12 @@ impl<S: Simd> Hashes<S> {
         Self { counter: u32x16::load_array(simd, std::array::from_fn(|lane| lane as u32)) + (key >> 32) as u32 }
     }
 
+    /// Leaves out so many lines.
+    #[inline(always)]
+    pub fn skip(&mut self, lines: usize) {
+        self.counter += (lines * LANES) as u32;
+    }
+
     #[inline(always)]
     pub fn next(&mut self) -> u32x16<S> {
         self.counter += LANES as u32;

@@ -36,7 +36,7 @@ fn with_block(
     block: usize,
     apply: impl Fn(MatRef<f64>) -> Result<Mat<f64>, Error>,
 ) -> Result<(Vec<f64>, Mat<f64>), Error> {
-    let mut basis = Basis { vectors: Mat::zeros(size, 0), rng: Xoshiro256PlusPlus::seed_from_u64(0) };
+    let mut basis = Basis { vectors: Mat::zeros(size, 0), block, rng: Xoshiro256PlusPlus::seed_from_u64(0) };
     (0..block).for_each(|_| basis.extend_at_random());
     // The operator's image of each basis vector, in the basis.
     let mut images: Vec<Vec<f64>> = Vec::new();
@@ -68,6 +68,8 @@ fn with_block(
 /// Orthonormal columns.
 struct Basis {
     vectors: Mat<f64>,
+    /// How many of them it started from.
+    block: usize,
     rng: Xoshiro256PlusPlus,
 }
 
@@ -76,11 +78,16 @@ impl Basis {
     fn absorb(&mut self, mut vector: Col<f64>) -> Vec<f64> {
         let (size, known, length) = (self.vectors.nrows(), self.vectors.ncols(), vector.norm_l2());
         let mut coordinates = Col::<f64>::zeros(known);
-        // The second round removes the rounding errors of the first.
-        for _ in 0..2 {
-            let along = self.vectors.transpose() * &vector;
-            vector -= &self.vectors * &along;
-            coordinates += along;
+        // An image lies almost wholly along the last two blocks. A round over all vectors removes what is left, and
+        // must be repeated if it removed so much that its own rounding errors count.
+        for first in [known.saturating_sub(2 * self.block), 0, 0] {
+            let vectors = self.vectors.get(.., first..);
+            let along = vectors.transpose() * &vector;
+            vector -= vectors * &along;
+            coordinates.get_mut(first..).iter_mut().zip(along.iter()).for_each(|(sum, along)| *sum += along);
+            if first == 0 && along.norm_l2() <= vector.norm_l2() {
+                break;
+            }
         }
         let (mut coordinates, rest): (Vec<f64>, _) = (coordinates.iter().copied().collect(), vector.norm_l2());
         if known < size && rest > 1e-10 * length {

@@ -5,6 +5,9 @@ use candle_core::{Device, Tensor};
 use fearless_simd::{Level, dispatch, f32x16, prelude::*};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::block::{Block, Cut};
+use crate::crew::share;
+
 /// The number of columns in a panel.
 pub const LANES: usize = 16;
 
@@ -127,6 +130,12 @@ impl Matrix {
         &mut self.lines[panel * self.stride..][..self.rows]
     }
 
+    /// Each panel with the padding below it.
+    pub fn padded_panels(&mut self) -> impl Iterator<Item = &mut [Line]> {
+        let panels = self.panels();
+        self.lines.chunks_mut(self.stride.max(1)).take(panels)
+    }
+
     /// Several different panels at once.
     #[inline(always)]
     pub fn panels_mut<const N: usize>(&mut self, panels: [usize; N]) -> [&mut [Line]; N] {
@@ -138,11 +147,6 @@ impl Matrix {
     #[inline(always)]
     pub fn tile<const N: usize>(&self, panel: usize, row: usize) -> &[Line; N] {
         &self.lines[panel * self.stride + row..][..N].as_chunks().0[0]
-    }
-
-    #[inline(always)]
-    pub fn tile_mut<const N: usize>(&mut self, panel: usize, row: usize) -> &mut [Line; N] {
-        &mut self.lines[panel * self.stride + row..][..N].as_chunks_mut().0[0]
     }
 
     pub fn row(&self, row: usize) -> impl Iterator<Item = f32> + Clone {
@@ -177,21 +181,22 @@ impl Matrix {
 
     pub fn transpose_into(&self, out: &mut Self) {
         out.reshape(self.columns, self.rows);
-        dispatch!(Level::new(), simd => transpose(simd, self, out));
+        let cut = Cut::panels(out, 2.0);
+        share(out.blocks(cut), |out| dispatch!(Level::new(), simd => transpose(simd, self, out)));
     }
 }
 
 #[inline(always)]
-fn transpose<S: Simd>(simd: S, from: &Matrix, to: &mut Matrix) {
+fn transpose<S: Simd>(simd: S, from: &Matrix, mut to: Block) {
     for panel in 0..from.panels() {
-        for block in 0..to.panels() {
+        for block in to.panels.clone() {
             let mut square = [f32x16::splat(simd, 0.0); LANES];
             for (row, line) in square.iter_mut().zip(from.tile::<LANES>(panel, block * LANES)) {
                 *row = line.load(simd);
             }
             // Four perfect shuffles swap the four bits of the row with the four bits of the column.
             let square = shuffle(shuffle(shuffle(shuffle(square))));
-            for (line, row) in to.tile_mut::<LANES>(block, panel * LANES).iter_mut().zip(square) {
+            for (line, row) in to.tile::<LANES>(block, panel * LANES).iter_mut().zip(square) {
                 line.store(row);
             }
         }

@@ -1,8 +1,10 @@
 //! Learning from configurations: principal components, and networks with one training loop.
 //!
-//! One model trains on one thread, from seeded random numbers, so its bytes do not depend on what runs beside it.
+//! Called within a rayon pool, a model shares each step with the idle workers. Its random numbers are seeded and each
+//! sum keeps its order, so its bytes do not depend on the threads, or on what runs beside it.
 
 mod apply;
+mod block;
 mod calibrate;
 mod contrast;
 mod covariance;
@@ -25,6 +27,7 @@ mod product;
 mod rbm;
 mod rows;
 mod samples;
+mod symmetric;
 #[cfg(test)]
 mod testing;
 #[cfg(test)]

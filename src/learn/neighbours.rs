@@ -3,8 +3,9 @@
 use fearless_simd::{Level, dispatch, f32x16, prelude::*};
 use rayon::prelude::*;
 
+use super::feed::Feed;
 use super::matrix::{LANES, Line, Matrix};
-use super::{Samples, Transform};
+use super::samples::{Batch, Samples, Transform};
 
 /// So many panels of rows look for neighbours together, and stay in the first cache while all others pass by.
 const SEEKERS: usize = 4;
@@ -23,12 +24,8 @@ pub struct Neighbour {
 /// For each row, its `count` nearest rows of other families, or all there are, with the nearest first. Among rows at
 /// one distance the choice has no regard to their order, which often follows a label.
 pub fn nearest(samples: &Samples, families: &[usize], count: usize) -> Vec<Vec<Neighbour>> {
-    let (mut rows, mut columns) = (super::samples::Batch::default(), Matrix::default());
-    samples.gather(
-        &super::feed::Feed::new(samples),
-        (0..samples.rows.len()).map(|row| (row, &Transform::IDENTITY)),
-        &mut rows,
-    );
+    let (mut rows, mut columns) = (Batch::default(), Matrix::default());
+    samples.gather(&Feed::new(samples), (0..samples.rows.len()).map(|row| (row, &Transform::IDENTITY)), &mut rows);
     std::mem::take(&mut rows.input).transpose_into(&mut columns);
     let search = |(block, own): (usize, &[usize])| {
         let first = block * SEEKERS * LANES;

@@ -5,8 +5,10 @@ use fearless_simd::{Level, dispatch, f32x16, prelude::*};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::block::{Block, Cut};
 use super::matrix::Matrix;
 use super::product::Sink;
+use crate::crew::share;
 
 const EPSILON: f32 = 1e-7;
 /// Adam's memory of the gradient.
@@ -72,24 +74,26 @@ impl Weights {
         [self.value, self.momentum, self.square] = state;
     }
 
-    /// Where to send the gradient, so that the weights move without its ever being stored.
-    pub fn descent(&mut self, step: &Step) -> Descent<'_> {
+    /// Where to send each block of the gradient, so that the weights move without its ever being stored.
+    pub fn descents(&mut self, step: &Step, cut: Cut) -> impl Iterator<Item = Descent<'_>> {
         let (rows, columns) = (self.value.rows(), self.value.columns());
         self.square.reshape(rows, columns);
         if step.optimizer == Optimizer::Adam {
             self.momentum.reshape(rows, columns);
         }
         let step = if self.role == Role::Penalised { *step } else { Step { l1: 0.0, l2: 0.0, ..*step } };
-        Descent { weights: self, step }
+        let blocks = itertools::izip!(self.value.blocks(cut), self.momentum.blocks(cut), self.square.blocks(cut));
+        blocks.map(move |(value, momentum, square)| Descent { value, momentum, square, step })
     }
 
     /// Takes a step down a gradient that had to be stored.
     pub fn descend(&mut self, gradient: &Matrix, step: &Step) {
-        let mut descent = self.descent(step);
-        dispatch!(Level::new(), simd => for panel in 0..gradient.panels() {
-            for (row, line) in gradient.panel(panel).iter().enumerate() {
-                descent.take(simd, panel, row, [line.load(simd)]);
-            }
+        share(self.descents(step, Cut::panels(gradient, 5.0)), |mut descent| {
+            dispatch!(Level::new(), simd => for panel in descent.value.panels.clone() {
+                for (row, line) in gradient.panel(panel).iter().enumerate() {
+                    descent.take(simd, panel, row, [line.load(simd)]);
+                }
+            });
         });
     }
 }
@@ -132,20 +136,26 @@ impl Step {
     }
 }
 
-/// The fused form of a step on one array.
+/// The fused form of a step on one block of an array.
 pub struct Descent<'a> {
-    weights: &'a mut Weights,
+    value: Block<'a>,
+    momentum: Block<'a>,
+    square: Block<'a>,
     step: Step,
 }
 
 impl Sink for Descent<'_> {
+    fn block(&self) -> &Block<'_> {
+        &self.value
+    }
+
     #[inline(always)]
     fn take<S: Simd, const R: usize>(&mut self, simd: S, panel: usize, row: usize, gradients: [f32x16<S>; R]) {
         let Step { optimizer, rate, l1, l2 } = self.step;
         let (memory, l1) = (optimizer.memory(), f32x16::splat(simd, l1));
-        let values = self.weights.value.tile_mut::<R>(panel, row);
-        let squares = self.weights.square.tile_mut::<R>(panel, row);
-        let mut momenta = (optimizer == Optimizer::Adam).then(|| self.weights.momentum.tile_mut::<R>(panel, row));
+        let values = self.value.tile::<R>(panel, row);
+        let squares = self.square.tile::<R>(panel, row);
+        let mut momenta = (optimizer == Optimizer::Adam).then(|| self.momentum.tile::<R>(panel, row));
         for (r, gradient) in gradients.into_iter().enumerate() {
             let value = values[r].load(simd);
             let gradient = value.mul_add(2.0 * l2, gradient + l1.copysign(value));

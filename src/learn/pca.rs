@@ -31,8 +31,8 @@ impl Pca {
         }
         let covariance = Covariance::new(samples, transforms, width)?;
         let (variances, vectors) = if matrix_pays(covariance.copies(), width as f64, count as f64) {
-            let matrix = covariance.matrix()?;
-            leading(width, count, |columns| Ok(&matrix * columns))?
+            let sum = covariance.sum()?;
+            leading(width, count, |columns| Ok(sum.times(columns) * faer::Scale(1.0 / covariance.copies())))?
         } else {
             leading(width, count, |columns| covariance.times(columns))?
         };

@@ -7,11 +7,13 @@ use std::ops::Range;
 
 use fearless_simd::{Level, dispatch, f32x16, prelude::*};
 
+use super::block::{Block, Cut};
 use super::matrix::{LANES, Line, Matrix};
+use crate::crew::share;
 
 /// Rows and columns of the left factor in one pass. That part stays in the second cache, and as many rows of a panel of
 /// the right factor in the first.
-const BLOCK: usize = 256;
+const PASS: usize = 256;
 
 /// Some rows of a matrix, as a left factor.
 #[derive(Clone, Copy)]
@@ -37,22 +39,29 @@ impl<'a> From<&'a Matrix> for Rows<'a> {
 pub fn product<'a>(a: impl Into<Rows<'a>>, b: &Matrix, bias: Option<&Matrix>, out: &mut Matrix) {
     let a = a.into();
     out.reshape(a.count, b.columns());
-    Product { a, b, bias, out, onto: None, inner: 0..0 }.run(Level::new());
+    multiply(Level::new(), a, b, Start::Row(bias), out);
 }
 
-/// Adds `a · b` to the rows of `out` from `first` on. The last tile reaches a few rows further, so `out` must end there,
-/// or the lines below `a` must be zero.
-pub fn add_product(a: Rows, b: &Matrix, out: &mut Matrix, first: usize) {
-    Product { a, b, bias: None, out, onto: Some(first), inner: 0..0 }.run(Level::new());
+/// `out += a · b`.
+pub fn add_product<'a>(a: impl Into<Rows<'a>>, b: &Matrix, out: &mut Matrix) {
+    multiply(Level::new(), a.into(), b, Start::Out, out);
+}
+
+fn multiply(level: Level, a: Rows, b: &Matrix, start: Start, out: &mut Matrix) {
+    let cut = Cut::of_product(out, b.rows());
+    share(out.blocks(cut), |out| Product { a, b, start, out, inner: 0..0 }.run(level));
 }
 
 /// Takes a product a few lines at a time, while they are still in registers.
 pub trait Sink {
+    /// The part of the product that it takes.
+    fn block(&self) -> &Block<'_>;
+
     /// Receives the `R` lines of `panel` from `row` on. The last of them may be padding.
     fn take<S: Simd, const R: usize>(&mut self, simd: S, panel: usize, row: usize, lines: [f32x16<S>; R]);
 }
 
-/// Hands `aᵀ · b` to `sink`.
+/// Hands its part of `aᵀ · b` to `sink`.
 pub fn transposed_product<'a>(a: impl Into<Rows<'a>>, b: &Matrix, sink: &mut impl Sink) {
     let a = a.into();
     dispatch!(Level::new(), simd => transposed_product_at(simd, a, b, sink));
@@ -62,16 +71,16 @@ pub fn transposed_product<'a>(a: impl Into<Rows<'a>>, b: &Matrix, sink: &mut imp
 trait Tiled {
     fn tile<S: Simd, const R: usize, const P: usize>(&mut self, simd: S, row: usize, panel: usize);
 
-    /// Covers these rows of all panels, in the largest tiles that the machine has registers for.
+    /// Covers these rows and panels, in the largest tiles that the machine has registers for.
     #[inline(always)]
-    fn cover<S: Simd>(&mut self, simd: S, rows: Range<usize>, panels: usize) {
-        let pairs = if S::f32s::LEN == LANES { panels / 2 } else { 0 };
+    fn cover<S: Simd>(&mut self, simd: S, rows: Range<usize>, panels: Range<usize>) {
+        let pairs = if S::f32s::LEN == LANES { panels.len() / 2 } else { 0 };
         for pair in 0..pairs {
             for row in rows.clone().step_by(8) {
-                self.tile::<S, 8, 2>(simd, row, 2 * pair);
+                self.tile::<S, 8, 2>(simd, row, panels.start + 2 * pair);
             }
         }
-        for panel in 2 * pairs..panels {
+        for panel in panels.start + 2 * pairs..panels.end {
             for row in rows.clone().step_by(LANES) {
                 self.tile::<S, 6, 1>(simd, row, panel);
                 for row in (row + 6..rows.end.min(row + LANES)).step_by(5) {
@@ -84,36 +93,44 @@ trait Tiled {
 
 #[inline(always)]
 fn transposed_product_at<S: Simd>(simd: S, a: Rows, b: &Matrix, sink: &mut impl Sink) {
-    for rows in blocks(a.matrix.columns()) {
-        Transposed { a, b, sink }.cover(simd, rows, b.panels());
+    let panels = sink.block().panels.clone();
+    for rows in passes(sink.block().rows.clone()) {
+        Transposed { a, b, sink }.cover(simd, rows, panels.clone());
     }
 }
 
-fn blocks(count: usize) -> impl Iterator<Item = Range<usize>> {
-    (0..count).step_by(BLOCK).map(move |first| first..count.min(first + BLOCK))
+fn passes(Range { start, end }: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+    (start..end).step_by(PASS).map(move |first| first..end.min(first + PASS))
+}
+
+/// What the terms of a product are added to.
+#[derive(Clone, Copy)]
+enum Start<'a> {
+    /// This row, or zeros.
+    Row(Option<&'a Matrix>),
+    /// What the result replaces.
+    Out,
 }
 
 /// What the columns `inner` of `a` add to `a · b`.
 struct Product<'a> {
     a: Rows<'a>,
     b: &'a Matrix,
-    bias: Option<&'a Matrix>,
-    out: &'a mut Matrix,
-    /// The first row of `out` that it is added to, unless it replaces `out`.
-    onto: Option<usize>,
+    start: Start<'a>,
+    out: Block<'a>,
     inner: Range<usize>,
 }
 
 impl Tiled for Product<'_> {
     #[inline(always)]
     fn tile<S: Simd, const R: usize, const P: usize>(&mut self, simd: S, row: usize, panel: usize) {
-        let (mut sums, out_row) = ([[f32x16::splat(simd, 0.0); R]; P], self.onto.unwrap_or(0) + row);
+        let mut sums = [[f32x16::splat(simd, 0.0); R]; P];
         for (p, sums) in sums.iter_mut().enumerate() {
-            if self.onto.is_some() || self.inner.start > 0 {
-                for (sum, line) in sums.iter_mut().zip(self.out.tile::<R>(panel + p, out_row)) {
+            if matches!(self.start, Start::Out) || self.inner.start > 0 {
+                for (sum, line) in sums.iter_mut().zip(self.out.tile::<R>(panel + p, row)) {
                     *sum = line.load(simd);
                 }
-            } else if let Some(bias) = self.bias {
+            } else if let Start::Row(Some(bias)) = self.start {
                 *sums = [bias.panel(panel + p)[0].load(simd); R];
             }
         }
@@ -126,7 +143,7 @@ impl Tiled for Product<'_> {
             self.add_panel(simd, &mut sums, row, panel, whole.end, rest);
         }
         for (p, sums) in sums.into_iter().enumerate() {
-            for (line, sum) in self.out.tile_mut::<R>(panel + p, out_row).iter_mut().zip(sums) {
+            for (line, sum) in self.out.tile::<R>(panel + p, row).iter_mut().zip(sums) {
                 line.store(sum);
             }
         }
@@ -135,10 +152,10 @@ impl Tiled for Product<'_> {
 
 impl Product<'_> {
     fn run(mut self, level: Level) {
-        dispatch!(level, simd => for rows in blocks(self.a.count) {
-            for inner in blocks(self.a.matrix.columns()) {
+        dispatch!(level, simd => for rows in passes(self.out.rows.clone()) {
+            for inner in passes(0..self.a.matrix.columns()) {
                 self.inner = inner;
-                self.cover(simd, rows.clone(), self.b.panels());
+                self.cover(simd, rows.clone(), self.out.panels.clone());
             }
         });
     }
@@ -214,9 +231,13 @@ mod tests {
     use super::*;
     use crate::learn::testing::{assert_close, noise};
 
-    impl Sink for Matrix {
+    impl Sink for Block<'_> {
+        fn block(&self) -> &Block<'_> {
+            self
+        }
+
         fn take<S: Simd, const R: usize>(&mut self, _: S, panel: usize, row: usize, lines: [f32x16<S>; R]) {
-            *self.tile_mut(panel, row) = lines.map(|line| Line(line.into()));
+            *self.tile(panel, row) = lines.map(|line| Line(line.into()));
         }
     }
 
@@ -250,9 +271,9 @@ mod tests {
             a.transpose_into(&mut transposed);
             for level in levels() {
                 let mut out = Matrix::zeros(rows, columns);
-                dispatch!(level, simd => transposed_product_at(simd, (&transposed).into(), &b, &mut out));
+                dispatch!(level, simd => transposed_product_at(simd, (&transposed).into(), &b, &mut out.block()));
                 assert_close(&out.values(), &Matrix::from_tensor(&plain).unwrap().values(), 1e-5);
-                Product { a: (&a).into(), b: &b, bias: Some(&bias), out: &mut out, onto: None, inner: 0..0 }.run(level);
+                multiply(level, (&a).into(), &b, Start::Row(Some(&bias)), &mut out);
                 assert_close(&out.values(), &Matrix::from_tensor(&biased).unwrap().values(), 1e-5);
             }
         }

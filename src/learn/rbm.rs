@@ -6,9 +6,11 @@ use rand_distr::StandardNormal;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::block::{Block, Cut};
 use super::layers::tanh;
 use super::matrix::Matrix;
 use super::product::product;
+use crate::crew::share;
 
 /// The values that a layer's units take.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -93,14 +95,15 @@ impl Rbm {
 
 /// Turns what units get from the other layer into their means.
 pub fn respond(units: Units, bias: &Matrix, fields: &mut Matrix) {
-    dispatch!(Level::new(), simd => respond_at(simd, units, bias, fields));
+    let cut = Cut::panels(fields, 4.0);
+    share(fields.blocks(cut), |fields| dispatch!(Level::new(), simd => respond_at(simd, units, bias, fields)));
 }
 
 #[inline(always)]
-fn respond_at<S: Simd>(simd: S, units: Units, bias: &Matrix, fields: &mut Matrix) {
-    for panel in 0..fields.panels() {
+fn respond_at<S: Simd>(simd: S, units: Units, bias: &Matrix, mut fields: Block) {
+    for panel in fields.panels.clone() {
         let bias = bias.panel(panel)[0].load(simd);
-        for line in fields.panel_mut(panel) {
+        for line in fields.panel(panel) {
             let field = line.load(simd) + bias;
             line.store(if units == Units::Bernoulli { logistic(simd, field) } else { field });
         }

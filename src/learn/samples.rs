@@ -6,9 +6,11 @@ use std::sync::Arc;
 use fearless_simd::{Level, dispatch};
 
 use super::Error;
+use super::block::{Block, Cut};
 use super::feed::{Feed, Source};
 use super::matrix::{LANES, Line, Matrix};
 use super::rows::Rows;
+use crate::crew::share;
 
 /// One configuration or code, borrowed from wherever it is stored.
 #[derive(Clone, Copy, Debug)]
@@ -56,19 +58,19 @@ impl Row<'_> {
         }
     }
 
-    /// The transformed values in whole lines. They are copied to `buffer` only if need be.
-    pub(super) fn padded<'b>(&'b self, transform: &Transform, buffer: &'b mut [Line]) -> &'b [[f32; LANES]] {
-        match self {
-            Self::Real(values) if *transform == Transform::IDENTITY && values.len() % LANES == 0 => {
-                values.as_chunks().0
-            }
+    /// The transformed values in as many lines as `buffer` has, with the last apart. They are copied only if need be.
+    pub(super) fn padded<'b>(&'b self, transform: &Transform, buffer: &'b mut [Line]) -> (&'b [[f32; LANES]], Line) {
+        let last = buffer.len() - 1;
+        let whole = match self {
+            Self::Real(values) if *transform == Transform::IDENTITY => values.as_chunks().0,
             _ => {
-                dispatch!(Level::new(), _ => for (panel, line) in buffer.iter_mut().enumerate() {
+                dispatch!(Level::new(), _ => for (panel, line) in buffer[..last].iter_mut().enumerate() {
                     *line = self.line(transform, panel);
                 });
                 bytemuck::cast_slice(buffer)
             }
-        }
+        };
+        (&whole[..last], self.line(transform, last))
     }
 
     #[inline(always)]
@@ -190,7 +192,8 @@ impl<'a> Samples<'a> {
         let whole = rows.first().map_or(0, |(row, _)| row.width());
         batch.frames = self.frame.map_or(1, |width| whole / width);
         batch.input.reshape(rows.len() * batch.frames, whole / batch.frames);
-        dispatch!(Level::new(), _ => copy(&rows, batch.frames, &mut batch.input));
+        let (cut, shape) = (Cut::panels(&batch.input, 10.0), [batch.frames, batch.input.columns()]);
+        share(batch.input.blocks(cut), |block| dispatch!(Level::new(), _ => copy(&rows, shape, block)));
     }
 
     /// Visits all rows in their order, a batch at a time.
@@ -233,17 +236,17 @@ impl<'a> Samples<'a> {
 
 /// Shuffled rows come from far apart in memory, so several are read side by side, and their delays overlap.
 #[inline(always)]
-fn copy(rows: &[(Row, &Transform)], frames: usize, matrix: &mut Matrix) {
+fn copy(rows: &[(Row, &Transform)], [frames, width]: [usize; 2], mut block: Block) {
     const ABREAST: usize = 8;
-    let (count, width) = (rows.len(), matrix.columns());
+    let count = rows.len();
     for (group, rows) in rows.chunks(ABREAST).enumerate() {
         for frame in 0..frames {
             let mut parts = [rows[0]; ABREAST];
             for (part, &(row, transform)) in parts.iter_mut().zip(rows) {
                 *part = (row.frame(frame, width), transform);
             }
-            for panel in 0..matrix.panels() {
-                let lines = &mut matrix.panel_mut(panel)[frame * count + group * ABREAST..][..rows.len()];
+            for panel in block.panels.clone() {
+                let lines = &mut block.panel(panel)[frame * count + group * ABREAST..][..rows.len()];
                 for (line, (part, transform)) in lines.iter_mut().zip(&parts) {
                     *line = part.line(transform, panel);
                 }

@@ -51,6 +51,8 @@ impl Load<'_> {
 pub struct Cost {
     /// Time on one core.
     pub seconds: f64,
+    /// The share of that time which idle threads can divide among them.
+    pub shared: f64,
     /// Rows of the main table.
     pub rows: f64,
     /// Room in the cache.

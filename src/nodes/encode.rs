@@ -129,6 +129,7 @@ impl Method for Encode {
             + f64::from(self.applied.interface.sequences) * BYTES_PER_FRAME * input.rows;
         Cost {
             seconds,
+            shared: 0.7,
             rows,
             bytes,
             memory: writing + 3.0 * threads * model.bytes + 8.0 * sorted + input.read_by_all(),

@@ -102,6 +102,7 @@ impl Plan {
         let seconds = cost.seconds + SECONDS_PER_FILE * files + pace * bytes + SECONDS_PER_SHELVED_BYTE * shelved;
         let unpacking = f64::from(unpacks) * UNPACKING_BYTES * files.min(rayon::current_num_threads() as f64);
         let chains = cost.chains.or(load.chains.filter(|_| cost.rows >= load.rows));
-        Cost { seconds, chains, memory: cost.memory.max(unpacking) + held, ..cost }
+        let shared = cost.shared * cost.seconds / seconds.max(f64::MIN_POSITIVE);
+        Cost { seconds, shared, chains, memory: cost.memory.max(unpacking) + held, ..cost }
     }
 }

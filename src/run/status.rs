@@ -21,6 +21,9 @@ pub struct NodeStatus {
     pub to_run: usize,
     /// About how long they take on one core.
     pub seconds: f64,
+    /// How much of that time idle threads can divide among them.
+    #[serde(skip)]
+    pub(crate) shared_seconds: f64,
     /// About how much they add to the cache.
     pub bytes: f64,
     /// About how much memory the largest of them takes.
@@ -63,7 +66,9 @@ impl Run<'_> {
                 causes.insert(id, cause);
                 reasons.push(reason);
                 status.to_run += 1;
-                status.seconds += costs[&id].seconds * self.share_left(id);
+                let seconds = costs[&id].seconds * self.share_left(id);
+                status.seconds += seconds;
+                status.shared_seconds += seconds * costs[&id].shared;
                 status.bytes += costs[&id].bytes;
                 status.memory = status.memory.max(costs[&id].memory);
             }

@@ -5,6 +5,7 @@ mod cache;
 mod checkpoints;
 mod compare;
 mod continuing;
+mod cores;
 mod data;
 mod dbn;
 mod device;

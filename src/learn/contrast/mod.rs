@@ -5,16 +5,19 @@
 mod sparse;
 
 use fearless_simd::{Level, dispatch, f32x16, prelude::*};
+use itertools::izip;
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 use rand_xoshiro::Xoshiro256PlusPlus;
 use serde::{Deserialize, Serialize};
 
 use self::sparse::Sparse;
+use super::block::{Block, Cut};
 use super::layers::sum_rows;
 use super::matrix::Matrix;
 use super::product::{Sink, transposed_product};
 use super::rbm::{Rbm, Units, respond};
+use crate::crew::share;
 
 /// The standard deviation of a Gaussian hidden unit, as in Valle and Ruz.
 const GAUSSIAN_NOISE: f32 = 0.5;
@@ -73,38 +76,53 @@ impl Learner {
             if step == 0 { &*first } else { &*last }.rebuild(rbm, rebuilt);
             last.draw(rbm, rebuilt, rng);
         }
+        // Where few units are on, their draws stand for their means. The gradient is the same on average.
+        let is_sparse = rbm.hidden == Units::Bernoulli && first.on.share() < SPARSE;
+        if !is_sparse {
+            self.ends.iter_mut().for_each(|end| rbm.hidden_means(&end.fields, rbm.hidden, &mut end.means));
+        }
+        self.update_kernel(rbm, data, is_sparse);
         dispatch!(Level::new(), simd => {
-            self.update(simd, rbm, data);
+            self.update_biases(simd, rbm, data, is_sparse);
             mean_square_gap(simd, data, &self.rebuilt)
         })
     }
 
-    /// Where few units are on, their draws stand for their means. The gradient is the same on average.
-    #[inline(always)]
-    fn update<S: Simd>(&mut self, simd: S, rbm: &mut Rbm, data: &Matrix) {
+    fn update_kernel(&mut self, rbm: &mut Rbm, data: &Matrix, is_sparse: bool) {
         let Contrast { rate, momentum, weight_decay, .. } = self.contrast;
-        let [kernel, visible_bias, hidden_bias] = &mut self.velocities;
-        let (factor, visibles) = (rate / data.rows() as f32, [data, &self.rebuilt]);
-        let is_sparse = rbm.hidden == Units::Bernoulli && self.ends[0].on.share() < SPARSE;
-        for (visible, hidden, factor) in itertools::izip!(visibles, &mut self.ends, [factor, -factor]) {
-            sum_rows(simd, visible, Push { velocity: visible_bias, factor });
+        let (factor, visibles, ends) = (rate / data.rows() as f32, [data, &self.rebuilt], &self.ends);
+        let cut = Cut::panels(&rbm.kernel, if is_sparse { 4.0 } else { 0.8 * data.rows() as f32 });
+        share(izip!(rbm.kernel.blocks(cut), self.velocities[0].blocks(cut)), |(values, mut velocities)| {
+            if !is_sparse {
+                for (visible, hidden, factor) in izip!(visibles, ends, [factor, -factor]) {
+                    transposed_product(&hidden.means, visible, &mut Push { velocity: &mut velocities, factor });
+                }
+            }
+            let mut kernel = Advance { values, velocities, factor, momentum, decay: rate * weight_decay };
+            dispatch!(Level::new(), simd => if is_sparse {
+                sparse::contrast(simd, ends.each_ref().map(|end| &end.on), visibles, &mut kernel);
+            } else {
+                kernel.coast(simd);
+            });
+        });
+    }
+
+    #[inline(always)]
+    fn update_biases<S: Simd>(&mut self, simd: S, rbm: &mut Rbm, data: &Matrix, is_sparse: bool) {
+        let Contrast { rate, momentum, .. } = self.contrast;
+        let (factor, [_, visible_bias, hidden_bias]) = (rate / data.rows() as f32, &mut self.velocities);
+        for (visible, hidden, factor) in izip!([data, &self.rebuilt], &self.ends, [factor, -factor]) {
+            sum_rows(simd, visible, Push { velocity: &mut visible_bias.block(), factor });
             if is_sparse {
                 hidden.on.units().enumerate().for_each(|(unit, on)| hidden_bias[(0, unit)] += factor * on.len() as f32);
             } else {
-                rbm.hidden_means(&hidden.fields, rbm.hidden, &mut hidden.means);
-                sum_rows(simd, &hidden.means, Push { velocity: hidden_bias, factor });
-                transposed_product(&hidden.means, visible, &mut Push { velocity: kernel, factor });
+                sum_rows(simd, &hidden.means, Push { velocity: &mut hidden_bias.block(), factor });
             }
         }
-        let advance = |values, velocities, decay| Advance { values, velocities, factor, momentum, decay };
-        let mut kernel = advance(&mut rbm.kernel, kernel, rate * weight_decay);
-        if is_sparse {
-            sparse::contrast(simd, self.ends.each_ref().map(|end| &end.on), visibles, &mut kernel);
-        } else {
-            kernel.coast(simd);
+        for (values, velocities) in [(&mut rbm.visible_bias, visible_bias), (&mut rbm.hidden_bias, hidden_bias)] {
+            Advance { values: values.block(), velocities: velocities.block(), factor, momentum, decay: 0.0 }
+                .coast(simd);
         }
-        advance(&mut rbm.visible_bias, visible_bias, 0.0).coast(simd);
-        advance(&mut rbm.hidden_bias, hidden_bias, 0.0).coast(simd);
     }
 }
 
@@ -134,15 +152,19 @@ impl Hidden {
 }
 
 /// Adds a multiple of a product to a velocity.
-struct Push<'a> {
-    velocity: &'a mut Matrix,
+struct Push<'a, 'm> {
+    velocity: &'a mut Block<'m>,
     factor: f32,
 }
 
-impl Sink for Push<'_> {
+impl Sink for Push<'_, '_> {
+    fn block(&self) -> &Block<'_> {
+        self.velocity
+    }
+
     #[inline(always)]
     fn take<S: Simd, const R: usize>(&mut self, simd: S, panel: usize, row: usize, lines: [f32x16<S>; R]) {
-        for (velocity, line) in self.velocity.tile_mut::<R>(panel, row).iter_mut().zip(lines) {
+        for (velocity, line) in self.velocity.tile::<R>(panel, row).iter_mut().zip(lines) {
             velocity.store(line.mul_add(self.factor, velocity.load(simd)));
         }
     }
@@ -150,18 +172,22 @@ impl Sink for Push<'_> {
 
 /// Adds a multiple of a gradient to the velocities, moves the values by them, and starts the next step's velocities.
 struct Advance<'a> {
-    values: &'a mut Matrix,
-    velocities: &'a mut Matrix,
+    values: Block<'a>,
+    velocities: Block<'a>,
     factor: f32,
     momentum: f32,
     decay: f32,
 }
 
 impl Sink for Advance<'_> {
+    fn block(&self) -> &Block<'_> {
+        &self.values
+    }
+
     #[inline(always)]
     fn take<S: Simd, const R: usize>(&mut self, simd: S, panel: usize, row: usize, lines: [f32x16<S>; R]) {
-        let (values, velocities) = (self.values.tile_mut::<R>(panel, row), self.velocities.tile_mut::<R>(panel, row));
-        for (value, velocity, gradient) in itertools::izip!(values, velocities, lines) {
+        let (values, velocities) = (self.values.tile::<R>(panel, row), self.velocities.tile::<R>(panel, row));
+        for (value, velocity, gradient) in izip!(values, velocities, lines) {
             let change = gradient.mul_add(self.factor, velocity.load(simd));
             let moved = value.load(simd) + change;
             value.store(moved);
@@ -175,8 +201,8 @@ impl Advance<'_> {
     /// For velocities that hold their gradient already.
     #[inline(always)]
     fn coast<S: Simd>(&mut self, simd: S) {
-        for panel in 0..self.values.panels() {
-            for row in 0..self.values.rows() {
+        for panel in self.values.panels.clone() {
+            for row in self.values.rows.clone() {
                 self.take(simd, panel, row, [f32x16::splat(simd, 0.0)]);
             }
         }

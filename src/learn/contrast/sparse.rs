@@ -1,9 +1,13 @@
 //! A draw of Bernoulli units for a batch, and the products that need only the units which are on.
 
+use std::ops::Range;
+
 use fearless_simd::{Level, dispatch, f32x16, prelude::*};
 
+use crate::crew::share;
+use crate::learn::block::{Block, Cut};
 use crate::learn::hashes::Hashes;
-use crate::learn::matrix::{LANES, Matrix};
+use crate::learn::matrix::{LANES, Line, Matrix};
 use crate::learn::product::Sink;
 use crate::learn::rbm::logistic;
 
@@ -63,21 +67,25 @@ impl Sparse {
 
     /// `out = self · kernel`.
     pub fn times(&self, kernel: &Matrix, out: &mut Matrix) {
-        out.clear(self.rows, kernel.columns());
-        let whole = kernel.panels() / ABREAST * ABREAST;
-        dispatch!(Level::new(), simd => {
-            for first in (0..whole).step_by(ABREAST) {
-                self.add_rows::<_, ABREAST>(simd, kernel, out, first);
-            }
-            for panel in whole..kernel.panels() {
-                self.add_rows::<_, 1>(simd, kernel, out, panel);
-            }
+        out.reshape(self.rows, kernel.columns());
+        let cut = Cut::panels(out, (self.units().len() + self.on.len()) as f32 / self.rows as f32);
+        share(out.blocks(cut), |mut out| {
+            let [abreast, rest] = groups(out.panels.clone());
+            dispatch!(Level::new(), simd => {
+                for first in abreast.step_by(ABREAST) {
+                    self.add_rows::<_, ABREAST>(simd, kernel, &mut out, first);
+                }
+                for panel in rest {
+                    self.add_rows::<_, 1>(simd, kernel, &mut out, panel);
+                }
+            });
         });
     }
 
     #[inline(always)]
-    fn add_rows<S: Simd, const P: usize>(&self, simd: S, kernel: &Matrix, out: &mut Matrix, first: usize) {
-        let mut out = out.panels_mut::<P>(std::array::from_fn(|p| first + p));
+    fn add_rows<S: Simd, const P: usize>(&self, simd: S, kernel: &Matrix, out: &mut Block, first: usize) {
+        let mut out = out.several::<P>(std::array::from_fn(|p| first + p));
+        out.iter_mut().for_each(|lines| lines.fill(Line::default()));
         let mut lines = [f32x16::splat(simd, 0.0); P];
         for (unit, rows) in self.units().enumerate() {
             for (p, line) in lines.iter_mut().enumerate() {
@@ -93,14 +101,20 @@ impl Sparse {
     }
 }
 
-/// Hands `hidden[0]ᵀ · visible[0] − hidden[1]ᵀ · visible[1]` to `sink`.
+/// The panels that go abreast, and the rest.
+fn groups(Range { start, end }: Range<usize>) -> [Range<usize>; 2] {
+    let middle = end - (end - start) % ABREAST;
+    [start..middle, middle..end]
+}
+
+/// Hands its panels of `hidden[0]ᵀ · visible[0] − hidden[1]ᵀ · visible[1]` to `sink`.
 #[inline(always)]
 pub fn contrast<S: Simd>(simd: S, hidden: [&Sparse; 2], visible: [&Matrix; 2], sink: &mut impl Sink) {
-    let whole = visible[0].panels() / ABREAST * ABREAST;
-    for first in (0..whole).step_by(ABREAST) {
+    let [abreast, rest] = groups(sink.block().panels.clone());
+    for first in abreast.step_by(ABREAST) {
         contrast_panels::<S, ABREAST>(simd, hidden, visible, first, sink);
     }
-    for panel in whole..visible[0].panels() {
+    for panel in rest {
         contrast_panels::<S, 1>(simd, hidden, visible, panel, sink);
     }
 }

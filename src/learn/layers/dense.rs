@@ -5,6 +5,8 @@ use fearless_simd::{Level, dispatch, f32x16, prelude::*};
 use rand::{Rng, RngExt};
 
 use super::{Flow, Layer, Pass};
+use crate::crew::share;
+use crate::learn::block::Cut;
 use crate::learn::matrix::Matrix;
 use crate::learn::optimizer::{Role, Step, Weights};
 use crate::learn::product::{Sink, product, transposed_product};
@@ -58,15 +60,17 @@ impl Layer for Dense {
             product(&kernel.value, dy_t, None, dx_t);
             dx_t.transpose_into(dx);
         }
-        transposed_product(x, dy, &mut kernel.descent(step));
-        dispatch!(Level::new(), simd => sum_rows(simd, dy, bias.descent(step)));
+        let cut = Cut::of_product(&kernel.value, x.rows());
+        share(kernel.descents(step, cut), |mut kernel| transposed_product(x, dy, &mut kernel));
+        let cut = Cut::panels(dy, 1.5);
+        share(bias.descents(step, cut), |bias| dispatch!(Level::new(), simd => sum_rows(simd, dy, bias)));
     }
 }
 
 /// Hands the sum of the rows of `dy` to a bias.
 #[inline(always)]
 pub fn sum_rows<S: Simd>(simd: S, dy: &Matrix, mut bias: impl Sink) {
-    for panel in 0..dy.panels() {
+    for panel in bias.block().panels.clone() {
         let mut sum = f32x16::splat(simd, 0.0);
         for line in dy.panel(panel) {
             sum += line.load(simd);

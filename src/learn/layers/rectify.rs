@@ -2,12 +2,14 @@
 
 use candle_core::Tensor;
 use fearless_simd::{Level, dispatch, f32x16, prelude::*};
+use itertools::izip;
 
 use super::{Flow, Layer, Mode, Pass};
+use crate::crew::share;
+use crate::learn::block::{Block, Cut};
 use crate::learn::hashes::Hashes;
-use crate::learn::matrix::{LANES, Line, Matrix};
+use crate::learn::matrix::{Line, Matrix};
 use crate::learn::optimizer::{Role, Step, Weights};
-use crate::learn::product::Sink;
 
 /// Added to a variance before dividing by its root, as in Keras.
 const EPSILON: f32 = 1e-3;
@@ -19,8 +21,10 @@ pub struct Rectify {
     /// Scale, shift, mean and variance, if it normalises.
     norm: Option<[Weights; 4]>,
     dropout: f32,
-    /// For each panel of the last batch: the mean, and the inverse of the standard deviation.
-    standard: Vec<[Line; 2]>,
+    /// Three rows for the last batch: the mean, the variance and the inverse of the standard deviation.
+    standard: Matrix,
+    /// The gradients of the scale and the shift.
+    slopes: [Matrix; 2],
 }
 
 impl Rectify {
@@ -32,7 +36,8 @@ impl Rectify {
             ("variance", Role::Measured, 1.0),
         ];
         let norm = batch_norm.then(|| arrays.map(|(name, role, value)| Weights::row(name, role, width, value)));
-        Self { floor: 0.0, norm, dropout, standard: vec![[Line::default(), Line([1.0; LANES])]; width.div_ceil(LANES)] }
+        let standard = Matrix::from_values(3, width, &[0.0, 1.0, 1.0].map(|value| vec![value; width]).concat());
+        Self { floor: 0.0, norm, dropout, standard, slopes: [(); 2].map(|()| Matrix::zeros(1, width)) }
     }
 
     /// For a layer that has its own nonlinearity.
@@ -44,43 +49,58 @@ impl Rectify {
         if pass.mode == Mode::Apply { 0.0 } else { self.dropout }
     }
 
+    /// Dropout's factors, from this line of the batch on.
     #[inline(always)]
-    fn forward_at<S: Simd>(&mut self, simd: S, x: &Matrix, y: &mut Matrix, pass: Pass) {
-        let (mut mask, floor) = (Mask::new(simd, self.dropout(pass), pass.key), self.floor);
-        for panel in 0..x.panels() {
+    fn mask<S: Simd>(&self, simd: S, pass: Pass, first: usize) -> Mask<S> {
+        let mut mask = Mask::new(simd, self.dropout(pass), pass.key);
+        mask.hashes.skip(first);
+        mask
+    }
+
+    #[inline(always)]
+    fn forward_at<S: Simd>(&self, simd: S, x: &Matrix, (mut y, mut standard): (Block, Block), pass: Pass) {
+        let (mut mask, floor) = (self.mask(simd, pass, y.panels.start * x.rows()), self.floor);
+        for panel in y.panels.clone() {
             let (mut gain, mut offset) = (f32x16::splat(simd, 1.0), f32x16::splat(simd, 0.0));
-            if let Some(norm) = &mut self.norm {
-                let [scale, shift, means, variances] = norm.each_mut().map(|w| &mut w.value.panel_mut(panel)[0]);
-                let (old_mean, old_variance) = (means.load(simd), variances.load(simd));
+            if let Some(norm) = &self.norm {
+                let [scale, shift, mean, variance] = norm.each_ref().map(|w| &w.value.panel(panel)[0]);
                 let (mean, variance) = if pass.mode == Mode::Apply {
-                    (old_mean, old_variance)
+                    (mean.load(simd), variance.load(simd))
                 } else {
                     moments(simd, x.panel(panel), floor)
                 };
-                if let Mode::Measure { seen } = pass.mode {
-                    let (new, gap) = (x.rows() as f32 / (seen + x.rows()) as f32, mean - old_mean);
-                    means.store(old_mean * (1.0 - new) + mean * new);
-                    variances.store(old_variance * (1.0 - new) + variance * new + gap * (new * (1.0 - new)) * gap);
-                }
                 let inverse = 1.0 / (variance + EPSILON).sqrt();
-                self.standard[panel] = [Line(mean.into()), Line(inverse.into())];
+                *standard.tile(panel, 0) = [Line(mean.into()), Line(variance.into()), Line(inverse.into())];
                 gain = scale.load(simd) * inverse;
                 offset = shift.load(simd) - gain * mean;
             }
-            for (x, y) in x.panel(panel).iter().zip(y.panel_mut(panel)) {
+            for (x, y) in x.panel(panel).iter().zip(y.panel(panel)) {
                 y.store(relu(simd, x, floor).mul_add(gain, offset) * mask.next());
             }
         }
     }
 
+    /// Pools the last batch's statistics with those measured so far, among which it has the share `new`.
+    fn pool(&mut self, new: f32) {
+        let Some([.., means, variances]) = &mut self.norm else { return };
+        for (column, (mean, variance)) in self.standard.row(0).zip(self.standard.row(1)).enumerate() {
+            let (old_mean, old_variance) = (&mut means.value[(0, column)], &mut variances.value[(0, column)]);
+            let gap = mean - *old_mean;
+            *old_mean = *old_mean * (1.0 - new) + mean * new;
+            *old_variance = *old_variance * (1.0 - new) + variance * new + gap * (new * (1.0 - new)) * gap;
+        }
+    }
+
     #[inline(always)]
-    fn backward_at<S: Simd>(&mut self, simd: S, Flow { x, dy, dx, .. }: Flow, pass: Pass, step: &Step) {
-        let (mut mask, floor) = (Mask::new(simd, self.dropout(pass), pass.key), self.floor);
+    fn backward_at<S: Simd>(&self, simd: S, [x, dy]: [&Matrix; 2], blocks: (Block, Block, Block), pass: Pass) {
+        let (mut dx, mut d_scales, mut d_shifts) = blocks;
+        let (mut mask, floor) = (self.mask(simd, pass, dx.panels.start * x.rows()), self.floor);
         let zero = f32x16::splat(simd, 0.0);
-        for panel in 0..x.panels() {
-            let (mean, inverse) = (self.standard[panel][0].load(simd), self.standard[panel][1].load(simd));
+        for panel in dx.panels.clone() {
+            let [mean, _, inverse] = self.standard.tile(panel, 0);
+            let (mean, inverse) = (mean.load(simd), inverse.load(simd));
             let (mut d_shift, mut d_scale) = (zero, zero);
-            for ((x, dy), dx) in x.panel(panel).iter().zip(dy.panel(panel)).zip(dx.panel_mut(panel)) {
+            for ((x, dy), dx) in x.panel(panel).iter().zip(dy.panel(panel)).zip(dx.panel(panel)) {
                 let kept = dy.load(simd) * mask.next();
                 d_shift += kept;
                 d_scale += kept * (relu(simd, x, floor) - mean) * inverse;
@@ -88,13 +108,13 @@ impl Rectify {
             }
             // Each row also moves the batch's mean and variance, and through them every other row.
             let (mut gain, mut through_mean, mut through_variance) = (inverse, zero, zero);
-            if let Some([scale, shift, ..]) = &mut self.norm {
+            if let Some([scale, ..]) = &self.norm {
                 gain *= scale.value.panel(panel)[0].load(simd);
                 (through_mean, through_variance) = (d_shift / x.rows() as f32, d_scale * inverse / x.rows() as f32);
-                scale.descent(step).take(simd, panel, 0, [d_scale]);
-                shift.descent(step).take(simd, panel, 0, [d_shift]);
+                d_scales.panel(panel)[0].store(d_scale);
+                d_shifts.panel(panel)[0].store(d_shift);
             }
-            for (x, dx) in x.panel(panel).iter().zip(dx.panel_mut(panel)) {
+            for (x, dx) in x.panel(panel).iter().zip(dx.panel(panel)) {
                 let slope = gain * (dx.load(simd) - through_mean - (x.load(simd) - mean) * through_variance);
                 dx.store(x.load(simd).simd_gt(floor).select(slope, zero));
             }
@@ -136,18 +156,30 @@ impl Layer for Rectify {
             return Ok((y, None));
         }
         let mut mask = Matrix::zeros(x.dim(0)?, x.dim(1)?);
-        dispatch!(Level::new(), simd => Mask::new(simd, self.dropout(pass), pass.key).fill(&mut mask));
+        dispatch!(Level::new(), simd => self.mask(simd, pass, 0).fill(&mut mask));
         Ok(((y * mask.tensor(x.device())?.to_dtype(x.dtype())?)?, None))
     }
 
     fn forward(&mut self, x: &Matrix, y: &mut Matrix, pass: Pass) -> f64 {
         y.reshape(x.rows(), x.columns());
-        dispatch!(Level::new(), simd => self.forward_at(simd, x, y, pass));
+        let (cut, mut standard) = (Cut::panels(x, 6.0), std::mem::take(&mut self.standard));
+        share(izip!(y.blocks(cut), standard.blocks(cut)), |blocks| {
+            dispatch!(Level::new(), simd => self.forward_at(simd, x, blocks, pass));
+        });
+        self.standard = standard;
+        if let Mode::Measure { seen } = pass.mode {
+            self.pool(x.rows() as f32 / (seen + x.rows()) as f32);
+        }
         0.0
     }
 
-    fn backward(&mut self, flow: Flow, pass: Pass, step: &Step) {
-        dispatch!(Level::new(), simd => self.backward_at(simd, flow, pass, step));
+    fn backward(&mut self, Flow { x, dy, dx, .. }: Flow, pass: Pass, step: &Step) {
+        let (cut, [mut d_scale, mut d_shift]) = (Cut::panels(x, 6.0), std::mem::take(&mut self.slopes));
+        share(izip!(dx.blocks(cut), d_scale.blocks(cut), d_shift.blocks(cut)), |blocks| {
+            dispatch!(Level::new(), simd => self.backward_at(simd, [x, dy], blocks, pass));
+        });
+        self.slopes = [d_scale, d_shift];
+        izip!(self.norm.iter_mut().flatten(), &self.slopes).for_each(|(weights, slope)| weights.descend(slope, step));
     }
 }
 

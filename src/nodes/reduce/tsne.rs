@@ -82,7 +82,7 @@ impl Method for Tsne {
         let steps = self.iterations as f64 * (2.3e-8 + 6e-10 * self.perplexity) * rows.sqrt().sqrt();
         let seconds = 2e-3 + rows * (steps + 3e-11 * rows * input.width);
         let memory = rows * (200.0 * self.perplexity + 12.0 * input.width);
-        Cost { seconds, rows, bytes: 4e3 + 30.0 * rows, memory, ..Cost::default() }
+        Cost { seconds, shared: 0.7, rows, bytes: 4e3 + 30.0 * rows, memory, ..Cost::default() }
     }
 
     fn run(&self, task: &Task) -> Result<Outputs> {

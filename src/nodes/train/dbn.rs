@@ -178,6 +178,7 @@ impl Method for Dbn {
         let memory = 16.0 * weights + input.rows * row + input.read_ahead(self.stack.batch);
         Cost {
             seconds,
+            shared: 0.8,
             rows: 1.0,
             bytes: 4.0 * weights,
             memory,

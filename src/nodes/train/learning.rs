@@ -114,7 +114,9 @@ impl<const SEQUENCES: bool> Learning<SEQUENCES> {
         let memory = 24.0 * weights + remembered + BYTES_PER_ROW * input.rows + input.read_ahead(load);
         // Each weight, its gradient and the optimiser's two memories of it.
         let gpu_memory = 16.0 * weights + remembered;
-        Cost { seconds, rows: 1.0, bytes: 4.0 * weights, memory, gpu_memory, ..Cost::default() }
+        // A recurrent layer keeps two threads busy at most, and a small network's steps are too short to share.
+        let shared = if SEQUENCES { 0.5 } else { 0.9 * weights / (weights + 2e4) };
+        Cost { seconds, shared, rows: 1.0, bytes: 4.0 * weights, memory, gpu_memory, ..Cost::default() }
     }
 
     /// The trained network, and its learning curve.

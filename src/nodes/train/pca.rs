@@ -68,6 +68,7 @@ impl Method for Pca {
         let components = self.components as f64;
         Cost {
             seconds: 2e-3 + 7e-10 * input.rows * input.width * (30.0 + components),
+            shared: 0.7,
             rows: 1.0,
             bytes: 6e3 + 4.0 * input.width * (1.0 + components),
             cells: vec![Cell::code(self.components)],

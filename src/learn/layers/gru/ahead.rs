@@ -2,7 +2,8 @@
 
 use fearless_simd::{f32x16, prelude::*};
 
-use crate::learn::matrix::{Line, Matrix};
+use crate::learn::block::Block;
+use crate::learn::matrix::Line;
 use crate::learn::product::Sink;
 use crate::prefetch::prefetch;
 
@@ -22,13 +23,17 @@ impl<'a, I: Iterator<Item = &'a [Line]>> Ahead<'a, I> {
 }
 
 /// Adds a product to a matrix, and loads ahead meanwhile.
-pub struct Sum<'s, 'a, I>(pub &'s mut Matrix, pub &'s mut Ahead<'a, I>);
+pub struct Sum<'s, 'a, I>(pub Block<'s>, pub &'s mut Ahead<'a, I>);
 
 impl<'a, I: Iterator<Item = &'a [Line]>> Sink for Sum<'_, 'a, I> {
+    fn block(&self) -> &Block<'_> {
+        &self.0
+    }
+
     #[inline(always)]
     fn take<S: Simd, const R: usize>(&mut self, simd: S, panel: usize, row: usize, lines: [f32x16<S>; R]) {
         let Self(sums, ahead) = self;
-        for (sum, line) in sums.tile_mut::<R>(panel, row).iter_mut().zip(lines) {
+        for (sum, line) in sums.tile::<R>(panel, row).iter_mut().zip(lines) {
             sum.store(sum.load(simd) + line);
         }
         if ahead.now.is_empty() {

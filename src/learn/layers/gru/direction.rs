@@ -1,6 +1,7 @@
 //! One direction of a GRU, frame by frame. A frame's matrices are small, so its products and gates stay in the cache.
 
 use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
 
 use fearless_simd::{Level, dispatch};
 
@@ -31,6 +32,8 @@ pub struct Direction {
     state: Matrix,
     recalled: Matrix,
     slopes: Slopes,
+    /// The gradient with respect to x W + b, for all frames.
+    inflow: Matrix,
 }
 
 impl Direction {
@@ -50,7 +53,8 @@ impl Direction {
         first..first + self.units
     }
 
-    pub fn forward(&mut self, weights: &[Weights; 4], x: &Matrix, y: &mut Matrix, pass: Pass) {
+    /// The directions take turns at `y`, since one panel may hold units of both.
+    pub fn forward(&mut self, weights: &[Weights; 4], x: &Matrix, y: &Mutex<&mut Matrix>, pass: Pass) {
         let (rows, units, room) = (pass.batch.samples(), self.units, self.units.next_multiple_of(LANES));
         for (padded, Weights { value, .. }) in self.padded.iter_mut().zip(weights) {
             padded.reshape(value.rows(), 3 * room);
@@ -68,12 +72,13 @@ impl Direction {
             product(&*state, u, Some(c), recalled);
             gates.reshape(rows, 4 * room);
             dispatch!(Level::new(), simd => gates::forward(simd, gates, recalled, state));
+            let mut y = y.lock().unwrap_or_else(PoisonError::into_inner);
             y.paste([frame * rows, columns.start], state, [0, 0], [rows, units]);
         }
     }
 
-    /// The forward direction fills `dx`, and the reversed one adds to it.
-    pub fn backward(&mut self, weights: &mut [Weights; 4], flow: &mut Flow, pass: Pass, step: &Step) {
+    /// Moves the weights, and leaves `dx` to [`Direction::pass_back`].
+    pub fn backward(&mut self, weights: &mut [Weights; 4], flow: &Flow, pass: Pass, step: &Step) {
         let (rows, units, room) = (pass.batch.samples(), self.units, self.units.next_multiple_of(LANES));
         for (gradient, padded) in self.gradients.iter_mut().zip(&self.padded) {
             gradient.clear(padded.rows(), padded.columns());
@@ -82,6 +87,9 @@ impl Direction {
             padded.transpose_into(transposed);
         }
         self.slopes.state.clear(rows, units);
+        if !flow.first {
+            self.inflow.reshape(flow.x.rows(), 3 * room);
+        }
         let (frames, each) = (pass.batch.frames, STRETCH.div_ceil(rows));
         let stretches = self.order(0..frames.div_ceil(each)).rev();
         let mut stretches = stretches.map(|index| index * each..frames.min((index + 1) * each)).peekable();
@@ -95,6 +103,12 @@ impl Direction {
             (0..3).for_each(|gate| gradient.paste([0, gate * units], padded, [0, gate * room], [rows, units]));
             weights.descend(gradient, step);
         }
+    }
+
+    /// The forward direction fills `dx`, and then the reversed one adds to it.
+    pub fn pass_back(&self, dx: &mut Matrix) {
+        let [w_t, _] = &self.transposed;
+        if self.reversed { add_product(&self.inflow, w_t, dx) } else { product(&self.inflow, w_t, None, dx) }
     }
 
     /// Copies what a stretch of frames needs of the layer's output.
@@ -113,14 +127,14 @@ impl Direction {
     }
 
     /// Passes the gradient back through a stretch of frames.
-    fn take_back(&mut self, flow: &mut Flow, rows: usize, stretch: Range<usize>, next: Range<usize>) {
+    fn take_back(&mut self, flow: &Flow, rows: usize, stretch: Range<usize>, next: Range<usize>) {
         let (order, block) = (self.order(stretch.clone()).rev(), stretch.start * rows..stretch.end * rows);
         let columns = self.columns();
-        let Self { gradients: [dw, du, db, dc], transposed: [w_t, u_t], slopes, .. } = self;
+        let Self { gradients: [dw, du, db, dc], transposed: [_, u_t], slopes, .. } = self;
         for frame in order {
             let (gates, first) = (&self.gates[frame], (frame - stretch.start) * rows);
             dispatch!(Level::new(), simd => gates::backward(simd, gates, first, slopes, [&mut *db, &mut *dc]));
-            add_product(Rows::of(&slopes.recalled, first..first + rows), u_t, &mut slopes.state, 0);
+            add_product(Rows::of(&slopes.recalled, first..first + rows), u_t, &mut slopes.state);
         }
         // The next stretch has left the nearer caches since the forward pass.
         let gates = self.gates[next.clone()].iter().flat_map(|gates| (0..gates.panels()).map(|p| gates.panel(p)));
@@ -128,13 +142,10 @@ impl Direction {
         let blocks = [(flow.dy, own.clone()), (flow.y, own), (flow.x, 0..flow.x.panels())];
         let panels = blocks.into_iter().flat_map(|(matrix, panels)| panels.map(|panel| matrix.panel(panel)));
         let mut ahead = Ahead::new(gates.chain(panels.map(|lines| &lines[next.start * rows..next.end * rows])));
-        transposed_product(&slopes.before, &slopes.recalled, &mut Sum(du, &mut ahead));
-        transposed_product(Rows::of(flow.x, block.clone()), &slopes.input, &mut Sum(dw, &mut ahead));
+        transposed_product(&slopes.before, &slopes.recalled, &mut Sum(du.block(), &mut ahead));
+        transposed_product(Rows::of(flow.x, block.clone()), &slopes.input, &mut Sum(dw.block(), &mut ahead));
         if !flow.first {
-            if !self.reversed {
-                flow.dx.clear_rows(block.clone());
-            }
-            add_product((&slopes.input).into(), w_t, flow.dx, block.start);
+            self.inflow.paste([block.start, 0], &slopes.input, [0, 0], [block.len(), slopes.input.columns()]);
         }
     }
 }

@@ -8,6 +8,8 @@ mod ahead;
 mod direction;
 mod gates;
 
+use std::sync::Mutex;
+
 use candle_core::Tensor;
 use candle_nn::{GRUConfig, RNN, VarBuilder};
 use rand::Rng;
@@ -15,6 +17,7 @@ use rand::Rng;
 use self::direction::Direction;
 use super::dense::glorot;
 use super::{Flow, Layer, Pass};
+use crate::crew::share;
 use crate::learn::matrix::Matrix;
 use crate::learn::optimizer::{Role, Step, Weights};
 
@@ -73,15 +76,16 @@ impl Layer for Gru {
 
     fn forward(&mut self, x: &Matrix, y: &mut Matrix, pass: Pass) -> f64 {
         y.reshape(x.rows(), self.units * self.directions.len());
-        for (direction, weights) in self.directions.iter_mut().zip(self.weights.as_chunks().0) {
-            direction.forward(weights, x, y, pass);
-        }
+        let (y, directions) = (Mutex::new(y), self.directions.iter_mut().zip(self.weights.as_chunks().0));
+        share(directions, |(direction, weights)| direction.forward(weights, x, &y, pass));
         0.0
     }
 
-    fn backward(&mut self, mut flow: Flow, pass: Pass, step: &Step) {
-        for (direction, weights) in self.directions.iter_mut().zip(self.weights.as_chunks_mut().0) {
-            direction.backward(weights, &mut flow, pass, step);
+    fn backward(&mut self, flow: Flow, pass: Pass, step: &Step) {
+        let directions = self.directions.iter_mut().zip(self.weights.as_chunks_mut().0);
+        share(directions, |(direction, weights)| direction.backward(weights, &flow, pass, step));
+        if !flow.first {
+            self.directions.iter().for_each(|direction| direction.pass_back(flow.dx));
         }
     }
 }
