@@ -41,7 +41,7 @@ const INPUTS: [Input; 7] = [
         nodes: &[
             "fit: crossing, from: curves, x: x, y: U",
             "fit: collapse, from: curves, x: x, y: chi",
-            "fit: peak, from: curves, x: x, y: chi, by: L",
+            "fit: peak, from: curves, x: x, y: chi, by: L, where: {L: [8, 16, 32]}",
             "fit: power_law, from: trend, x: L, y: y",
             "fit: extrapolate, from: trend, x: L, y: y",
             "fit: extrapolate, from: trend, x: L, y: y, power: free",
