@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use bytemuck::Pod;
 use fearless_simd::Level;
 use serde::{Deserialize, Serialize};
 
@@ -192,26 +193,31 @@ impl<'a> Bundle<'a> {
         self.state.cells.cells_mut()
     }
 
-    /// Appends one chain's configuration.
+    /// Appends the configuration of each of the first chains to its list.
     ///
     /// Chains that share an order skip the same sites in a sweep. To hide that from anything trained on them, each
     /// chain's configurations are moved by a translation of its own, where the graph has translations.
-    pub fn snapshot(&self, chain: usize, snapshots: &mut Snapshots) {
-        let State { graph, layout, cells, .. } = &self.state;
-        fn append<T>(list: &mut Vec<T>, sites: impl Iterator<Item = T>, graph: &Graph, shift: &[usize]) {
-            let first = list.len();
-            list.extend(sites);
-            graph.translate(&mut list[first..], shift);
+    pub fn snapshot<'s>(&self, snapshots: impl IntoIterator<Item = &'s mut Snapshots>) {
+        let (mut opinions, mut states) = (Vec::new(), Vec::new());
+        for snapshots in snapshots {
+            match snapshots {
+                Snapshots::Continuous(list) => opinions.push(list),
+                Snapshots::Discrete(list) => states.push(list),
+            }
         }
-        let shift = &self.shifts[chain];
-        match snapshots {
-            Snapshots::Continuous(list) => append(list, cells.column(*layout, chain), graph, shift),
-            Snapshots::Discrete(list) if layout.cell_bytes == 1 => {
-                append(list, cells.column(*layout, chain), graph, shift)
-            }
-            Snapshots::Discrete(list) => {
-                append(list, cells.column(*layout, chain).map(|state: i32| state as u8), graph, shift)
-            }
+        match (self.model.states(), self.state.layout.cell_bytes) {
+            (None, _) => self.append(opinions, |opinion: f32| opinion),
+            (_, 1) => self.append(states, |state: u8| state),
+            _ => self.append(states, |state: i32| state as u8),
+        }
+    }
+
+    fn append<T: Pod, U>(&self, mut lists: Vec<&mut Vec<U>>, convert: impl Fn(T) -> U) {
+        let State { graph, layout, cells, .. } = &self.state;
+        cells.append_columns(*layout, &mut lists, convert);
+        for (list, shift) in lists.into_iter().zip(&self.shifts) {
+            let first = list.len() - graph.sites();
+            graph.translate(&mut list[first..], shift);
         }
     }
 }

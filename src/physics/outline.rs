@@ -30,7 +30,7 @@ impl Outline {
             Model::Bchs { .. } => 9.0,
             _ if self.complete => 20.0,
             // Where degrees differ, the processor guesses wrongly when the neighbours end.
-            _ => 4.0 + 2.0 * self.mean_degree + if self.max_degree as f64 > self.mean_degree { 12.0 } else { 0.0 },
+            _ => 4.0 + 2.0 * self.mean_degree + if self.max_degree as f64 > self.mean_degree { 8.0 } else { 0.0 },
         };
         // Updates slow down as the chains outgrow each level of the cache.
         let megabytes = (self.sites * lanes * self.cell_bytes(model)) as f64 / 1e6;

@@ -89,8 +89,8 @@ impl Ensemble<'_> {
                 let fills = sampling.bin.is_some_and(|bin| sample.is_multiple_of(bin));
                 (sample, next) = (sample + 1, next + sampling.every);
                 chains.iter_mut().zip(bundle.measure()).for_each(|(chain, &m)| chain.add(m, sampling.bin, fills));
-                for (lane, chain) in chains.iter_mut().enumerate() {
-                    chain.tail.snapshots.iter_mut().for_each(|snapshots| bundle.snapshot(lane, snapshots));
+                if sampling.records_state() {
+                    bundle.snapshot(chains.iter_mut().flat_map(|chain| &mut chain.tail.snapshots));
                 }
             }
         }

@@ -44,6 +44,7 @@ pub struct Company<'a> {
     pub tell: &'a (dyn Fn(u64) + Sync),
     /// Whether all should stop, to be divided anew. Only a bundle that would lose little by it may start that.
     pub breaks_up: &'a (dyn Fn(bool) -> bool + Sync),
+    /// Whether each bundle has a second thread.
     pub help: bool,
 }
 

@@ -12,6 +12,9 @@ use super::order::Visits;
 use super::rule::Rule;
 use super::view::View;
 
+/// Room for the neighbours of a site of any lattice.
+type List = [u32; 8];
+
 /// A site's next state, by a number whose digits are its luck and then its neighbours' states.
 ///
 /// Luck is twice the sum of the chain's nibble and the shared pick, and one more for heads.
@@ -48,8 +51,8 @@ impl Outcomes {
     ) {
         let (coin, far, picks, table) = (coins.alone(), is_far(states), rule.picks(), &self.0[..]);
         let stride = rule.states().pow(A::DEGREE.unwrap_or(0) as u32) as u32;
+        let (mut lucks, mut lists) = ([0; ROUND], [List::default(); ROUND]);
         for round in visits.rounds() {
-            let mut lucks = [0; ROUND];
             for (luck, &die, &draw) in
                 izip!(&mut lucks, &visits.dice()[round.clone()], noise.draw::<S, W, i8>(simd, round.len()))
             {
@@ -57,27 +60,46 @@ impl Outcomes {
                 *luck = stride
                     * (2 * ((draw & 15) as u32 + shared) + u32::from(coin(draw, die.wrapping_mul(picks as u32))));
             }
-            let turns = izip!(&visits.sites()[round.clone()], &visits.coming()[round], &lucks);
-            // A small lattice gets a loop without the branch.
+            let sites = &visits.sites()[round.clone()];
             if far {
-                for (&site, &soon, &luck) in turns {
+                for (&site, &soon, &luck) in izip!(sites, &visits.coming()[round], &lucks) {
                     around.prefetch::<S, W, _>(simd, states, soon);
-                    states[site as usize] = table[luck as usize + neighbourhood(rule, around, states, site)];
+                    states[site as usize] = table[luck as usize + neighbourhood(rule, around.of(site), states)];
                 }
             } else {
-                for (&site, _, &luck) in turns {
-                    states[site as usize] = table[luck as usize + neighbourhood(rule, around, states, site)];
-                }
+                update_in_cache(rule, around, table, states, sites, &lucks, &mut lists);
             }
         }
     }
 }
 
+/// Finding the neighbours in a pass of its own shortens each update's wait. Inlined, this would run short of registers.
+#[inline(never)]
+fn update_in_cache<A: Around>(
+    rule: impl Rule,
+    around: A,
+    table: &[u8],
+    states: &mut [u8],
+    sites: &[u32],
+    lucks: &[u32],
+    lists: &mut [List; ROUND],
+) {
+    let degree = A::DEGREE.unwrap_or(0);
+    for (list, &site) in lists.iter_mut().zip(sites) {
+        let mut found = List::default();
+        found.iter_mut().zip(around.of(site)).for_each(|(slot, neighbour)| *slot = neighbour);
+        list[..degree].copy_from_slice(&found[..degree]);
+    }
+    for (&site, &luck, list) in izip!(sites, lucks, lists) {
+        states[site as usize] = table[luck as usize + neighbourhood(rule, list[..degree].iter().copied(), states)];
+    }
+}
+
 /// The number whose digits are the states of a site's neighbours.
 #[inline(always)]
-fn neighbourhood(rule: impl Rule, around: impl Around, states: &[u8], site: u32) -> usize {
+fn neighbourhood(rule: impl Rule, neighbours: impl Iterator<Item = u32>, states: &[u8]) -> usize {
     let (mut number, mut place) = (0, 1);
-    for neighbour in around.of(site) {
+    for neighbour in neighbours {
         number += place * usize::from(states[neighbour as usize]);
         place *= rule.states();
     }

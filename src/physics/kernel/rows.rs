@@ -7,6 +7,8 @@ use super::lanes::LINE;
 use super::layout::Layout;
 
 const HUGE_PAGE: usize = 2 << 20;
+/// So many rows stay in the nearest cache while one lane after another is read.
+const TILE: usize = 256;
 
 /// Rows of zeros, of which none straddles two cache lines.
 #[derive(Debug)]
@@ -62,6 +64,15 @@ impl Rows {
 
     pub fn column<T: Pod>(&self, layout: Layout, lane: usize) -> impl Iterator<Item = T> {
         self.cells().chunks_exact(layout.lanes).map(move |row| row[lane])
+    }
+
+    /// Appends the column of each of the first lanes to its list.
+    pub fn append_columns<T: Pod, U>(&self, layout: Layout, lists: &mut [&mut Vec<U>], convert: impl Fn(T) -> U) {
+        for tile in self.cells::<T>().chunks(TILE * layout.lanes) {
+            for (lane, list) in lists.iter_mut().enumerate() {
+                list.extend(tile.chunks_exact(layout.lanes).map(|row| convert(row[lane])));
+            }
+        }
     }
 
     pub fn set_column<T: Pod>(&mut self, layout: Layout, lane: usize, cells: &[T]) {
