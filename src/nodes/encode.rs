@@ -108,7 +108,9 @@ impl Method for Encode {
         let keys = self.keys(input);
         let copy = (self.augment != Augment::None && !keys.iter().any(|key| key == COPY)).then_some(COPY);
         let kept = input.columns.iter().filter(|name| !keys.contains(name) && self.is_kept(name));
-        let is_left = |name: &&String| !self.is_summarised(name);
+        // The order parameter of a simulation changes too. Of other columns, only the data can tell.
+        let is_order = |name: &str| ["m", SIGNED].contains(&name) && input.has("model") && input.has("symmetry");
+        let is_left = |name: &&String| !(self.is_summarised(name) || self.is_summarised(TIME) && is_order(name));
         let shape = Shape::default().keys(keys.iter().filter(is_left)).keys(copy).columns(kept.filter(is_left));
         shape.columns([SPLIT]).columns(&self.applied.interface.columns).main()
     }

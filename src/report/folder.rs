@@ -1,4 +1,4 @@
-//! The results folder, which holds the current results and none of an earlier run.
+//! The results folder, which holds the results of the experiment as it is now, and no others.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -15,8 +15,8 @@ use crate::plan::{Node, Plan};
 use crate::store::{Digest, scratch_file, sweep};
 use crate::table::Coordinates;
 
-/// Names the experiment, and then the files that its last run wrote, each with its digest after a tab. No other file is
-/// ever replaced or removed.
+/// Names the experiment, and then the files that its last run wrote, each with its digest and its [`seal`] after tabs.
+/// No other file is ever replaced or removed.
 const LIST: &str = ".written";
 
 /// Keeps all but the summary out of git, for as long as the user leaves this first line in it.
@@ -34,6 +34,22 @@ pub(super) struct Folder {
     experiment: PathBuf,
     path: PathBuf,
     files: BTreeMap<String, Bytes>,
+    /// For each file of a node, the [origin](super::origins) of that node.
+    origins: BTreeMap<String, Digest>,
+}
+
+/// Vouches that a file with this content came from this origin.
+fn seal(origin: Digest, content: Digest) -> String {
+    Digest::of_json(&(origin, content)).to_string()
+}
+
+/// The names in the lines of the list, each with what follows it.
+fn entries<'a>(lines: impl Iterator<Item = &'a str>) -> impl Iterator<Item = (&'a str, Vec<&'a str>)> {
+    lines.map(|line| line.split('\t')).filter_map(|mut line| Some((line.next()?, line.collect())))
+}
+
+fn is_plain(name: &str) -> bool {
+    Path::new(name).file_name().is_some_and(|file| file == name)
 }
 
 /// The results folder of an experiment under a profile.
@@ -46,7 +62,7 @@ pub(super) fn results_of(experiment: &Path, profile: Option<&str>) -> PathBuf {
 impl Folder {
     pub fn of(plan: &Plan) -> Self {
         let path = results_of(&plan.path, plan.overrides.profile.as_deref());
-        Self { experiment: plan.path.clone(), path, files: BTreeMap::new() }
+        Self { experiment: plan.path.clone(), path, files: BTreeMap::new(), origins: BTreeMap::new() }
     }
 
     pub fn path(&self) -> &Path {
@@ -55,6 +71,30 @@ impl Folder {
 
     pub fn add(&mut self, name: String, bytes: Bytes) {
         self.files.insert(name, bytes);
+    }
+
+    /// Adds a table or a figure of a node.
+    pub fn add_result(&mut self, name: String, bytes: Bytes, origin: Digest) {
+        self.origins.insert(name.clone(), origin);
+        self.add(name, bytes);
+    }
+
+    /// Keeps the files that an earlier run wrote for a node of this very origin, and gives their names. The cache has
+    /// lost them, so they may be the only copies.
+    pub fn keep(&mut self, node: &str, origin: Digest) -> Vec<String> {
+        let list = fs::read_to_string(self.path.join(LIST)).unwrap_or_default();
+        let mut kept = Vec::new();
+        for (name, digests) in entries(list.lines().skip(1)) {
+            if name.split('.').next() == Some(node)
+                && is_plain(name)
+                && let Ok(bytes) = fs::read(self.path.join(name))
+                && digests.contains(&seal(origin, Digest::of(&bytes)).as_str())
+            {
+                self.add_result(name.to_owned(), bytes.into(), origin);
+                kept.push(name.to_owned());
+            }
+        }
+        kept
     }
 
     pub fn write(&self) -> Result<()> {
@@ -66,9 +106,8 @@ impl Folder {
             let owner = lines.next().or(summary.as_ref().map(|summary| summary.experiment.as_str()));
             let mut listed: BTreeMap<&str, Vec<&str>> =
                 summary.iter().flat_map(Summary::files).map(|name| (name, Vec::new())).collect();
-            listed
-                .extend(lines.map(|line| line.split('\t')).filter_map(|mut line| Some((line.next()?, line.collect()))));
-            listed.retain(|name, _| Path::new(name).file_name().is_some_and(|file| file == *name));
+            listed.extend(entries(lines));
+            listed.retain(|name, _| is_plain(name));
             let own = self.experiment.file_name().unwrap_or_default().to_string_lossy();
             if let Some(other) = owner.filter(|&owner| owner != own && self.experiment.with_file_name(owner).exists()) {
                 bail!("it holds the results of {other}; rename one of the two experiments");
@@ -88,13 +127,15 @@ impl Folder {
             let (mut meanwhile, mut list) = (format!("{own}\n"), format!("{own}\n"));
             for (name, bytes) in &self.files {
                 // git changes the summary, and each commit the page.
-                let digest = (name != SUMMARY && name != PAGE).then(|| Digest::of(bytes).to_string());
+                let digest = (name != SUMMARY && name != PAGE).then(|| Digest::of(bytes));
+                let sealed = self.origins.get(name).zip(digest).map(|(&origin, digest)| seal(origin, digest));
+                let digest = digest.map(|digest| digest.to_string());
                 let line = |digests: Vec<&str>| [vec![name.as_str()], digests].concat().join("\t") + "\n";
                 meanwhile += &line(match listed.get(name.as_str()) {
                     Some(unknown) if unknown.is_empty() => Vec::new(),
                     old => old.into_iter().flatten().copied().chain(digest.as_deref()).unique().collect(),
                 });
-                list += &line(digest.as_deref().into_iter().collect());
+                list += &line(digest.iter().chain(&sealed).map(String::as_str).collect());
             }
             self.put(LIST, meanwhile.as_bytes())?;
             self.ignore()?;

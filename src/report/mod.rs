@@ -18,7 +18,9 @@ use anyhow::Result;
 use itertools::Itertools;
 use serde::Serialize;
 
+use crate::plan::Plan;
 use crate::run::Run;
+use crate::store::Digest;
 use crate::table::{Coordinates, Table, at};
 pub(crate) use changes::{Change, Changes, Moved};
 pub use claims::Verdict;
@@ -78,19 +80,22 @@ impl Report {
     pub fn write(run: &Run) -> Result<Self> {
         let plan = run.plan;
         let findings: Vec<_> = plan.nodes.iter().map(|node| Findings::of(run, node)).try_collect()?;
-        let summary = Summary::of(run, &findings)?;
+        let mut summary = Summary::of(run, &findings)?;
 
         let mut folder = Folder::of(plan);
         folder.add(PAGE.to_owned(), page::page(run, &findings, &summary)?.into());
-        folder.add(SUMMARY.to_owned(), summary.to_text()?.into());
-        for found in &findings {
+        for (found, origin) in findings.iter().zip(origins(plan, &summary)) {
+            if let Some(node) = summary.nodes.get_mut(&found.node.name).filter(|_| !found.is_whole()) {
+                node.files = folder.keep(&found.node.name, origin);
+            }
             for (output, table) in &found.tables {
                 let mut csv = Vec::new();
                 table.write_csv(&mut csv)?;
-                folder.add(found.csv_name(output), csv.into());
+                folder.add_result(found.csv_name(output), csv.into(), origin);
             }
-            found.figure_files().for_each(|file| folder.add(file.name.clone(), file.bytes.clone()));
+            found.figure_files().for_each(|file| folder.add_result(file.name.clone(), file.bytes.clone(), origin));
         }
+        folder.add(SUMMARY.to_owned(), summary.to_text()?.into());
         let warnings = findings.iter().flat_map(|found| &found.warnings).map(|(_, note)| note).join("\n");
         if !warnings.is_empty() {
             folder.add(WARNINGS.to_owned(), (warnings + "\n").into());
@@ -110,4 +115,15 @@ impl Report {
         }
         Ok(report)
     }
+}
+
+/// For each node, a digest of all that it and the nodes before it are made from. Unlike a key, it needs no cache.
+fn origins(plan: &Plan, summary: &Summary) -> Vec<Digest> {
+    let shared = Digest::of_json(&(summary.seed, &summary.data));
+    let mut origins: Vec<Digest> = Vec::new();
+    for node in Graph::of(plan).nodes {
+        let (own, inputs) = (&summary.nodes[&node.name], node.inputs().map(|(input, _)| origins[input]).collect_vec());
+        origins.push(Digest::of_json(&(shared, &own.settings, &own.methods, inputs)));
+    }
+    origins
 }

@@ -113,6 +113,21 @@ fn two_arrays_of_one_archive_are_other_chains() {
 }
 
 #[test]
+fn a_label_with_the_values_of_a_spin_is_not_taken_for_a_site() {
+    for sites in [64, 125] {
+        let project = loading("file: spins.txt", "");
+        project.write("spins.txt", format!("1{}\n-1{}\n", " -1".repeat(sites), " 1".repeat(sites)));
+        says(&project.refusal(&[]), &[&format!("{} columns are one more than a lattice has", sites + 1)]);
+        for (columns, m) in [("[]", (sites - 1) as f64 / (sites + 1) as f64), ("[phase]", 1.0)] {
+            project
+                .write("study.yaml", format!("nodes: {{data: {{load: array, file: spins.txt, columns: {columns}}}}}"));
+            project.run(&[]);
+            near(&project.rows("data")[0], &[("m", m)]);
+        }
+    }
+}
+
+#[test]
 fn mistakes_are_found_before_any_work() {
     for (settings, phrase) in [
         ("array: od", "did you mean `odd`?"),

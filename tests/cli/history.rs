@@ -266,3 +266,32 @@ fn neither_an_edited_result_nor_a_data_file_is_written_over() {
     }
     assert_eq!(project.read("a.csv"), "y,y_err\n10,3\n");
 }
+
+#[test]
+fn a_partial_run_on_an_empty_cache_keeps_the_results_that_still_hold() {
+    let project = committed(&format!("{STUDY}  figure: {{plot: lines, from: moments, x: q, y: M}}\n"));
+    let results = || ["figure.svg", "moments.csv"].map(|name| project.path("results/study").join(name).exists());
+    let partial = || {
+        std::fs::remove_dir_all(project.path("cache")).unwrap();
+        project.run(&["data"]);
+    };
+    let figure = project.read("results/study/figure.svg");
+    for _ in 0..2 {
+        partial();
+        assert_eq!(project.read("results/study/figure.svg"), figure);
+        assert_eq!(summary(&project)["nodes"]["moments"]["files"], json!(["moments.csv"]));
+        assert_eq!(project.git(&["status", "--porcelain"]).trim(), format!("M {SUMMARY}"));
+    }
+    project.edit("y: M", "y: U");
+    partial();
+    assert_eq!(results(), [false, true]);
+
+    // git brings back the summary of other settings, and leaves the figures as they are.
+    project.git(&["checkout", "."]);
+    project.edit("samples: 50", "samples: 60");
+    project.run(&[]);
+    assert_eq!(results(), [true, true]);
+    project.git(&["checkout", "."]);
+    partial();
+    assert_eq!(results(), [false, false]);
+}

@@ -189,6 +189,7 @@ fn leaks_and_mistakes_around_a_gru_are_found_before_any_work() {
         ("classifier, from: latent}", "classifier, from: ramps}", "`ramps` has no column `code`"),
         ("layers: [4, 3]", "layers: []", "at least 1"),
         ("  read:", "  x: {reduce: mean, from: read, of: rho_1, by: t}\n  read:", "`read` has no column `t`"),
+        ("  read:", "  x: {reduce: mean, from: read, of: m}\n  read:", "`read` has no column `m`"),
         ("  read:", "  x: {train: gru, from: read, features: code, label: mode}\n  read:", "`read` has no column `t`"),
         (
             "  read:",

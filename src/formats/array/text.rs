@@ -65,6 +65,13 @@ pub fn matrix(bytes: &[u8], given: Option<&[String]>, extent: Extent) -> Result<
             names[stray], sites[stray][0]
         )));
     }
+    if given.is_none() && labels.is_empty() && has_one_too_many(&sites) {
+        return Err(body[0].fault(format!(
+            "{} columns are one more than a lattice has; if one is a label, name it in a header, or put it first and \
+             name it with `columns:`; if all are sites, write `columns: []`",
+            sites.len()
+        )));
+    }
     let is_counted = extent == Extent::Whole;
     let rows = if is_counted { read } else { read * text.len() / body[body.len() - 1].span().end };
     let values = Arc::new(Float64Array::from(if is_counted { interleave(&sites) } else { Vec::new() }));
@@ -91,6 +98,17 @@ fn stray(sites: &[&[f64]]) -> Option<usize> {
     let is_stray =
         |&place: &usize| 2 * sites[place][..rows].iter().filter(|value| !states.contains(value)).count() > rows;
     (0..ENDS).chain(width - ENDS..width).find(is_stray).filter(|_| rows >= 10 && (2..=3).contains(&states.len()))
+}
+
+/// Whether columns of a few states are a square or a cube and one more, as with a label such as the phase, which
+/// takes the spins' own values.
+fn has_one_too_many(sites: &[&[f64]]) -> bool {
+    // Chains of 10 or 50 sites are too usual to doubt.
+    const FEWEST: usize = 64;
+    let rest = sites.len() - 1;
+    let is_lattice = (2..=rest.isqrt()).any(|side| side * side == rest || side * side * side == rest);
+    let states = sites[1..rest].iter().flat_map(|site| site.iter().take(100)).unique_by(|value| value.to_bits());
+    rest >= FEWEST && is_lattice && states.take(4).count() <= 3
 }
 
 /// What a column holds.
