@@ -28,9 +28,14 @@ fn git<S: AsRef<OsStr>>(folder: &Path, arguments: impl IntoIterator<Item = S>) -
     Ok(output.stdout)
 }
 
+/// The root of the repository that holds a folder.
+pub(crate) fn root(folder: &Path) -> Option<&Path> {
+    folder.ancestors().find(|ancestor| ancestor.join(".git").exists())
+}
+
 /// Nothing where there is no git, no repository or no commit.
 pub(crate) fn checkout<'a>(folder: &Path, files: impl Iterator<Item = &'a Path>) -> Option<Checkout> {
-    let root = folder.ancestors().find(|ancestor| ancestor.join(".git").exists())?;
+    let root = root(folder)?;
     let within = files.filter(|file| folder.join(file).canonicalize().is_ok_and(|real| real.starts_with(root)));
     let status = ["status", "--porcelain=v2", "--branch", "--no-ahead-behind", "--untracked-files=all", "--"];
     let status = git(folder, status.map(Path::new).into_iter().chain(within)).ok()?;

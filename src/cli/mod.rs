@@ -29,8 +29,9 @@ use crate::device::Device;
 use crate::experiment::{Experiment, Mistakes, Overrides};
 use crate::nodes::Registry;
 use crate::plan::Plan;
-use crate::report::{Unwritten, plural};
+use crate::report::Unwritten;
 use crate::store::{self, Store};
+use crate::table::plural;
 
 const BOLD: Style = Style::new().bold();
 const GOOD: Style = AnsiColor::Green.on_default().bold();

@@ -5,6 +5,8 @@ use std::fmt;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
+use crate::table::plural;
+
 /// More than this are counted and not shown.
 const MAX_SHOWN: usize = 30;
 /// More than this are not even counted: the file is then no experiment.
@@ -105,7 +107,7 @@ impl Mistakes {
         let count = self.found.len();
         let shown = if count > MAX_SHOWN { format!(", the first {MAX_SHOWN} shown") } else { String::new() };
         let least = if self.is_full() { "at least " } else { "" };
-        out + &format!("{least}{count} mistake{}{shown}; nothing was computed", if count == 1 { "" } else { "s" })
+        out + &format!("{least}{}{shown}; nothing was computed", plural(count, "mistake"))
     }
 }
 

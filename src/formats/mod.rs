@@ -11,7 +11,7 @@ mod table;
 
 pub use array::{Array, array, labels, write_npz};
 pub use edges::{EdgeList, edges};
-pub(crate) use parquet::{parquet, plain};
+pub(crate) use parquet::{is_parquet, parquet, plain};
 pub use table::{Extent, table};
 
 /// Why a file cannot be read. The caller adds the file's name.
@@ -40,8 +40,4 @@ impl Error {
 fn shown(cell: &str) -> String {
     let start: String = cell.chars().take(40).map(|c| if c.is_control() { ' ' } else { c }).collect();
     format!("`{start}{}`", if cell.chars().count() > 40 { "…" } else { "" })
-}
-
-fn count_cells(cells: usize) -> String {
-    format!("{cells} cell{}", if cells == 1 { "" } else { "s" })
 }

@@ -13,6 +13,11 @@ use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use super::sheet::HEAD;
 use super::{Error, Extent, header, shown};
 
+/// Whether a file starts as Parquet does.
+pub fn is_parquet(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"PAR1")
+}
+
 /// The file's columns as it types them.
 pub fn parquet(bytes: &Bytes, extent: Extent) -> Result<RecordBatch, Error> {
     let rows = || {

@@ -10,7 +10,8 @@ use rayon::prelude::*;
 
 use super::rows::{Row, Rows, Value};
 use super::sheet::{self, Sheet};
-use super::{Error, count_cells, header, number, parquet, shown};
+use super::{Error, header, number, parquet, shown};
+use crate::table::plural;
 
 /// About how much text one thread reads at a time.
 const STRETCH: usize = 1 << 20;
@@ -41,7 +42,7 @@ pub(super) fn named(
     extent: Extent,
 ) -> Result<Vec<(String, ArrayRef)>, Error> {
     let named =
-        if bytes.starts_with(b"PAR1") { parquet::read(bytes, columns, extent) } else { read(bytes, columns, extent) }?;
+        if parquet::is_parquet(bytes) { parquet::read(bytes, columns, extent) } else { read(bytes, columns, extent) }?;
     header::distinct(named.iter().map(|(name, _)| name))?;
     Ok(named)
 }
@@ -174,7 +175,7 @@ impl Stretch {
 }
 
 fn ragged(row: &Row, width: usize) -> Error {
-    let cells = count_cells(row.filled().len());
+    let cells = plural(row.filled().len(), "cell");
     row.fault(format!("this row has {cells}, but the table has {width} columns; mend or remove it"))
 }
 

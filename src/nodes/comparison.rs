@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::train::estimates;
 use super::{Invalid, Shape, Task};
 use crate::stats::{Estimate, mean_of_repeats, paired_difference};
-use crate::table::{Scalar, Table, count_column, error_of, number_column, suggest};
+use crate::table::{Scalar, Table, count_column, number_column, suggest};
 
 const SEED: &str = "seed";
 const DIFFERENCE: &str = "difference";
@@ -76,8 +76,8 @@ impl Question {
             bail!("`{twice}` is named twice; an axis holds either variants, or repeats, or separate comparisons");
         }
         let values = table.numbers(&of)?;
-        let errors = table.has(&error_of(&of)).then(|| table.nullable_numbers(&error_of(&of))).transpose()?;
-        let errors = errors.iter().flatten().map(|error| error.unwrap_or(f64::NAN)).chain(std::iter::repeat(f64::NAN));
+        let errors = table.nullable_errors(&of)?;
+        let errors = errors.iter().map(|error| error.unwrap_or(f64::NAN));
 
         let mut found = BTreeMap::<(Place, Place), BTreeMap<Place, Estimate>>::new();
         let [groups, variants, repeats] = [&by, &between, &over].map(|names| places(table, names));

@@ -10,7 +10,7 @@ use bytes::Bytes;
 
 use super::{Input, MAIN, Part, Reference, Saving, Source, Unheld};
 use crate::store::{Digest, Shelf, Store, StoredTable};
-use crate::table::{Derived, Table, error_of};
+use crate::table::{Derived, Table};
 
 /// The context of one running task.
 pub struct Task<'a> {
@@ -92,8 +92,7 @@ impl Task<'_> {
         );
         let value = table.nullable_numbers(name)?;
         ensure!(value.is_valid(0), "`{reference}` has no value; see the warning of `{}`", reference.node);
-        let error = table.has(&error_of(name)).then(|| table.nullable_numbers(&error_of(name))).transpose()?;
-        Ok((value.value(0), error.and_then(|error| error.iter().next()?)))
+        Ok((value.value(0), table.nullable_errors(name)?.iter().next().flatten()))
     }
 
     /// A file of the one task that a setting such as `encoder` names.

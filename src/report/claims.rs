@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::findings::keys;
+use super::findings::{keys, places};
 use super::pretty::estimate;
 use crate::experiment::{Claim, Tolerance};
 use crate::nodes::MAIN;
@@ -42,10 +42,7 @@ fn test(node: &Node, claim: &Claim, table: &Table) -> Result<(bool, String)> {
     }
 
     let values = rows.nullable_numbers(&column)?.iter().collect_vec();
-    let errors = match rows.has(&error_of(&column)) {
-        true => rows.nullable_numbers(&error_of(&column))?.iter().collect(),
-        false => vec![None; values.len()],
-    };
+    let errors = rows.nullable_errors(&column)?.iter().collect_vec();
     let meets = |row: usize| {
         let is_near = |value: f64, (target, tolerance): (f64, Tolerance)| {
             let room = match tolerance {
@@ -70,9 +67,8 @@ fn test(node: &Node, claim: &Claim, table: &Table) -> Result<(bool, String)> {
             format!("{} to {} in {} rows", estimate(low, None), estimate(high, None), values.len())
         }
         [first, ..] => {
-            let row = rows.take(&[first])?;
-            let place: Coordinates =
-                keys.iter().filter_map(|&key| Some((key.clone(), row.scalars(key).ok()?.pop()??))).collect();
+            let keys = keys.iter().copied().filter(|key| rows.has(key)).collect_vec();
+            let place = places(&rows.take(&[first])?, &keys)?.remove(0);
             let at =
                 if place.is_empty() { format!("in row {}", first + 1) } else { format!("at {}", describe(&place)) };
             format!("{} {at}; {} of {} rows miss", text(first), misses.len(), values.len())

@@ -94,11 +94,6 @@ fn text(Grid { header, rows, all }: Grid, is_cut: bool) -> String {
     aligned([header].into_iter().chain(rows)) + &note.unwrap_or_default()
 }
 
-/// `1 task`, `2 tasks`.
-pub fn plural(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 /// A command as one would type it in a shell.
 pub fn command<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
     // Only a zero byte cannot be quoted, and no argument holds one.

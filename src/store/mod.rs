@@ -88,7 +88,7 @@ impl Store {
 
     /// The root of the git repository that holds a folder, or else that folder.
     pub fn repository(folder: &Path) -> &Path {
-        folder.ancestors().find(|ancestor| ancestor.join(".git").exists()).unwrap_or(folder)
+        crate::git::root(folder).unwrap_or(folder)
     }
 
     /// Opens a cache, which need not exist yet. Writes nothing.

@@ -23,6 +23,7 @@ use rustc_hash::FxBuildHasher;
 
 pub use derive::Derived;
 pub use expression::Expression;
+pub(crate) use names::plural;
 pub use names::suggest;
 pub(crate) use scalar::at;
 pub use scalar::{Coordinates, Scalar, describe};
@@ -41,6 +42,12 @@ pub fn number_column(values: impl IntoIterator<Item = f64>) -> ArrayRef {
 /// A column of counts.
 pub fn count_column(counts: impl IntoIterator<Item = usize>) -> ArrayRef {
     Arc::new(arrow_array::Int64Array::from_iter_values(counts.into_iter().map(|count| count as i64)))
+}
+
+/// A column with so many of these values in each cell, such as configurations or codes.
+pub(crate) fn wide_column(values: ArrayRef, width: usize) -> Result<ArrayRef> {
+    let item = Arc::new(Field::new_list_field(values.data_type().clone(), false));
+    Ok(Arc::new(arrow_array::FixedSizeListArray::try_new(item, width.try_into()?, values, None)?))
 }
 
 /// Whether each cell of this type holds many values, as a configuration or a code does.
@@ -219,6 +226,12 @@ impl Table {
     pub fn errors(&self, name: &str) -> Result<Option<ScalarBuffer<f64>>> {
         let name = error_of(name);
         self.has(&name).then(|| self.numbers(&name)).transpose()
+    }
+
+    /// The errors of a column, some of which may be null, and all if the table has none.
+    pub(crate) fn nullable_errors(&self, name: &str) -> Result<Float64Array> {
+        let name = error_of(name);
+        if self.has(&name) { self.nullable_numbers(&name) } else { Ok(Float64Array::new_null(self.rows)) }
     }
 
     /// A column's cells, whether numbers or text.

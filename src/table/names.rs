@@ -1,9 +1,14 @@
-//! Help for a misspelt name.
+//! Words for messages.
 
 use itertools::Itertools;
 
 /// Comparing two names takes time and memory as the product of their lengths.
 const LONGEST: usize = 100;
+
+/// `1 task`, `2 tasks`.
+pub(crate) fn plural(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
 
 /// Names the valid name nearest to `wrong`, or lists the valid names where none is near.
 pub fn suggest<S: AsRef<str>>(wrong: &str, valid: impl IntoIterator<Item = S>) -> String {

@@ -11,14 +11,14 @@ use itertools::Itertools;
 use super::{Array, Named, interleave};
 use crate::formats::rows::Row;
 use crate::formats::sheet::{self, Sheet};
-use crate::formats::{Error, Extent, header, shown, table};
+use crate::formats::{Error, Extent, header, is_parquet, shown, table};
 
 /// Rows may be very long, so the layout is judged from this much text and the next few lines.
 const HEAD_BYTES: usize = 1 << 18;
 
 /// Reads a sample from each row. `given` are the columns that hold labels: those so named in the header, or the first.
 pub fn matrix(bytes: &[u8], given: Option<&[String]>, extent: Extent) -> Result<Array, Error> {
-    if bytes.starts_with(b"PAR1") {
+    if is_parquet(bytes) {
         return Err(Error::File("this is a Parquet file; read it with `load: table`, or save it as .npz".into()));
     }
     let text = sheet::decode(bytes);
@@ -174,7 +174,7 @@ fn roles(
 
 /// Reads a table, which may be all words. Its first row is then the header, unless `given` has other names.
 pub fn labels(bytes: &Bytes, given: Option<&[String]>) -> Result<Named, Error> {
-    let text = if bytes.starts_with(b"PAR1") { "".into() } else { sheet::decode(bytes) };
+    let text = if is_parquet(bytes) { "".into() } else { sheet::decode(bytes) };
     let mut sheet = Sheet::new(&text)?;
     let width = sheet.width();
     if sheet.head.len() < 2 || sheet.head.iter().any(|row| header::is_data(row, width)) {

@@ -4,7 +4,8 @@ use itertools::Itertools;
 
 use crate::formats::rows::{Cell, Row};
 use crate::formats::sheet::Sheet;
-use crate::formats::{Error, count_cells, number, shown};
+use crate::formats::{Error, number, shown};
+use crate::table::plural;
 
 /// Names of the two ends in a header, in lower case and without punctuation.
 const ENDS: [(&str, &str); 13] = [
@@ -134,7 +135,7 @@ impl Layout {
     pub fn ragged(&self, row: &Row) -> Error {
         let message = format!(
             "this row has {} where an edge has {}; mend it, or if this is an adjacency list, {CONVERT}",
-            count_cells(cells(row).len()),
+            plural(cells(row).len(), "cell"),
             self.width.max(2)
         );
         row.fault(message)

@@ -21,7 +21,7 @@ pub(super) struct Data {
     pub by: By,
 }
 
-pub(super) fn default_size() -> String {
+pub fn default_size() -> String {
     "L".into()
 }
 

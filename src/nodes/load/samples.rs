@@ -6,8 +6,8 @@ use std::sync::Arc;
 use anyhow::{Result, bail, ensure};
 use arrow_array::cast::AsArray;
 use arrow_array::types::Float32Type;
-use arrow_array::{ArrayRef, FixedSizeListArray, Float32Array, UInt8Array};
-use arrow_schema::{DataType, Field};
+use arrow_array::{ArrayRef, Float32Array, UInt8Array};
+use arrow_schema::DataType;
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use crate::formats::Array;
 use crate::nodes::train::{CHAIN, SIGNED, TIME};
 use crate::nodes::{Invalid, Shape, Task};
-use crate::table::{Coordinates, Table, count_column, number_column};
+use crate::table::{Coordinates, Table, count_column, number_column, wide_column};
 
 pub const STATE: &str = "state";
 /// The constant that lists the labels which were set and not measured, one on each line.
@@ -107,9 +107,7 @@ impl Layout {
         for (name, column) in [("m", number_column(order.iter().map(|m| m.abs())))].into_iter().chain(signed) {
             table = if labels.has(name) { table } else { table.with_column(name, column)? };
         }
-        let site = Arc::new(Field::new_list_field(sites.data_type().clone(), false));
-        let state = FixedSizeListArray::try_new(site, width.try_into()?, sites, None)?;
-        Ok(table.with_column(STATE, Arc::new(state))?.with_constants(self.constants(&array.shape)))
+        Ok(table.with_column(STATE, wide_column(sites, width)?)?.with_constants(self.constants(&array.shape)))
     }
 
     /// Each configuration's chain, and the labels that are parameters. Neighbours in a file are often neighbours in one

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::page::caption;
 use crate::figure::{self, Colors};
 use crate::nodes::Task;
-use crate::table::{Scalar, Table, error_of};
+use crate::table::{Scalar, Table};
 
 /// A column that gives each row a number: its own, or the rank of its word among all of the figure's.
 pub struct Channel<'a> {
@@ -72,10 +72,7 @@ pub fn numbers(rows: &Table, name: &str) -> Result<Vec<f64>> {
 
 /// The errors of a column, with 0 where there is none.
 pub fn errors(rows: &Table, name: &str) -> Result<Vec<f64>> {
-    if !rows.has(&error_of(name)) {
-        return Ok(vec![0.0; rows.rows()]);
-    }
-    Ok(rows.nullable_numbers(&error_of(name))?.iter().map(|cell| cell.unwrap_or(0.0)).collect())
+    Ok(rows.nullable_errors(name)?.iter().map(|cell| cell.unwrap_or(0.0)).collect())
 }
 
 /// The rows that have a value in each of the named columns. The user is told of the others.

@@ -23,7 +23,7 @@ pub struct Collapse {
     /// The observable.
     y: String,
     /// The size of the system.
-    #[serde(default = "side")]
+    #[serde(default = "crate::nodes::fit::default_size")]
     size: String,
     /// A `fit: collapse` of the same data, which gives the parameters that are not set here.
     fit: Option<Reference>,
@@ -38,10 +38,6 @@ pub struct Collapse {
     style: Style,
     #[serde(flatten)]
     look: Look,
-}
-
-fn side() -> String {
-    "L".to_owned()
 }
 
 fn markers() -> Style {

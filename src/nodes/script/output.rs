@@ -1,19 +1,18 @@
 //! The table that a script gives back.
 
 use std::path::Path;
-use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, Float64Type};
-use arrow_array::{Array, ArrayRef, FixedSizeListArray};
+use arrow_array::{Array, ArrayRef};
 use arrow_cast::{CastOptions, cast_with_options};
-use arrow_schema::{DataType, Field};
+use arrow_schema::DataType;
 use bytes::Bytes;
 use itertools::Itertools;
 
 use crate::formats::{self, Extent};
-use crate::table::{Coordinates, Table, number_column, suggest};
+use crate::table::{Coordinates, Table, number_column, suggest, wide_column};
 
 /// The value of `output` that stands for standard output.
 const STDOUT: &str = "stdout";
@@ -33,7 +32,7 @@ pub(super) fn read(setting: Option<&str>, folder: &Path, stdout: &Path) -> Resul
     };
     let table = || {
         let bytes = Bytes::from(std::fs::read(path(name))?);
-        let batch = match bytes.starts_with(b"PAR1") {
+        let batch = match formats::is_parquet(&bytes) {
             true => formats::parquet(&bytes, Extent::Whole),
             false => formats::table(&bytes, None, Extent::WithGaps),
         }?;
@@ -75,12 +74,12 @@ fn cells(array: &ArrayRef, width: i32) -> Result<ArrayRef> {
         _ => DataType::Float32,
     };
     let fix = "its lists must all hold equally many finite numbers";
-    let lists = exactly(array, &DataType::new_fixed_size_list(item.clone(), width, true)).ok().context(fix)?;
+    let lists = exactly(array, &DataType::new_fixed_size_list(item, width, true)).ok().context(fix)?;
     let values = lists.as_fixed_size_list().values();
     let is_finite =
         values.as_primitive_opt::<Float32Type>().is_none_or(|all| all.values().iter().all(|x| x.is_finite()));
     ensure!(width > 0 && is_finite && lists.null_count() + values.null_count() == 0, fix);
-    Ok(Arc::new(FixedSizeListArray::try_new(Field::new_list_field(item, false).into(), width, values.clone(), None)?))
+    wide_column(values.clone(), width as usize)
 }
 
 /// A cast that fails where the usual one would give a null.

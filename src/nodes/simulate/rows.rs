@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use arrow_array::{ArrayRef, FixedSizeListArray, Float32Array, Float64Array, Int32Array, Int64Array, UInt8Array};
-use arrow_schema::Field;
+use arrow_array::{ArrayRef, Float32Array, Float64Array, Int32Array, Int64Array, UInt8Array};
 use itertools::Itertools;
 
 use super::Simulate;
@@ -14,7 +13,7 @@ use super::models::ModelSettings;
 use crate::nodes::reduce::SAMPLES_PER_ROW;
 use crate::nodes::{Cell, Shape, scalar_settings};
 use crate::physics::Snapshots;
-use crate::table::{Coordinates, Table};
+use crate::table::{Coordinates, Table, wide_column};
 
 impl<M: ModelSettings> Simulate<M> {
     pub(super) fn shape(&self) -> Shape {
@@ -111,9 +110,7 @@ impl<M: ModelSettings> Simulate<M> {
                 Snapshots::Continuous(opinions) => Arc::new(Float32Array::from(opinions)),
                 Snapshots::Discrete(states) => Arc::new(UInt8Array::from(states)),
             };
-            let site = Arc::new(Field::new_list_field(sites.data_type().clone(), false));
-            let width = self.geometry.outline().sites as i32;
-            columns.push(("state", Arc::new(FixedSizeListArray::try_new(site, width, sites, None)?)));
+            columns.push(("state", wide_column(sites, self.geometry.outline().sites)?));
         }
         Ok(Table::new(columns)?.with_constants(self.constants()))
     }

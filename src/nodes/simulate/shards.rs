@@ -14,6 +14,7 @@ use crate::nodes::Task;
 use crate::nodes::saving::Event;
 use crate::physics::{ChainState, Snapshots};
 use crate::store::{Digest, Packing};
+use crate::table::plural;
 
 /// A chain's rows go to a shard once they take this much memory. Shorter stretches share one of this size.
 pub const SHARD_BYTES: usize = 2 << 20;
@@ -114,5 +115,5 @@ pub fn read<'a>(task: &'a Task, chains: &'a [Chain]) -> impl Iterator<Item = Res
 }
 
 fn place(sweeps: u64, chains: usize) -> String {
-    format!("sweep {sweeps} ({chains} chain{})", if chains == 1 { "" } else { "s" })
+    format!("sweep {sweeps} ({})", plural(chains, "chain"))
 }

@@ -33,7 +33,6 @@ pub enum Augment {
     /// The row with every sign inverted.
     Flip,
     /// The row with its discrete states permuted cyclically.
-    #[serde(alias = "colors")]
     Colours,
 }
 

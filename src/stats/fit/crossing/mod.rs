@@ -129,9 +129,6 @@ fn overlap(spans: impl Iterator<Item = (f64, f64)>) -> Result<(f64, f64), NoAnsw
 
 /// The ends of the range that all curves cover, and between them the places of the sparsest curve.
 fn common_grid(curves: &[&Curve]) -> Result<Vec<f64>, NoAnswer> {
-    if curves.iter().any(|curve| curve.points.len() < 2) {
-        return Err(NoAnswer::TooFewPoints(2));
-    }
     let (low, high) = overlap(curves.iter().map(|curve| curve.span()))?;
     let grids = curves.iter().map(|curve| {
         let inside = curve.points.iter().map(|point| point.x).filter(|&x| low < x && x < high);
