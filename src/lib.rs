@@ -25,6 +25,11 @@ mod crew;
 mod git;
 mod prefetch;
 
+/// Takes a lock even after a panic under it. A method's panic fails its own task, and the others go on.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
 /// Property tests try the same cases on every run.
 #[cfg(test)]
 fn seeded_cases(cases: u32) -> proptest::test_runner::Config {

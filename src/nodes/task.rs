@@ -111,7 +111,7 @@ impl Task<'_> {
 
     /// Tells the user of a doubt, with its cause and its fix. The runner adds the node and the axis values.
     pub fn warn(&self, message: impl Into<String>) {
-        self.warnings.lock().unwrap_or_else(|poisoned| poisoned.into_inner()).push(message.into());
+        crate::lock(&self.warnings).push(message.into());
     }
 
     /// Stores the main table part by part, so that it is never in memory whole. The parts

@@ -20,7 +20,7 @@ use crate::store::Digest;
 
 /// Where the rows of a task come from.
 #[derive(Default)]
-struct Lineage {
+struct Ancestry {
     /// The simulations and files whose chains they are.
     origins: HashSet<Digest>,
     /// The `train` tasks whose models have shaped them.
@@ -33,7 +33,7 @@ struct Lineage {
 
 #[derive(Default)]
 pub(super) struct Models {
-    lineages: HashMap<TaskId, Rc<Lineage>>,
+    ancestries: HashMap<TaskId, Rc<Ancestry>>,
     /// Tasks that share a recipe share their wiring. Each entry holds the recipe of its key, so the address stays its own.
     recipes: HashMap<(*const Recipe, Applied, Device), [Arc<Recipe>; 2]>,
 }
@@ -164,50 +164,50 @@ impl Models {
     fn trained_on(&mut self, plan: &Plan, from: &[Arc<[TaskId]>], model: Option<TaskId>) -> Vec<(TaskId, Holdout)> {
         let rows = self.merge(plan, from, model);
         let mut has_seen = |model| {
-            let seen = self.lineage(plan, model);
+            let seen = self.ancestry(plan, model);
             !seen.origins.is_disjoint(&rows.origins)
         };
         let holdout = |model| Some((model, plan.task(model).recipe.method.interface()?.holdout));
         rows.models.iter().copied().filter(|&model| has_seen(model)).filter_map(holdout).collect_vec()
     }
 
-    /// The lineage of the rows of `from`, once `model` has been applied to them.
-    fn merge(&mut self, plan: &Plan, from: &[Arc<[TaskId]>], model: Option<TaskId>) -> Lineage {
-        let mut all = Lineage::default();
+    /// The ancestry of the rows of `from`, once `model` has been applied to them.
+    fn merge(&mut self, plan: &Plan, from: &[Arc<[TaskId]>], model: Option<TaskId>) -> Ancestry {
+        let mut all = Ancestry::default();
         for &part in from.iter().flat_map(|parts| parts.iter()) {
-            let part = self.lineage(plan, part);
+            let part = self.ancestry(plan, part);
             all.origins.extend(&part.origins);
             all.models.extend(&part.models);
             all.maps.extend(&part.maps);
             all.axes.extend(part.axes.iter().cloned());
         }
         if let Some(model) = model {
-            all.models.extend(&self.lineage(plan, model).models);
+            all.models.extend(&self.ancestry(plan, model).models);
         }
         all
     }
 
-    fn lineage(&mut self, plan: &Plan, id: TaskId) -> Rc<Lineage> {
-        if let Some(known) = self.lineages.get(&id) {
+    fn ancestry(&mut self, plan: &Plan, id: TaskId) -> Rc<Ancestry> {
+        if let Some(known) = self.ancestries.get(&id) {
             return Rc::clone(known);
         }
         let task = plan.task(id);
         let (recipe, (from, named)) = (&task.recipe, task.sources.split_at(task.wiring.joined));
         // A script may pass on the rows of any of its inputs.
         let from = if recipe.kind == Kind::Script { &task.sources } else { from };
-        let mut lineage = self.merge(plan, from, (recipe.kind == Kind::Encode).then(|| named[0][0]));
+        let mut ancestry = self.merge(plan, from, (recipe.kind == Kind::Encode).then(|| named[0][0]));
         if task.sources.is_empty() {
             // A file holds the same chains however it is read, but each array of an archive has its own.
             let settings = || recipe.method.settings().ok();
             let file = || settings().and_then(|all| Some(Digest::of_json(&(all.get("file")?, all.get("array")))));
-            lineage
+            ancestry
                 .origins
                 .insert(recipe.stream.or_else(file).unwrap_or_else(|| Digest::of(recipe.manifest.as_bytes())));
         }
-        lineage.axes.extend(task.coordinates.keys().filter(|_| task.sources.is_empty()).cloned());
-        lineage.maps.extend((&*recipe.method as &dyn Any).is::<Tsne>().then_some(id));
-        lineage.models.extend((recipe.kind == Kind::Train).then_some(id));
-        Rc::clone(self.lineages.entry(id).or_insert(lineage.into()))
+        ancestry.axes.extend(task.coordinates.keys().filter(|_| task.sources.is_empty()).cloned());
+        ancestry.maps.extend((&*recipe.method as &dyn Any).is::<Tsne>().then_some(id));
+        ancestry.models.extend((recipe.kind == Kind::Train).then_some(id));
+        Rc::clone(self.ancestries.entry(id).or_insert(ancestry.into()))
     }
 }
 

@@ -119,7 +119,7 @@ impl Report {
 
 /// For each node, a digest of all that it and the nodes before it are made from. Unlike a key, it needs no cache.
 fn origins(plan: &Plan, summary: &Summary) -> Vec<Digest> {
-    let shared = Digest::of_json(&(summary.seed, &summary.data));
+    let shared = Digest::of_json(&(summary.seed, &summary.device, &summary.data));
     let mut origins: Vec<Digest> = Vec::new();
     for node in Graph::of(plan).nodes {
         let (own, inputs) = (&summary.nodes[&node.name], node.inputs().map(|(input, _)| origins[input]).collect_vec());

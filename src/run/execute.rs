@@ -124,7 +124,7 @@ impl Run<'_> {
 
     fn keep(&self, id: TaskId, context: nodes::Task, outputs: Outputs) -> Result<Record> {
         let Task { wiring, recipe, .. } = self.plan.task(id);
-        let warnings = std::mem::take(&mut *context.warnings.lock().unwrap_or_else(|poisoned| poisoned.into_inner()));
+        let warnings = std::mem::take(&mut *crate::lock(&context.warnings));
         // Sorted, since a method's threads may warn in any order.
         let mut record = Record { warnings: warnings.into_iter().sorted().dedup().collect(), ..Record::default() };
         record.tables.extend(outputs.stored.map(|stored| (MAIN.to_owned(), stored)));

@@ -41,7 +41,7 @@ impl Run<'_> {
             (node.name.clone(), node.tasks.clone().filter_map(entry).collect())
         });
         // No node has an empty name.
-        let gathered = self.gathered.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let gathered = crate::lock(&self.gathered);
         let gathered = (String::new(), gathered.iter().map(|&key| (Default::default(), key)).collect());
         self.store.put_run(&call, &nodes.chain([gathered]).collect())?;
         if has_finished || is_whole {

@@ -49,7 +49,7 @@ impl Run<'_> {
         let parts = source.parts.iter().map(|part| (part.coordinates, part.record.tables.get(output))).collect_vec();
         let manifest = format!(r#"{{"gathered":"{}"}}"#, Digest::of_json(&(&node.axes, constants, parts)));
         let key = Digest::of(manifest.as_bytes());
-        self.gathered.lock().unwrap_or_else(|poisoned| poisoned.into_inner()).push(key);
+        crate::lock(&self.gathered).push(key);
         let stored = self.store.record(key)?.and_then(|record| record.tables.get(MAIN).copied());
         if let Some(Ok(table)) = stored.map(|stored| self.store.table(stored.digest, |_| false)) {
             return Ok(table);

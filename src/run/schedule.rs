@@ -103,7 +103,7 @@ impl State {
 
 impl Scheduler<'_> {
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+        crate::lock(&self.state)
     }
 
     /// Queues tasks whose inputs are all there, unless the cache has them after all.

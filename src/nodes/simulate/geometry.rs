@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -172,7 +172,7 @@ fn needed<T>(value: Option<T>, setting: &str, meaning: &str) -> Result<T, Invali
 fn read(file: &mut DataFile, files: &Files) -> Result<Arc<Listed>, Invalid> {
     static IN_USE: Mutex<BTreeMap<String, Weak<Listed>>> = Mutex::new(BTreeMap::new());
     let bytes = file.open("file", files)?;
-    let mut in_use = IN_USE.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut in_use = crate::lock(&IN_USE);
     let known = in_use.entry(json!(file).to_string()).or_default();
     if let Some(listed) = known.upgrade() {
         return Ok(listed);
