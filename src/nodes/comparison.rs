@@ -7,12 +7,11 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::train::estimates;
+use super::columns::{SEED, estimates};
 use super::{Invalid, Shape, Task};
 use crate::stats::{Estimate, mean_of_repeats, paired_difference};
 use crate::table::{Scalar, Table, count_column, number_column, suggest};
 
-const SEED: &str = "seed";
 const DIFFERENCE: &str = "difference";
 const P_VALUE: &str = "p_value";
 const REPEATS: &str = "repeats";

@@ -1,5 +1,6 @@
 //! Estimates of what a task needs, made before anything is computed.
 
+use super::columns::{CHAIN, TIME};
 use crate::table::Selection;
 
 /// About the memory that the writing of a table takes, however long it is.
@@ -90,8 +91,8 @@ impl Chains {
             (0..tried as usize).filter(is_kept).count().max(1) as f64 * count / tried
         };
         Self {
-            count: along("chain", self.count, 0.0, 1.0),
-            frames: along("t", self.frames, self.every, self.every),
+            count: along(CHAIN, self.count, 0.0, 1.0),
+            frames: along(TIME, self.frames, self.every, self.every),
             ..self
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, ensure};
 use arrow_array::{Int64Array, StringArray};
@@ -11,10 +11,10 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::columns::{CHAIN, COPY, SIGNED, SPLIT, STATE, TIME};
 use super::cost::WRITER_BYTES;
 use super::train::{
-    Augment, CHAIN, COPY, Features, Holdout, MOST_FRAMES, SIGNED, SPLIT, Sequences, TIME, Timing, Trained, WEIGHTS,
-    chains, is_model_column, split_name,
+    Augment, Features, Holdout, MOST_FRAMES, Sequences, Timing, Trained, WEIGHTS, chains, is_model_column, split_name,
 };
 use super::{Cost, Files, Interface, Invalid, Kind, Load, Method, Output, Outputs, Reference, Shape, Task};
 use crate::learn::{Rows, Samples, Transform};
@@ -156,7 +156,7 @@ impl Method for Encode {
         let timing = trained.notes.timing;
         // A model keeps its layers' outputs, so each thread that works takes one of its own.
         let idle = Mutex::new(vec![trained]);
-        let idle = || idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let idle = || crate::lock(&idle);
         let encode = |piece: &Table, features: &Features, rows: Rows| {
             task.check_interrupt()?;
             let spare = idle().pop();
@@ -275,7 +275,7 @@ impl Encode {
 
     /// Whether an input's column flows on. The configurations and an earlier model's output do not.
     fn is_kept(&self, name: &str) -> bool {
-        name != "state" && !(self.applied.follows_model && (name == SPLIT || is_model_column(name)))
+        name != STATE && !(self.applied.follows_model && (name == SPLIT || is_model_column(name)))
     }
 
     fn splits_by_chain(&self) -> bool {

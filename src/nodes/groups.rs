@@ -6,6 +6,7 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::columns::{CHAIN, TIME};
 use super::{Cost, Invalid, Load, Outputs, Shape, Task};
 use crate::stats::Estimate;
 use crate::table::{Coordinates, Table, describe, error_of, number_column};
@@ -52,8 +53,8 @@ impl By {
     /// The cost of a reduction that gives so many estimates for each group.
     pub fn cost(&self, input: &Load, estimates: usize) -> Cost {
         let values = |name: &String| match (&**name, input.chains) {
-            ("t", Some(chains)) => chains.frames,
-            ("chain", Some(chains)) => chains.count,
+            (TIME, Some(chains)) => chains.frames,
+            (CHAIN, Some(chains)) => chains.count,
             _ => 1.0,
         };
         let rows = self.by.iter().map(values).product::<f64>().min(input.rows).max(1.0);

@@ -4,13 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use arrow_array::{FixedSizeListArray, UInt64Array};
-use arrow_schema::{DataType, Field};
+use arrow_array::UInt64Array;
 use rayon::prelude::*;
 
 use crate::checkpoint::Checkpoints;
 use crate::store::{Digest, Record, Shelf, Store};
-use crate::table::{Coordinates, Derived, Selection, Table};
+use crate::table::{Coordinates, Derived, Selection, Table, wide_column};
 
 /// One finished task that another reads.
 #[derive(Clone, Copy)]
@@ -56,8 +55,7 @@ impl Source<'_> {
 /// Adds the rows' numbers in place of a column that is on a shelf. As lists they pass for it wherever it is not read.
 pub(crate) fn with_numbers(table: Table, name: &str, first: usize) -> Result<Table> {
     let numbers = Arc::new(UInt64Array::from_iter_values(first as u64..(first + table.rows()) as u64));
-    let item = Arc::new(Field::new_list_field(DataType::UInt64, false));
-    table.with_column(name, Arc::new(FixedSizeListArray::try_new(item, 1, numbers, None)?))
+    table.with_column(name, wide_column(numbers, 1)?)
 }
 
 /// What is done to the tables of `from` before a method sees them. All of it is in the key.

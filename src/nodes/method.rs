@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::columns::{CHAIN, SPLIT, STATE};
 use super::{Cost, Files, Interface, Load, Outputs, Reference, Task};
 use crate::store::Relative;
 use crate::table::{Coordinates, Scalar, error_of};
@@ -234,8 +235,8 @@ impl Shape {
     /// Whether a column is a simulation's configuration or a model's vector, and no plain column of the same name.
     pub(crate) fn is_wide(&self, name: &str) -> bool {
         match name {
-            "state" => self.keys.iter().any(|key| key == "chain") && self.has("m"),
-            "code" | "rho" => self.has("split") && self.has(&format!("{name}_1")),
+            STATE => self.keys.iter().any(|key| key == CHAIN) && self.has("m"),
+            "code" | "rho" => self.has(SPLIT) && self.has(&format!("{name}_1")),
             _ => false,
         }
     }

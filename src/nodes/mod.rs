@@ -1,5 +1,6 @@
 //! The methods that nodes run: the [`Method`] trait, the registry, and one small file for each method.
 
+mod columns;
 mod comparison;
 mod cost;
 mod files;
@@ -20,6 +21,7 @@ pub mod reduce;
 mod script;
 mod simulate;
 
+pub(crate) use columns::SAMPLE_KEYS;
 pub use comparison::{Comparison, Question};
 pub use cost::{Cell, Chains, Cost, Load};
 pub use files::{DataFile, Files};
@@ -30,7 +32,6 @@ pub use reference::Reference;
 pub use registry::Registry;
 pub(crate) use registry::{AnyMethod, Entry};
 pub(crate) use saving::Saving;
-pub(crate) use script::SAMPLE_KEYS;
 pub use script::Script;
 pub(crate) use stack::{Stack, Unheld};
 pub use task::{Outputs, Task};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Plan, Recipe, TaskId, Wiring};
-use crate::nodes::{Cost, Load, MAIN};
+use crate::nodes::{Cost, Load, MAIN, SAMPLE_KEYS};
 
 /// An input is held as it is decoded, and once more as it is gathered.
 const COPIES: f64 = 2.0;
@@ -95,7 +95,7 @@ impl Plan {
         load.chains = all.map(|all| all.select(selection));
         load.rows *=
             all.zip(load.chains).map_or(1.0, |(all, some)| some.count * some.frames / (all.count * all.frames));
-        let is_foreseen = selection.conditions().all(|(name, _)| all.is_some() && ["chain", "t"].contains(&name));
+        let is_foreseen = selection.conditions().all(|(name, _)| all.is_some() && SAMPLE_KEYS.contains(&name));
         load.rows *= if is_foreseen { 1.0 } else { kept };
         load.referenced = named.first().and_then(|parts| parts.first()).map(|&id| &self.task(id).cost);
         let cost = recipe.method.cost(&load);

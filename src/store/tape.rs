@@ -1,7 +1,7 @@
 //! Long columns of numbers that a task puts aside in a scratch file, to go through them several times.
 
 use std::io::{self, BufReader, Read, Write};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use tempfile::NamedTempFile;
 
@@ -46,7 +46,7 @@ impl<'a> Tape<'a> {
     }
 
     fn head(&self) -> MutexGuard<'_, Head> {
-        self.head.lock().unwrap_or_else(PoisonError::into_inner)
+        crate::lock(&self.head)
     }
 
     fn refused(&self, cause: io::Error) -> Error {

@@ -5,8 +5,9 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::data::{Data, default_size};
+use super::data::Data;
 use super::{QUALITY, SEED, answer, judge, row};
+use crate::nodes::columns::default_size;
 use crate::nodes::{Cost, Files, Given, Invalid, Kind, Load, Method, Output, Outputs, Reference, Shape, Task};
 use crate::stats::fit::{self, CollapseOptions};
 

@@ -5,8 +5,9 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::data::{Data, default_size};
+use super::data::Data;
 use super::{QUALITY, SEED, answer, judge, row};
+use crate::nodes::columns::default_size;
 use crate::nodes::groups::Group;
 use crate::nodes::{Cost, Files, Invalid, Kind, Load, MAIN, Method, Output, Outputs, Shape, Task};
 use crate::stats::Estimate;

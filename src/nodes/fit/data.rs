@@ -21,10 +21,6 @@ pub(super) struct Data {
     pub by: By,
 }
 
-pub fn default_size() -> String {
-    "L".into()
-}
-
 /// Checks that each column has one part to play. The fit's `results` cannot share a name with one of `by`.
 pub(super) fn check_parts(parts: &[(&str, &str)], by: &By, results: &[&str]) -> Result<(), Invalid> {
     if let Some([(first, name), (second, _)]) = parts.iter().array_combinations().find(|[a, b]| a.1 == b.1) {

@@ -12,7 +12,6 @@ use anyhow::Result;
 
 pub use collapse::Collapse;
 pub use crossing::Crossing;
-pub(super) use data::default_size;
 pub use extrapolate::Extrapolate;
 pub use peak::Peak;
 pub use power_law::PowerLaw;

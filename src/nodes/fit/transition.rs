@@ -5,11 +5,11 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::data::{check_parts, default_size};
+use super::data::check_parts;
 use super::{QUALITY, SEED, judge, row};
+use crate::nodes::columns::{CHAIN, default_size, estimates};
 use crate::nodes::groups::{By, Group};
 use crate::nodes::reduce::{Judged, predicted};
-use crate::nodes::train::{CHAIN, estimates};
 use crate::nodes::{Cost, Files, Invalid, Kind, Load, MAIN, Method, Output, Outputs, Shape, Task};
 use crate::stats::Estimate;
 use crate::stats::fit::{Indicator, NoTransition, Predictions, Resampled, Scan, transition};

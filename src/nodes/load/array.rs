@@ -6,9 +6,10 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::samples::{self, Layout};
+use super::samples::Layout;
 use super::{pattern, table};
 use crate::formats::{self, Array, Extent};
+use crate::nodes::columns::STATE;
 use crate::nodes::{Cell, Cost, DataFile, Files, Invalid, Kind, Load, Method, Output, Outputs, Shape, Task};
 use crate::table::{Coordinates, Table, describe};
 
@@ -93,7 +94,7 @@ impl Method for LoadArray {
             rows,
             bytes: 4e3 + bytes,
             memory: 2.0 * file + 6.0 * rows * width + bytes,
-            cells: vec![Cell { name: samples::STATE, width, bytes: cell }],
+            cells: vec![Cell { name: STATE, width, bytes: cell }],
             ..Cost::default()
         }
     }
@@ -145,7 +146,7 @@ impl LoadArray {
                     found == wanted || !array.is_counted,
                     "`{name}` has {found} values, but `{samples}` has {wanted} samples along its first axis{hint}"
                 );
-                ensure!(name != samples::STATE, "`{name}` is the column of the samples; give the label another name");
+                ensure!(name != STATE, "`{name}` is the column of the samples; give the label another name");
             }
             // The head of a text has only its first rows.
             let rows = all.iter().map(|(_, column)| column.len()).min().unwrap_or(0);

@@ -6,5 +6,4 @@ mod samples;
 mod table;
 
 pub use array::LoadArray;
-pub(super) use samples::PARAMETERS;
 pub use table::LoadTable;

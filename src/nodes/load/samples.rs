@@ -13,13 +13,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::formats::Array;
-use crate::nodes::train::{CHAIN, SIGNED, TIME};
+use crate::nodes::columns::{CHAIN, PARAMETERS, SIGNED, STATE, TIME};
 use crate::nodes::{Invalid, Shape, Task};
 use crate::table::{Coordinates, Table, count_column, number_column, wide_column};
-
-pub const STATE: &str = "state";
-/// The constant that lists the labels which were set and not measured, one on each line.
-pub const PARAMETERS: &str = "parameters";
 
 /// What an array's numbers stand for.
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]

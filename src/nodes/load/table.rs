@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::pattern;
 use crate::formats::{self, Extent};
+use crate::nodes::columns::CHAIN;
 use crate::nodes::{Cost, DataFile, Files, Invalid, Kind, Load, Method, Output, Outputs, Shape, Task};
 use crate::table::{Coordinates, Table, error_of};
 
@@ -90,7 +91,7 @@ impl Method for LoadTable {
 /// A column that differs only in letter case from one that is used unasked, and that name. Nothing would miss it: a
 /// fit would run without its errors, or chains pass for one.
 fn miscased(columns: &[String]) -> Option<(&String, String)> {
-    let special: Vec<_> = columns.iter().map(|name| error_of(name)).chain(["chain".to_owned()]).collect();
+    let special: Vec<_> = columns.iter().map(|name| error_of(name)).chain([CHAIN.to_owned()]).collect();
     let (present, exact): (HashSet<_>, HashSet<_>) = (columns.iter().collect(), special.iter().collect());
     let absent = special.iter().filter(|name| !present.contains(name));
     let absent: HashMap<_, _> = absent.map(|name| (name.to_lowercase(), name)).collect();

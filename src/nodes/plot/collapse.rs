@@ -9,6 +9,7 @@ use super::channel::{self, Channel};
 use super::look::{Look, axis};
 use super::{curves, fitted, page};
 use crate::figure::{Chart, Series, Style, equation, estimate};
+use crate::nodes::columns::default_size;
 use crate::nodes::{Cost, Files, Given, Invalid, Kind, Load, Method, Output, Outputs, Reference, Shape, Task};
 use crate::table::{Coordinates, Table, error_of, number_column};
 
@@ -23,7 +24,7 @@ pub struct Collapse {
     /// The observable.
     y: String,
     /// The size of the system.
-    #[serde(default = "crate::nodes::fit::default_size")]
+    #[serde(default = "default_size")]
     size: String,
     /// A `fit: collapse` of the same data, which gives the parameters that are not set here.
     fit: Option<Reference>,

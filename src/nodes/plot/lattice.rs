@@ -11,10 +11,9 @@ use serde::{Deserialize, Serialize};
 
 use super::page::{self, Facet, Page};
 use crate::figure::{Panel, Snapshot};
+use crate::nodes::columns::{STATE, TIME};
 use crate::nodes::{Cost, Kind, Load, Method, Output, Outputs, Shape, Task};
 use crate::table::{Scalar, Table};
-
-const STATE: &str = "state";
 
 /// The history of a ring shows at most this many snapshots, the last.
 const HISTORY: usize = 1000;
@@ -64,7 +63,7 @@ impl Method for Lattice {
 /// The picture of a panel's rows, and the rows that it shows.
 fn snapshot(rows: &Table, keys: &[String]) -> Result<(Snapshot, Table)> {
     let is_known = |key: &&String| rows.column(key).is_ok_and(|column| column.null_count() == 0);
-    let chains = rows.group_by(&keys.iter().filter(|key| *key != "t").filter(is_known).collect_vec())?;
+    let chains = rows.group_by(&keys.iter().filter(|key| *key != TIME).filter(is_known).collect_vec())?;
     let (_, chain) = chains.first().context("there is no snapshot")?;
     let side = setting(chain, "L").and_then(|side| side.whole()).unwrap_or(0) as usize;
     let (width, height, snapshots) = match setting(chain, "lattice").map(|lattice| lattice.to_string()).as_deref() {

@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::countdown::TIME_LEFT;
 use super::labels::{Chains, Judged};
+use crate::nodes::columns::{CHAIN, TIME, estimates};
 use crate::nodes::groups::{By, Group};
-use crate::nodes::train::{CHAIN, TIME, estimates, second_class};
+use crate::nodes::train::second_class;
 use crate::nodes::{Cost, Files, Invalid, Kind, Load, Method, Output, Outputs, Shape, Task};
 use crate::stats::{Estimate, Share};
 use crate::table::{Table, count_column};

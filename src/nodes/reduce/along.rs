@@ -5,7 +5,8 @@ use arrow_array::ArrayRef;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::nodes::train::{Sequences, TIME};
+use crate::nodes::columns::TIME;
+use crate::nodes::train::Sequences;
 use crate::nodes::{Output, Outputs, Shape, Task};
 use crate::table::Table;
 

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::labels::{Chains, Judged, classes};
 use super::scores::predicted;
+use crate::nodes::columns::{TIME, estimates};
 use crate::nodes::groups::{By, Group};
-use crate::nodes::train::estimates;
 use crate::nodes::{Cost, Files, Invalid, Kind, Load, Method, Output, Outputs, Shape, Task};
 use crate::stats::Share;
 use crate::table::{Scalar, Table};
@@ -34,7 +34,7 @@ pub struct Commonest {
 }
 
 fn time() -> String {
-    "t".into()
+    TIME.into()
 }
 
 impl Method for Commonest {

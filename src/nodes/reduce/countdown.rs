@@ -5,7 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::along::{Along, extended};
-use crate::nodes::train::{SOON, TIME};
+use crate::nodes::columns::TIME;
+use crate::nodes::train::SOON;
 use crate::nodes::{Cost, Files, Given, Invalid, Kind, Load, Method, Output, Outputs, Reference, Shape, Task};
 use crate::table::{count_column, number_column};
 

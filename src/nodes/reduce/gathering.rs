@@ -9,7 +9,8 @@ use arrow_ord::sort::{SortColumn, lexsort_to_indices};
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::series::{CHAIN, Series, TIME, values};
+use super::series::{Series, values};
+use crate::nodes::columns::{CHAIN, TIME};
 use crate::nodes::groups::{By, Group};
 use crate::nodes::{Outputs, Task};
 use crate::stats::Values;

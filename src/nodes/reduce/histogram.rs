@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::gathering::{Gathering, Needs};
 use super::series::Series;
+use crate::nodes::columns::SAMPLES_PER_ROW;
 use crate::nodes::groups::By;
 use crate::nodes::{Cost, Files, Invalid, Kind, Load, Method, Output, Outputs, Shape, Task};
 use crate::stats::{Bins, Means};
@@ -75,7 +76,7 @@ impl Method for Histogram {
 
     fn run(&self, task: &Task) -> Result<Outputs> {
         anyhow::ensure!(
-            !task.input().has(super::SAMPLES_PER_ROW),
+            !task.input().has(SAMPLES_PER_ROW),
             "the rows are means of many samples, which have a narrower distribution; simulate without `bin`"
         );
         let needs = Needs { columns: vec![self.of.clone()], whole: self.range.is_none(), ..Needs::default() };

@@ -9,7 +9,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::along::{Along, extended};
-use crate::nodes::train::{MOST_FRAMES, TIME};
+use crate::nodes::columns::TIME;
+use crate::nodes::train::MOST_FRAMES;
 use crate::nodes::{Cost, Kind, Load, Method, Output, Outputs, Shape, Task};
 use crate::stats::{Window, trends, windows};
 use crate::table::number_column;

@@ -6,12 +6,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::nodes::Task;
+use crate::nodes::columns::{CHAIN, COPY, SEED, SPLIT, TIME};
 use crate::nodes::groups::Group;
-use crate::nodes::train::{CHAIN, SPLIT, TIME, split_name};
+use crate::nodes::train::split_name;
 use crate::stats::{Clusters, Estimate, Share};
 use crate::table::{Scalar, Selection, Table};
-
-const SEED: &str = "seed";
 
 /// A network has learnt the labels of its training rows, so those flatter every measure of them.
 #[derive(Debug, Deserialize, Serialize, JsonSchema)]
@@ -72,7 +71,7 @@ pub struct Chains {
 impl Chains {
     /// A chain is known by its point and its number. Without that column, a chain is one row and its copies.
     pub fn new(task: &Task, rows: &Table, label: Option<&str>) -> Result<Self> {
-        let within = [SEED, CHAIN, TIME, "copy"];
+        let within = [SEED, CHAIN, TIME, COPY];
         let keys = task.keys().iter().map(String::as_str);
         let mut axes = keys.filter(|key| !within.contains(key) && rows.has(key)).collect_vec();
         // A file may number the chains of each class from 0. Then it takes the label to tell its rows apart.
@@ -90,8 +89,8 @@ impl Chains {
         let points = rows.group_numbers(&axes)?;
         let chains = if rows.has(CHAIN) {
             rows.group_numbers(&[CHAIN])?
-        } else if rows.has("copy") {
-            let copies = rows.numbers("copy")?;
+        } else if rows.has(COPY) {
+            let copies = rows.numbers(COPY)?;
             let starts = (0..copies.len()).map(|row| usize::from(row > 0 && copies[row] <= copies[row - 1]));
             let numbers = starts.scan(0, |chain, start| {
                 *chain += start;

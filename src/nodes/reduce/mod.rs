@@ -30,7 +30,7 @@ pub use histogram::Histogram;
 pub use indicators::Indicators;
 pub(super) use labels::Judged;
 pub use mean::Mean;
-pub use moments::{Moments, SAMPLES_PER_ROW};
+pub use moments::Moments;
 pub use neighbours::Neighbours;
 pub use reliability::Reliability;
 pub use roc::Roc;

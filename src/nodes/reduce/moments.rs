@@ -7,17 +7,14 @@ use serde::{Deserialize, Serialize};
 
 use super::gathering::{Gathering, Needs};
 use super::series::Series;
+use crate::nodes::columns::{PARAMETERS, SAMPLES_PER_ROW};
 use crate::nodes::groups::{By, Group};
-use crate::nodes::load::PARAMETERS;
 use crate::nodes::{Cost, Files, Invalid, Kind, Load, Method, Output, Outputs, Shape, Task};
 use crate::stats::{self, Means};
 use crate::table::Table;
 
 const ESTIMATES: [&str; 3] = ["M", "chi", "U"];
 const TAU: &str = "tau";
-
-/// The constant that marks rows as bins. Beside its mean in `m`, each has those of m² and m⁴ in `m2` and `m4`.
-pub const SAMPLES_PER_ROW: &str = "samples_per_row";
 
 /// The order parameter M, the susceptibility chi and the Binder cumulant U, with errors that account for
 /// autocorrelation, and the integrated autocorrelation time tau.

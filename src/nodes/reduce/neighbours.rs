@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::labels::{Chains, Judged, classes};
 use super::tsne::PLANE;
 use crate::learn::{Samples, nearest};
+use crate::nodes::columns::estimates;
 use crate::nodes::groups::By;
-use crate::nodes::train::{Features, estimates};
+use crate::nodes::train::Features;
 use crate::nodes::{Cost, Files, Invalid, Kind, Load, Method, Output, Outputs, Shape, Task};
 use crate::table::{Table, number_column};
 

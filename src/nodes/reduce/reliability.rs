@@ -6,8 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::forecast::Forecast;
+use crate::nodes::columns::estimates;
 use crate::nodes::groups::Group;
-use crate::nodes::train::{CURVE, estimates};
+use crate::nodes::train::CURVE;
 use crate::nodes::{Cost, Files, Invalid, Kind, Load, MAIN, Method, Output, Outputs, Reference, Shape, Task};
 use crate::stats::{Bins, Share};
 use crate::table::{Table, count_column, number_column};

@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::forecast::Forecast;
-use crate::nodes::train::{CURVE, estimates};
+use crate::nodes::columns::estimates;
+use crate::nodes::train::CURVE;
 use crate::nodes::{Cost, Files, Invalid, Kind, Load, MAIN, Method, Output, Outputs, Reference, Shape, Task};
 use crate::stats::Ranking;
 use crate::table::{Table, count_column, number_column};

@@ -7,8 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::labels::{Chains, Judged, classes};
+use crate::nodes::columns::estimates;
 use crate::nodes::groups::{By, Group};
-use crate::nodes::train::{MOST_CLASSES, estimates, sides};
+use crate::nodes::train::{MOST_CLASSES, sides};
 use crate::nodes::{Cost, Files, Given, Invalid, Kind, Load, MAIN, Method, Output, Outputs, Reference, Shape, Task};
 use crate::stats::Share;
 use crate::table::{Scalar, Table, count_column};

@@ -8,9 +8,6 @@ use crate::stats::{Doubt, Stored, Values};
 use crate::store::{Reel, Tape};
 use crate::table::{Coordinates, Scalar, Table};
 
-pub(super) const CHAIN: &str = "chain";
-pub(super) const TIME: &str = "t";
-
 /// The chains of one point, such as one realisation of a network.
 pub(super) struct Series<'a> {
     pub place: Coordinates,

@@ -16,12 +16,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use self::snapshot::Snapshot;
+use super::columns::SAMPLE_KEYS;
 use super::{Cost, Files, Invalid, Kind, Load, Method, Output, Outputs, Reference, Shape, Task, scalar_settings};
 use crate::store::{Digest, scratch_folder, write_parquet};
 use crate::table::{Table, error_of, suggest};
-
-/// The columns that make a script's rows samples of chains.
-pub(crate) const SAMPLE_KEYS: [&str; 2] = ["chain", "t"];
 
 const TASK: &str = "task.json";
 const INPUT: &str = "input.parquet";

@@ -1,7 +1,7 @@
 //! Takes the chains of several points to their end, in bundles, on as many threads as are idle.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
@@ -12,6 +12,7 @@ use super::sampling::Sampling;
 use super::shards;
 use crate::checkpoint::Halt;
 use crate::crew;
+use crate::lock;
 use crate::nodes::Task;
 use crate::physics::{Graph, Model, Stream};
 
@@ -71,10 +72,6 @@ impl<'a> Pile<'a> {
         }
         Ok(())
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Ensemble<'_> {

@@ -10,6 +10,7 @@ use itertools::Itertools;
 use super::Simulate;
 use super::history::{Chain, Stretch};
 use super::models::ModelSettings;
+use crate::nodes::columns::STATE;
 use crate::nodes::{MAIN, Task};
 use crate::physics::{Bundle, ChainState, Snapshots};
 use crate::store::{Relative, StoredTable};
@@ -86,7 +87,7 @@ impl<M: ModelSettings> Simulate<M> {
         chains: &'a [Chain],
         (position, &(table, length)): (usize, &Heritage),
     ) -> impl Iterator<Item = Result<Stretch>> + 'a {
-        let parts = task.store.parts(table.digest, |name| name == "state" || self.measures().contains(&name));
+        let parts = task.store.parts(table.digest, |name| name == STATE || self.measures().contains(&name));
         let mut start = 0;
         let of_part = move |part: Table| {
             let (from, to) = (start, start + part.rows());
@@ -119,7 +120,7 @@ impl<M: ModelSettings> Simulate<M> {
     fn stretch(&self, table: &Table, rows: Range<usize>, chain: usize, first: usize) -> Result<Stretch> {
         let columns = self.measures().iter().map(|name| anyhow::Ok(table.numbers(name)?[rows.clone()].to_vec()));
         let snapshots = || -> Result<Snapshots> {
-            let states = table.column("state")?.slice(rows.start, rows.len());
+            let states = table.column(STATE)?.slice(rows.start, rows.len());
             let sites = states.as_fixed_size_list_opt().context("`state` is no list")?.values();
             Ok(match sites.as_primitive_opt::<Float32Type>() {
                 Some(opinions) => Snapshots::Continuous(opinions.values().to_vec()),

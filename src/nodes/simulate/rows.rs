@@ -10,7 +10,7 @@ use super::Simulate;
 use super::control::Parameter;
 use super::history::{Chain, Stretch};
 use super::models::ModelSettings;
-use crate::nodes::reduce::SAMPLES_PER_ROW;
+use crate::nodes::columns::{CHAIN, SAMPLES_PER_ROW, SIGNED, STATE, TIME};
 use crate::nodes::{Cell, Shape, scalar_settings};
 use crate::physics::Snapshots;
 use crate::table::{Coordinates, Table, wide_column};
@@ -19,11 +19,11 @@ impl<M: ModelSettings> Simulate<M> {
     pub(super) fn shape(&self) -> Shape {
         let parameters = M::Parameter::READINGS.iter().map(|reading| reading.0);
         Shape::default()
-            .keys(["chain", "t"])
+            .keys([CHAIN, TIME])
             .columns(parameters.filter(|_| self.control.is_scheduled()))
             .columns(self.mirrors().then_some("m"))
             .columns(self.measures().iter().copied())
-            .columns(self.sampling.records_state().then_some("state"))
+            .columns(self.sampling.records_state().then_some(STATE))
             .constants(self.constants().into_keys())
     }
 
@@ -31,7 +31,7 @@ impl<M: ModelSettings> Simulate<M> {
     pub(super) fn measures(&self) -> &'static [&'static str] {
         match self.sampling.bin {
             Some(_) => &["m", "m2", "m4"],
-            None if self.mirrors() => &["m_signed"],
+            None if self.mirrors() => &[SIGNED],
             None => &["m"],
         }
     }
@@ -57,7 +57,7 @@ impl<M: ModelSettings> Simulate<M> {
     pub(super) fn state_cell(&self) -> Option<Cell> {
         let width = self.geometry.outline().sites as f64;
         let bytes = width * if self.model.model().states().is_some() { 1.0 } else { 4.0 };
-        self.sampling.records_state().then_some(Cell { name: "state", width, bytes })
+        self.sampling.records_state().then_some(Cell { name: STATE, width, bytes })
     }
 
     fn constants(&self) -> Coordinates {
@@ -91,7 +91,7 @@ impl<M: ModelSettings> Simulate<M> {
         }
         let (numbers, times) = (Int32Array::from(numbers), Int64Array::from(times));
         let mut columns: Vec<(&str, ArrayRef)> =
-            vec![("chain", Arc::new(numbers.clone())), ("t", Arc::new(times.clone()))];
+            vec![(CHAIN, Arc::new(numbers.clone())), (TIME, Arc::new(times.clone()))];
         for &(name, reading) in M::Parameter::READINGS.iter().filter(|_| self.control.is_scheduled()) {
             let places = numbers.values().iter().zip(times.values());
             let values = places.map(|(&chain, &t)| reading(chains[chain as usize].course.at(t as u64)));
@@ -110,7 +110,7 @@ impl<M: ModelSettings> Simulate<M> {
                 Snapshots::Continuous(opinions) => Arc::new(Float32Array::from(opinions)),
                 Snapshots::Discrete(states) => Arc::new(UInt8Array::from(states)),
             };
-            columns.push(("state", wide_column(sites, self.geometry.outline().sites)?));
+            columns.push((STATE, wide_column(sites, self.geometry.outline().sites)?));
         }
         Ok(Table::new(columns)?.with_constants(self.constants()))
     }

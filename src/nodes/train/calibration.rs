@@ -5,10 +5,11 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::split::{BYTES_PER_ROW, Data, SPLIT, Split, split_name};
+use super::split::{BYTES_PER_ROW, Data, Split, split_name};
 use super::trained::{Notes, Trained};
-use super::{CHAIN, Event, Holdout, Interface};
+use super::{Event, Holdout, Interface};
 use crate::learn::{Isotonic, Model};
+use crate::nodes::columns::{CHAIN, SPLIT};
 use crate::nodes::{Cost, Files, Invalid, Kind, Load, Method, Output, Outputs, Reference, Shape, Task};
 
 const SCORES: [&str; 1] = ["brier"];

@@ -14,11 +14,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::learn::{Frames, Row, Rows, Runs, Samples, Source, Transform};
+use crate::nodes::columns::STATE;
 use crate::nodes::{Invalid, Task};
 use crate::store::Shelf;
 use crate::table::{Scalar, Table};
 
-const STATE: &str = "state";
 /// About how many values are read from disk at a time, to look at all.
 const SCANNED_VALUES: usize = 1 << 18;
 

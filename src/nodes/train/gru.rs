@@ -5,13 +5,14 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Interface;
 use super::labels::Labels;
 use super::learning::{Design, Learning};
-use super::sequences::{MOST_FRAMES, Sequences, TIME};
+use super::sequences::{MOST_FRAMES, Sequences};
 use super::split::{Data, Split};
 use super::trained::Trained;
-use super::{CHAIN, Interface};
 use crate::learn::{Head, Optimizer, Pooling, Recurrent};
+use crate::nodes::columns::{CHAIN, TIME};
 use crate::nodes::{Cell, Chains, Cost, Files, Invalid, Kind, Load, Method, Output, Outputs, Reference, Shape, Task};
 
 /// Gated recurrent units that give the probability of each class for a chain's whole sequence of rows. The defaults are

@@ -5,9 +5,9 @@ use std::fmt;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use crate::nodes::columns::CHAIN;
 use crate::table::Table;
 
-pub const CHAIN: &str = "chain";
 const MILLION: u64 = 1_000_000;
 
 /// A share of the chains, spread evenly over their numbers: a fifth is chains 0, 5, 10 and so on. Nothing else enters,

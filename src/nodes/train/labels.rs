@@ -8,11 +8,11 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::CHAIN;
 use super::learning::{CURVE, Design, Learning, curve_shape};
 use super::split::{Data, Split};
 use super::trained::{Notes, Trained};
 use crate::learn::{Head, Model, Transform, likeliest};
+use crate::nodes::columns::CHAIN;
 use crate::nodes::{Given, Invalid, MAIN, Output, Outputs, Reference, Task};
 use crate::table::{Scalar, Table};
 

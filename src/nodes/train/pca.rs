@@ -9,10 +9,11 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::split::{BYTES_PER_ROW, Data, Split, estimates};
+use super::split::{BYTES_PER_ROW, Data, Split};
 use super::trained::{Notes, Trained};
 use super::{Holdout, Interface};
 use crate::learn::{self, Model, Samples};
+use crate::nodes::columns::estimates;
 use crate::nodes::{Cell, Cost, Files, Invalid, Kind, Load, MAIN, Method, Output, Outputs, Shape, Task};
 use crate::stats::Estimate;
 use crate::table::Table;

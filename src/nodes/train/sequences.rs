@@ -10,13 +10,9 @@ use arrow_ord::sort::{SortColumn, lexsort_to_indices};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::holdout::CHAIN;
+use crate::nodes::columns::{CHAIN, COPY, TIME};
 use crate::nodes::{Shape, Task};
 use crate::table::{Table, is_wide};
-
-pub const TIME: &str = "t";
-/// The column that numbers a row's symmetric copies.
-pub const COPY: &str = "copy";
 
 /// Times that were rounded for a file still count as equally spaced.
 const SLACK: f64 = 1.05;

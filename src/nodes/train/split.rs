@@ -10,18 +10,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::features::{Augment, Features};
-use super::holdout::{CHAIN, Holdout, chains};
+use super::holdout::{Holdout, chains};
 use super::sequences::{Sequences, Timing};
 use crate::learn::{Samples, Transform};
+use crate::nodes::columns::{CHAIN, SIGNED, SPLIT, estimates};
 use crate::nodes::{Invalid, Shape, Task};
 use crate::stats::{Estimate, Means};
-use crate::table::{Scalar, Table, error_of, number_column};
-
-/// The column that says whether a row was trained on.
-pub const SPLIT: &str = "split";
-
-/// The one column of a simulation that a symmetry changes, beside the state.
-pub const SIGNED: &str = "m_signed";
+use crate::table::{Scalar, Table};
 
 /// About what training holds for each row beside its input: its label, its place in the shuffle, its scores.
 pub const BYTES_PER_ROW: f64 = 40.0;
@@ -238,14 +233,6 @@ impl Split {
     pub fn shape<const N: usize>(names: [&str; N]) -> Shape {
         Shape::default().columns([SPLIT]).estimates(names)
     }
-}
-
-/// A column of values, and that of their errors.
-pub fn estimates(name: &str, estimates: &[Estimate]) -> [(String, ArrayRef); 2] {
-    [
-        (name.to_owned(), number_column(estimates.iter().map(|estimate| estimate.value))),
-        (error_of(name), number_column(estimates.iter().map(|estimate| estimate.error))),
-    ]
 }
 
 #[cfg(test)]

@@ -1,0 +1,40 @@
+//! The names by which methods know each other's columns and constants.
+
+use arrow_array::ArrayRef;
+
+use crate::stats::Estimate;
+use crate::table::{error_of, number_column};
+
+/// The number of a sample's chain.
+pub const CHAIN: &str = "chain";
+/// The time of a sample.
+pub const TIME: &str = "t";
+/// The columns that make rows samples of chains.
+pub const SAMPLE_KEYS: [&str; 2] = [CHAIN, TIME];
+/// The number of a row's symmetric copy.
+pub const COPY: &str = "copy";
+/// A configuration.
+pub const STATE: &str = "state";
+/// The one column of a simulation that a symmetry changes, beside the state.
+pub const SIGNED: &str = "m_signed";
+/// Whether a row was trained on.
+pub const SPLIT: &str = "split";
+/// The axis of repeats.
+pub const SEED: &str = "seed";
+/// The constant that marks rows as bins. Beside its mean in `m`, each has those of m² and m⁴ in `m2` and `m4`.
+pub const SAMPLES_PER_ROW: &str = "samples_per_row";
+/// The constant that lists the labels of an array which were set and not measured, one on each line.
+pub const PARAMETERS: &str = "parameters";
+
+/// The name of a system's size, unless a setting gives another.
+pub fn default_size() -> String {
+    "L".into()
+}
+
+/// A column of values, and that of their errors.
+pub fn estimates(name: &str, estimates: &[Estimate]) -> [(String, ArrayRef); 2] {
+    [
+        (name.to_owned(), number_column(estimates.iter().map(|estimate| estimate.value))),
+        (error_of(name), number_column(estimates.iter().map(|estimate| estimate.error))),
+    ]
+}
