@@ -43,13 +43,17 @@ nodes:
     from: runs
     over: $parameter
     holdout: 0.75
-    layers: [] # a hidden layer bends the variable by another amount for each size, and the curves no longer meet
+    layers: [] # a hidden layer bends the variable differently for each size, and the curves meet less well
     optimizer: adam
     epochs: 2
     rate: 0.005
     decay: 0.02
   latent: {encode: autoencoder, from: runs}
-  cumulant: {reduce: mean, from: latent, of: [Z_2, Z_4], derive: {Z_2: code_1^2, Z_4: code_1^4, U: 1 - Z_4 / (3 * Z_2^2)}}
+  cumulant:
+    reduce: mean
+    from: latent
+    of: [Z_2, Z_4]
+    derive: {Z_2: code_1^2, Z_4: code_1^4, U: 1 - Z_4 / (3 * Z_2^2)}
   vae: {fit: crossing, from: cumulant, x: $parameter, y: U}
 
   # Two networks learn the parameter itself. They need few rows, and the places of their peaks need many.
@@ -74,12 +78,12 @@ nodes:
 
   routes: {reduce: table, from: costed, over: route, expect: {x_c: $known}}
 
-  accuracy: {plot: lines, from: confusion.indicator, x: $parameter, y: accuracy, color: L, x_marks: confusion.x_c, title: confusion}
-  slope: {plot: lines, from: prediction.indicator, x: $parameter, y: slope, color: L, x_marks: prediction.x_c, title: prediction}
-  places: {plot: lines, from: routes, x: route, y: x_c, style: points, y_label: "${parameter}_c"}
+  accuracy: {plot: lines, from: confusion.indicator, x: $parameter, y: accuracy, color: L, x_marks: confusion.x_c}
+  slope: {plot: lines, from: prediction.indicator, x: $parameter, y: slope, color: L, x_marks: prediction.x_c}
+  places: {plot: lines, from: costed, x: route, y: x_c, style: points, y_label: "${parameter}_c"}
   costs:
     plot: lines
-    from: routes
+    from: costed
     x: route
     y: [simulation, analysis]
     derive: {simulation: simulation_seconds, analysis: analysis_seconds}

@@ -164,10 +164,11 @@ mod tests {
     use super::*;
     use crate::stats::testing::{ar1, assert_honest, grid};
 
-    /// Predictions that scatter about a function of x, in eight correlated chains at each of 22 points from 0 to 1.
-    fn scan(indicator: Indicator, centre: impl Fn(f64) -> f64, spread: impl Fn(f64) -> f64, seed: u64) -> Scan {
+    /// Predictions that scatter about a jump, in eight correlated chains at each of 22 points from 0 to 1.
+    fn scan(indicator: Indicator, jump: f64, seed: u64) -> Scan {
         let point = |(x, place): (f64, u64)| {
-            let values = ar1(0.5, &[6; 8], 100 * seed + place).iter().map(|z| centre(x) + spread(x) * z).collect();
+            let centre = 0.5 + 0.4 * libm::tanh(8.0 * (x - jump));
+            let values = ar1(0.5, &[6; 8], 100 * seed + place).iter().map(|z| centre + 0.07 * z).collect();
             Predictions { x, values, lengths: vec![6; 8] }
         };
         indicator.scan(&grid(0.0, 1.0, 22).into_iter().zip(0..).map(point).collect_vec(), seed)
@@ -175,12 +176,10 @@ mod tests {
 
     #[test]
     fn the_places_of_both_peaks_have_honest_errors() {
-        let jump = |seed| scan(Indicator::Slope, |x| libm::tanh(6.0 * (x - 0.45)), |_| 0.15, seed);
-        // Rows are confused the least around the middle.
-        let waist = |seed| scan(Indicator::Accuracy, |x| x, |x| 0.03 + 0.8 * (x - 0.5).abs(), seed);
-        for (scan, truth) in [(&jump as &dyn Fn(u64) -> Scan, 0.45), (&waist, 0.5)] {
-            let peaks = (0..100).filter_map(|seed| scan(seed).peak(seed)).collect_vec();
-            assert!(peaks.len() > 90, "{}", peaks.len());
+        // The ends of the range pull on the accuracy's peak, so only symmetry tells its place.
+        for (indicator, truth) in [(Indicator::Slope, 0.45), (Indicator::Accuracy, 0.5)] {
+            let peaks = (0..200).filter_map(|seed| scan(indicator, truth, seed).peak(seed)).collect_vec();
+            assert!(peaks.len() > 190, "{}", peaks.len());
             assert_honest("x", truth, peaks.iter().map(|peak| peak.x.estimate()));
         }
     }
