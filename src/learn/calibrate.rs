@@ -14,10 +14,8 @@ impl Network {
     /// units, such as an ordered phase, and would move the point where two probabilities cross, at every size alike.
     pub fn calibrate(&mut self, samples: &Samples, transforms: &[Transform]) -> Result<(), Error> {
         let Head::Classifier { classes } = self.architecture().head else { return Err(Error::Mismatch) };
-        let mut probabilities = Vec::new();
-        for transform in transforms {
-            probabilities.extend(self.predict(samples, transform)?);
-        }
+        let probabilities = transforms.iter().map(|transform| self.predict(samples, transform));
+        let probabilities = probabilities.collect::<Result<Vec<_>, _>>()?;
         let mut wanted = vec![0.0; classes];
         samples.labels.iter().for_each(|&label| wanted[label as usize] += transforms.len() as f64);
 
@@ -70,11 +68,13 @@ impl Network {
 
 /// Adds each class's probabilities to `sums`, once these odds have shifted them.
 #[inline(always)]
-fn totals<T: AsMut<[f64]>>(probabilities: &[f32], odds: &[f64], mut sums: T) -> T {
-    for row in probabilities.chunks_exact(odds.len()) {
-        let weighted = || row.iter().zip(odds).map(|(&probability, odds)| f64::from(probability) * odds);
-        let share = 1.0 / weighted().sum::<f64>();
-        sums.as_mut().iter_mut().zip(weighted()).for_each(|(sum, weighted)| *sum += share * weighted);
+fn totals<T: AsMut<[f64]>>(probabilities: &[Vec<f32>], odds: &[f64], mut sums: T) -> T {
+    for copies in probabilities {
+        for row in copies.chunks_exact(odds.len()) {
+            let weighted = || row.iter().zip(odds).map(|(&probability, odds)| f64::from(probability) * odds);
+            let share = 1.0 / weighted().sum::<f64>();
+            sums.as_mut().iter_mut().zip(weighted()).for_each(|(sum, weighted)| *sum += share * weighted);
+        }
     }
     sums
 }

@@ -16,6 +16,8 @@ const BATCH_ROWS: f64 = 1e5;
 /// Of each row on a shelf its checksum is held, and with the input its number.
 const CHECKSUM_BYTES: f64 = 4.0;
 const NUMBER_BYTES: f64 = 8.0;
+/// About what the allocator keeps for the threads that read a shelf.
+const READERS_BYTES: f64 = 6e7;
 /// What a thread takes to unpack discrete states, a group of rows at a time.
 const UNPACKING_BYTES: f64 = 1.5e7;
 const SECONDS_PER_SHELVED_BYTE: f64 = 7e-10;
@@ -88,7 +90,7 @@ impl Plan {
         } else {
             (1.0, SECONDS_PER_BYTE)
         };
-        let held = COPIES * share * bytes + f64::from(load.streams) * CHECKSUM_BYTES * load.rows;
+        let held = COPIES * share * bytes + f64::from(load.streams) * (READERS_BYTES + CHECKSUM_BYTES * load.rows);
         let unpacks = load.streams && shelved < 2.0 * load.rows * load.width;
         let selection = &wiring.input.selection;
         let all = from.first().and_then(|parts| self.task(*parts.first()?).cost.chains);

@@ -4,7 +4,6 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Float32Type, UInt8Type};
 use arrow_array::{Array, ArrayRef, FixedSizeListArray, Float32Array, UInt8Array};
 use arrow_schema::DataType;
 use bytes::Bytes;
@@ -15,6 +14,8 @@ use parquet::errors::Result;
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 use parquet::schema::types::ColumnDescPtr;
+
+use super::digest::bytes_of;
 
 /// Each row takes a few bytes to say where it ends, which shorter lists do not repay.
 const LEAST_WIDTH: i32 = 16;
@@ -31,13 +32,21 @@ pub(super) fn dense(column: &ArrayRef) -> Option<&FixedSizeListArray> {
     })
 }
 
-/// The pages of a [`dense`] column for one group of rows. States are numbers in a dictionary that lists 0, 1, 2 and so on.
-pub(super) fn write(lists: &FixedSizeListArray, column: ColumnDescPtr) -> Result<(Bytes, ColumnCloseResult)> {
-    let (width, values) = (lists.value_length() as usize, lists.values());
-    let states = values.as_primitive_opt::<UInt8Type>().map(|states| &states.values()[..]);
-    let bits = states.map(|states| states.iter().fold(1, |all, state| all | state).ilog2() as usize + 1);
-    let mut sink =
-        TrackedWrite::new(Vec::with_capacity(values.len() * bits.unwrap_or(32) / 8 + 16 * lists.len() + 4096));
+/// The pages for one group of rows of a [`dense`] column, which comes in some pieces. States are numbers in a dictionary
+/// that lists 0, 1, 2 and so on.
+pub(super) fn write(
+    pieces: &[&FixedSizeListArray],
+    column: ColumnDescPtr,
+    mut room: Vec<u8>,
+) -> Result<(Bytes, ColumnCloseResult)> {
+    let (width, rows) = (pieces[0].value_length() as usize, pieces.iter().map(|piece| piece.len()).sum::<usize>());
+    let values: Vec<_> = pieces.iter().filter_map(|piece| bytes_of(piece.values())).collect();
+    let highest = || values.iter().map(|states| states.iter().fold(0, |all, state| all | state)).fold(1, u8::max);
+    let bits = (pieces[0].value_type() == DataType::UInt8).then(|| highest().ilog2() as usize + 1);
+    let mut lists = values.iter().flat_map(|values| values.chunks(width * bits.map_or(4, |_| 1)));
+    room.clear();
+    room.reserve(rows * (width * bits.unwrap_or(32) / 8 + 16) + 4096);
+    let mut sink = TrackedWrite::new(room);
     let mut writer = SerializedPageWriter::new(&mut sink);
     let mut put = |page: Page| {
         let size = page.buffer().len();
@@ -48,21 +57,19 @@ pub(super) fn write(lists: &FixedSizeListArray, column: ColumnDescPtr) -> Result
         put(Page::DictionaryPage { buf, num_values: 1 << bits, encoding: Encoding::PLAIN, is_sorted: false })
     });
     let start = dictionary.transpose()?;
-    let (encoding, step) =
-        (bits.map_or(Encoding::PLAIN, |_| Encoding::RLE_DICTIONARY), PAGE_VALUES.div_ceil(width) * width);
-    for first in (0..values.len()).step_by(step) {
-        let places = first..values.len().min(first + step);
-        let mut page = levels(places.len() / width, width, column.max_def_level() as u8);
-        if let Some((states, bits)) = states.zip(bits) {
+    let (encoding, step) = (bits.map_or(Encoding::PLAIN, |_| Encoding::RLE_DICTIONARY), PAGE_VALUES.div_ceil(width));
+    for first in (0..rows).step_by(step) {
+        let count = step.min(rows - first);
+        let mut page = levels(count, width, column.max_def_level() as u8);
+        if let Some(bits) = bits {
             page.push(bits as u8);
-            page.extend(varint(places.len().div_ceil(8) << 1 | 1));
-            pack(&states[places.clone()], bits, &mut page);
+            page.extend(varint((count * width).div_ceil(8) << 1 | 1));
+            pack(&lists.by_ref().take(count).collect::<Vec<_>>().concat(), bits, &mut page);
         } else {
-            page.extend_from_slice(bytemuck::cast_slice(
-                &values.as_primitive::<Float32Type>().values()[places.clone()],
-            ));
+            page.reserve_exact(4 * count * width);
+            lists.by_ref().take(count).for_each(|list| page.extend_from_slice(list));
         }
-        let (num_values, [def_level_encoding, rep_level_encoding]) = (places.len() as u32, [Encoding::RLE; 2]);
+        let (num_values, [def_level_encoding, rep_level_encoding]) = ((count * width) as u32, [Encoding::RLE; 2]);
         put(Page::DataPage {
             buf: page.into(),
             num_values,
@@ -75,14 +82,14 @@ pub(super) fn write(lists: &FixedSizeListArray, column: ColumnDescPtr) -> Result
     let bytes = Bytes::from(sink.into_inner()?);
     let metadata = ColumnChunkMetaData::builder(column)
         .set_encodings(vec![Encoding::PLAIN, Encoding::RLE, encoding])
-        .set_num_values(values.len() as i64)
+        .set_num_values((rows * width) as i64)
         .set_total_compressed_size(bytes.len() as i64)
         .set_total_uncompressed_size(bytes.len() as i64)
         .set_dictionary_page_offset(start.map(|_| 0))
         .set_data_page_offset(start.unwrap_or(0))
         .build()?;
     let (bytes_written, rows_written, (bloom_filter, column_index, offset_index)) =
-        (bytes.len() as u64, lists.len() as u64, Default::default());
+        (bytes.len() as u64, rows as u64, Default::default());
     Ok((bytes, ColumnCloseResult { bytes_written, rows_written, metadata, bloom_filter, column_index, offset_index }))
 }
 
@@ -181,7 +188,10 @@ mod tests {
         let floats = Arc::new(Float32Array::from_iter_values((0..150_300).map(|n| n as f32)));
         let tables = [0, 1, 2, 4, 9, 17, 40, 100, 255].map(|highest| table(states(111, highest), 37, highest == 4));
         for table in tables.into_iter().chain([table(states(150_300, 2), 501, false), table(floats, 501, false)]) {
-            let digest = store.put_table(&table).unwrap().digest;
+            let digest = store
+                .put_parts(|| [0..1, 1..table.rows()].map(|rows| Ok(table.slice(rows))).into_iter())
+                .unwrap()
+                .digest;
             let file = File::open(store.path("data", digest, ".parquet")).unwrap();
             let batch = ParquetRecordBatchReader::try_new(file, 1000).unwrap().next().unwrap().unwrap();
             assert!(Table::from_batch(&batch).unwrap() == table && store.table(digest, |_| true).unwrap() == table);

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufWriter, Write};
 
-use arrow_array::RecordBatch;
+use arrow_array::{Array, RecordBatch};
 use arrow_schema::{DataType, FieldRef};
 use itertools::izip;
 use parquet::arrow::ArrowWriter;
@@ -42,6 +42,8 @@ pub struct ParquetWriter<W: Write + Send> {
     columns: ArrowRowGroupWriterFactory,
     /// The columns that were [dense](lists::dense) in all groups so far.
     dense: Vec<usize>,
+    /// The memory of the last pages, since fresh memory takes longer to get than to fill.
+    room: Vec<u8>,
     /// The rows of a full group, and those that wait for one.
     group: usize,
     waiting: Vec<RecordBatch>,
@@ -59,6 +61,7 @@ impl<W: Write + Send> ParquetWriter<W> {
             writer,
             columns,
             dense,
+            room: Vec::new(),
             group: rows_per_group(batch.schema_ref().fields().iter()),
             waiting: Vec::new(),
         })
@@ -94,22 +97,22 @@ impl<W: Write + Send> ParquetWriter<W> {
     }
 
     fn flush(&mut self) -> Result<(), ParquetError> {
-        let group = match &std::mem::take(&mut self.waiting)[..] {
-            [] => return Ok(()),
-            [only] => only.clone(),
-            all @ [first, ..] => arrow_select::concat::concat_batches(first.schema_ref(), all)?,
-        };
+        let parts = std::mem::take(&mut self.waiting);
+        let Some(fields) = parts.first().map(|first| first.schema_ref().fields()) else { return Ok(()) };
         let writers = self.columns.create_column_writers(self.writer.flushed_row_groups().len())?;
         let leaves = self.writer.schema_descr().columns().to_vec();
         let mut out = self.writer.next_row_group()?;
         // Each column has one leaf.
-        for (position, field, column, mut writer) in izip!(0.., group.schema_ref().fields(), group.columns(), writers) {
-            if let Some(lists) = lists::dense(column) {
-                let (pages, about) = lists::write(lists, leaves[position].clone())?;
+        for (position, field, mut writer) in izip!(0.., fields, writers) {
+            let pieces = parts.iter().map(|part| part.column(position));
+            if let Some(lists) = pieces.clone().map(lists::dense).collect::<Option<Vec<_>>>() {
+                let (pages, about) = lists::write(&lists, leaves[position].clone(), std::mem::take(&mut self.room))?;
                 out.append_column(&pages, about)?;
+                self.room = pages.into();
             } else {
                 self.dense.retain(|&dense| dense != position);
-                compute_leaves(field, column)?.iter().try_for_each(|leaf| writer.write(leaf))?;
+                let column = arrow_select::concat::concat(&pieces.map(AsRef::as_ref).collect::<Vec<&dyn Array>>())?;
+                compute_leaves(field, &column)?.iter().try_for_each(|leaf| writer.write(leaf))?;
                 writer.close()?.append_to_row_group(&mut out)?;
             }
         }

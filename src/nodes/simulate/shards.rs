@@ -110,7 +110,8 @@ pub fn read<'a>(task: &'a Task, chains: &'a [Chain]) -> impl Iterator<Item = Res
             open = (shard, task.store.checkpoint(task.saving.key, shard)?);
         }
         let at = open.1.binary_search_by_key(&chain.index(), |stretch| stretch.chain);
-        Ok(open.1[at.ok().context("a shard lacks one of its chains")?].part(rows.clone()))
+        let stretch = &mut open.1[at.ok().context("a shard lacks one of its chains")?];
+        Ok(if stretch.rows() == *rows { stretch.take() } else { stretch.part(rows.clone()) })
     })
 }
 
