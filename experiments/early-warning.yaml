@@ -1,7 +1,7 @@
 # Will the noise of the three-state majority vote cross its critical value within the next 100 sweeps? A network and the
 # classical indicators answer from the past of m alone. docs/warning.md has the results.
 title: Early warning of the majority-vote transition
-seed: 1
+seed: 2
 
 params:
   seeds: [1, 2, 3] # each has its own ramps, networks and calibrations
@@ -11,8 +11,6 @@ params:
   chains: 384 # of each kind of ramp
   start: {q: 0.075, spread: 0.025}
   stop: 0.105 # of the ramps that stop short, give or take 0.007
-  short: 48 # the windows that suit the indicators best: see `search`
-  long: 128
 profiles:
   distant: {start: {q: 0.05, spread: 0.01}, stop: 0.08} # no run comes near the transition without crossing it
 
@@ -45,7 +43,7 @@ nodes:
   network:
     train: gru
     from: labelled
-    where: {L: $trained_on, t: {min: 700, max: 2650}}
+    where: {L: $trained_on, t: {max: 2650}}
     over: [L, ramp]
     features: disorder
     label: soon
@@ -64,14 +62,15 @@ nodes:
 
   learned: {encode: network, from: labelled, stride: 5}
 
-  levels: &indicators
+  # The windows that suit the indicators best. A short trend has the larger AUC, and a long one the longer lead.
+  trends: {reduce: indicators, from: labelled, window: 128, trend: 12, stride: 5}
+  levels:
     reduce: indicators
     from: labelled
-    window: $short
-    trend: 12
+    window: 48
+    trend: 90
     stride: 5
     derive: {level: 10 * (0.8 - mean), fall: -1000 * slope}
-  trends: {<<: *indicators, window: $long}
 
   # Is a network needed at all? A logistic regression on the current m, its mean and its slope.
   logistic:
@@ -97,27 +96,29 @@ nodes:
         logistic: {from: combined, where: {<<: *watched, split: test}, derive: {score: rho_2}}
         variance: {from: levels, derive: {score: N * variance}}
         autocorrelation: {from: levels, derive: {score: autocorrelation}}
-        variance trend: {from: trends, derive: {score: variance_trend}}
-        autocorrelation trend: {from: trends, derive: {score: autocorrelation_trend}}
+        variance long trend: {from: levels, derive: {score: variance_trend}}
+        autocorrelation long trend: {from: levels, derive: {score: autocorrelation_trend}}
+        variance short trend: {from: trends, derive: {score: variance_trend}}
+        autocorrelation short trend: {from: trends, derive: {score: autocorrelation_trend}}
         slope of m: {from: levels, derive: {score: fall}}
         current m: {from: levels, derive: {score: disorder}}
         time: {from: levels, derive: {score: t}}
 
-  calibration: {train: calibration, from: signals, where: {L: $trained_on, t: *fair}, over: [L, ramp], of: score, holdout: 0.3}
+  calibration:
+    train: calibration
+    from: signals
+    where: {L: $trained_on, t: *fair}
+    over: [L, ramp]
+    of: score
+    holdout: 0.3
   warnings: {encode: calibration, from: signals}
 
   roc: {reduce: roc, from: warnings, where: {t: *fair}, over: ramp, of: score}
   alarms: {reduce: alarms, from: warnings, over: ramp, of: score, false_alarms: 0.05, within: 300}
   reliability: {reduce: reliability, from: warnings, where: {t: *fair}, over: ramp}
 
-  auc: &compared
-    reduce: compare
-    from: roc
-    of: auc
-    between: signal
-    baseline: network
+  auc: &compared {reduce: compare, from: roc, of: auc, between: signal, baseline: network}
   lead: {<<: *compared, from: alarms, of: lead}
-  detected: {<<: *compared, from: alarms, of: detected}
   brier: {<<: *compared, from: reliability, of: brier}
   miscalibration: {<<: *compared, from: reliability, of: miscalibration}
 
@@ -128,17 +129,18 @@ nodes:
     reduce: indicators
     from: labelled
     where: {L: $trained_on, seed: $shown}
-    sweep: {window: [8, 24, 48, 96, 128], detrend: [false, true]}
+    sweep: {window: [8, 24, 48, 96, 128]}
+    variants: {series: {as it is: {detrend: false}, detrended: {detrend: true}}}
     trend: 12
     stride: 10
-    derive: {level: -mean, fall: -slope}
+    derive: {fall: -slope}
   search:
     reduce: roc
     from: candidates
     where: {t: *fair}
     over: ramp
-    sweep: {of: [variance, autocorrelation, variance_trend, autocorrelation_trend, level, fall]}
-  windows: {plot: lines, from: search, over: [L, seed], x: window, y: auc, color: of, dash: detrend, y_label: AUC}
+    sweep: {of: [variance, autocorrelation, variance_trend, autocorrelation_trend, fall]}
+  windows: {plot: lines, from: search, over: [L, seed], x: window, y: auc, color: of, dash: series, y_label: AUC}
 
   courses:
     plot: lines
@@ -160,14 +162,16 @@ nodes:
   examples: {plot: panels, of: [courses, probabilities]}
 
   mean_roc: {reduce: mean, from: roc.curve, over: seed, by: false_alarms, of: hits}
-  curves: {plot: lines, from: mean_roc, x: false_alarms, y: hits, color: signal, panel: L, style: line, x_label: false alarms}
+  curves: {plot: lines, from: mean_roc, x: false_alarms, y: hits, color: signal, panel: L, style: line}
   areas: {plot: compare, from: roc, of: auc, between: signal, baseline: network}
   diagram:
     plot: lines
     from: reliability.curve
-    where: {signal: [network, variance trend, current m], seed: $shown}
+    where: {signal: [network, autocorrelation, current m], seed: $shown}
     over: seed
     x: probability
     y: observed
     color: signal
     panel: L
+    x_range: [0, 1]
+    y_range: [0, 1]
