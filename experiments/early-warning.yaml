@@ -162,7 +162,15 @@ nodes:
   examples: {plot: panels, of: [courses, probabilities]}
 
   mean_roc: {reduce: mean, from: roc.curve, over: seed, by: false_alarms, of: hits}
-  curves: {plot: lines, from: mean_roc, x: false_alarms, y: hits, color: signal, panel: L, style: line}
+  curves:
+    plot: lines
+    from: mean_roc
+    x: false_alarms
+    x_label: false alarms
+    y: hits
+    color: signal
+    panel: L
+    style: line
   areas: {plot: compare, from: roc, of: auc, between: signal, baseline: network}
   diagram:
     plot: lines
