@@ -71,7 +71,7 @@ const NODES: &str = "
 {reduce: countdown, from: runs, of: m, threshold: 0.5, horizon: 5}
 {reduce: indicators, from: runs, window: 5}
 {reduce: roc, from: runs, of: m, label: T}
-{reduce: alarms, from: runs, of: m, time_left: t}
+{reduce: alarms, from: runs, of: m, time_left: t, within: 5}
 {reduce: reliability, from: labels, label: T}
 {reduce: compare, from: moments, of: M, between: [L]}
 {fit: crossing, from: moments, x: T, y: U, size: L}

@@ -143,7 +143,7 @@ fn alarms_are_set_by_the_highest_scores_of_the_series_that_never_cross() {
     let project = loaded(
         &format!("chain,t,q,score\n{}\n", series.enumerate().cartesian_product(0..4).map(row).join("\n")),
         "  labelled: {reduce: countdown, from: data, of: q, threshold: 1, horizon: 1}
-  alarms: {reduce: alarms, from: labelled, of: score}
+  alarms: {reduce: alarms, from: labelled, within: 3, of: score}
   late: {reduce: alarms, from: labelled, within: 2, of: score}",
     );
     project.run(&[]);
@@ -191,7 +191,8 @@ fn changing_the_future_of_a_series_never_changes_an_earlier_warning() {
 
 #[test]
 fn a_network_learns_to_warn_and_is_calibrated_on_chains_of_its_own() {
-    let measures = "  roc: {reduce: roc, from: warned}\n  alarms: {reduce: alarms, from: warned, false_alarms: 0}";
+    let measures =
+        "  roc: {reduce: roc, from: warned}\n  alarms: {reduce: alarms, from: warned, false_alarms: 0, within: 20}";
     let project = loaded(&climbs(40, 0), &format!("{PIPELINE}{measures}"));
     project.run(&[]);
     let (roc, alarms) = (&project.rows("roc")[0], &project.rows("alarms")[0]);

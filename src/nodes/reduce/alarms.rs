@@ -31,10 +31,10 @@ pub struct Alarms {
     #[serde(default = "twentieth")]
     #[schemars(range(min = 0, max = 0.9))]
     false_alarms: f64,
-    /// An alarm counts as a warning only where at most this time is left. Without it, an early false alarm passes for
+    /// An alarm counts as a warning only where at most this time is left, so that an early false one does not pass for
     /// a long lead.
     #[schemars(extend("exclusiveMinimum" = 0))]
-    within: Option<f64>,
+    within: f64,
     #[serde(flatten)]
     judged: Judged,
     #[serde(flatten)]
@@ -102,7 +102,7 @@ impl Alarms {
         let chains = Chains::new(group.task, rows, None)?;
         let at = |alarms: f64| {
             let level = peaks[(alarms as usize).min(peaks.len() - 1)];
-            let is_near = |row| left.is_valid(row) && self.within.is_none_or(|within| left.value(row) <= within);
+            let is_near = |row| left.is_valid(row) && left.value(row) <= self.within;
             let raised = |&&row: &&usize| scores[row] > level && is_near(row);
             let first = |rows: &[usize]| rows.iter().filter(raised).map(|&row| left.value(row)).reduce(f64::max);
             let mean = |of: fn(Option<f64>) -> f64| {
