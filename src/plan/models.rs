@@ -14,7 +14,7 @@ use crate::device::Device;
 use crate::experiment::Mistakes;
 use crate::nodes::encode::{Applied, Encode};
 use crate::nodes::reduce::{Alarms, Commonest, Neighbours, Reliability, Roc, Scores, Tsne};
-use crate::nodes::train::{Holdout, is_model_column};
+use crate::nodes::train::{Calibration, Holdout, is_model_column};
 use crate::nodes::{Invalid, Kind};
 use crate::store::Digest;
 
@@ -82,10 +82,16 @@ impl Models {
             let earlier = self.trained_on(plan, from, None);
             if let Some((model, holdout)) = earlier.iter().find(|(_, holdout)| !holdout.covers(interface.holdout)) {
                 let (name, own) = (&plan.nodes[plan.task(*model).node].name, interface.holdout);
+                // A calibration is fitted on chains that the model held out, so equal shares would leave it none.
+                let help = if (method as &dyn Any).is::<Calibration>() && !holdout.is_none() {
+                    format!("write `holdout: {}` here, half of that", f64::from(*holdout) / 2.0)
+                } else {
+                    format!("give `{name}` `holdout: {own}` too, or train it on another simulation")
+                };
                 return mistakes.add(
                     point.variant.span_of("holdout", point.span),
                     format!("this node would hold out chains that `{name}`, with `holdout: {holdout}`, was trained on"),
-                    format!("give `{name}` `holdout: {own}` too, or train it on another simulation"),
+                    help,
                 );
             }
         }

@@ -76,6 +76,13 @@ fn the_steepest_places_are_extrapolated_and_pinned_to_their_version() {
 }
 
 #[test]
+fn uneven_steps_of_the_parameter_are_named() {
+    let settings = "indicator: accuracy, where: {x: [0, 0.2, 0.3, 0.32, 0.34, 0.4, 0.6]}";
+    let project = fitting(settings, |size, x| (size * (x - 0.3)).tanh());
+    says(&project.run(&[])["warnings"].to_string(), &["the steps of `x` at size 8 range from 0.02 to 0.2"]);
+}
+
+#[test]
 fn a_peak_that_marks_no_transition_gives_a_null_and_the_reason() {
     type Prediction = fn(f64, f64) -> f64;
     let cases: [(&str, Prediction, &str); 6] = [

@@ -112,6 +112,21 @@ fn curves_and_errors_are_those_worked_by_hand() {
 }
 
 #[test]
+fn a_series_counts_once_in_an_error_whichever_column_names_it() {
+    let nodes = "  labelled: {reduce: countdown, from: data, by: chain, of: q, threshold: 1, horizon: 5}
+  scored: {reduce: table, from: labelled, derive: {rho_2: m / 2}}
+  roc: {reduce: roc, from: scored}
+  reliability: {reduce: reliability, from: scored}
+  lone: {reduce: roc, from: scored, where: {chain: 1}}";
+    let [numbered, named] = ["chain", "run"].map(|name| {
+        let project = loaded(&climbs(10, 0).replace("chain", name), &nodes.replace("chain", name));
+        says(&project.run(&[])["warnings"].to_string(), &["all of one chain"]);
+        ["roc", "reliability"].map(|node| project.rows(node))
+    });
+    assert!(named == numbered && named[0][0]["chains"] == 10, "{named:?} {numbered:?}");
+}
+
+#[test]
 fn a_countdown_ends_at_the_first_crossing_and_where_the_future_is_unknown() {
     let courses = [("twice", [0, 1, 2, 5, 0, 9]), ("never", [0, 4, 4, 4, 4, 4]), ("already", [5, 0, 0, 0, 0, 0])];
     let rows = (0..6).rev().cartesian_product(courses).map(|(t, (run, q))| format!("{run},0.{t},{},{}", q[t], -q[t]));
@@ -208,6 +223,8 @@ fn a_network_learns_to_warn_and_is_calibrated_on_chains_of_its_own() {
 
     project.edit("holdout: 0.2", "holdout: 0.4");
     says(&failure(&project), &["give the earlier model twice this node's `holdout`"]);
+    project.edit("from: learned, holdout: 0.4", "from: learned, holdout: 0.3");
+    says(&project.call("check", &[]).stderr, &["write `holdout: 0.2` here"]);
 }
 
 #[test]

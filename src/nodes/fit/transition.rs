@@ -21,6 +21,8 @@ const PEAKS: &str = "peaks";
 const INDICATOR: &str = "indicator";
 /// The time grows as the square of the number of points.
 const MOST_POINTS: usize = 1000;
+/// Values that were rounded for a file still count as evenly spaced.
+const SLACK: f64 = 1.2;
 const ADVICE: &str = "the peaks scatter about their line in 1/L, and the error of x_c has been widened to match; take more \
                       samples, or leave out the smallest sizes with `where`";
 
@@ -81,7 +83,9 @@ impl Method for Transition {
         self.by.each(task, |group| {
             let sizes = self.judged.of(group)?.group_by(&[&self.size])?.into_iter().zip(SEED..);
             let scan = |((_, rows), seed): ((_, Table), u64)| {
-                anyhow::Ok((rows.numbers(&self.size)?[0], self.indicator.scan(&self.points(&rows)?, seed)))
+                let (size, points) = (rows.numbers(&self.size)?[0], self.points(&rows)?);
+                self.check_steps(group, size, &points);
+                anyhow::Ok((size, self.indicator.scan(&points, seed)))
             };
             self.fit(group, &sizes.map(scan).try_collect::<_, Vec<_>, _>()?)
         })
@@ -109,6 +113,18 @@ impl Transition {
             self.x
         );
         Ok(points)
+    }
+
+    /// Each point counts once in the accuracy and in the smoothing, so a crowd of them moves a peak.
+    fn check_steps(&self, group: &Group, size: f64, points: &[Predictions]) {
+        let steps = points.iter().tuple_windows().map(|(a, b)| b.x - a.x).minmax().into_option();
+        if let Some((least, greatest)) = steps.filter(|&(least, greatest)| greatest > SLACK * least) {
+            group.warn(format!(
+                "the steps of `{}` at size {size} range from {} to {}, which can shift the peak by several errors; \
+                 sweep it evenly, or choose even values with `where`",
+                self.x, least as f32, greatest as f32
+            ));
+        }
     }
 
     fn fit(&self, group: &Group, scans: &[(f64, Scan)]) -> Result<Outputs> {

@@ -7,8 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::labels::{Chains, Judged};
 use crate::nodes::Invalid;
+use crate::nodes::columns::{CHAIN, TIME};
 use crate::nodes::groups::{By, Group};
 use crate::nodes::train::{Event, second_class};
+use crate::table::count_column;
 
 #[derive(Debug, Deserialize, Serialize, JsonSchema)]
 pub struct Forecast {
@@ -36,7 +38,12 @@ impl Forecast {
 
     /// Each judged row's score, whether it is an event, and its chain.
     pub fn read(&self, group: &Group) -> Result<(ScalarBuffer<f64>, Vec<bool>, Chains)> {
-        let rows = self.judged.of(group)?;
+        let mut rows = self.judged.of(group)?;
+        // The frames of a series are not independent, so each series is a chain even where none has a number.
+        if rows.has(TIME) && !rows.has(CHAIN) {
+            let first = count_column(std::iter::repeat_n(0, rows.rows()));
+            rows = rows.with_column(CHAIN, first)?;
+        }
         let (_, events) = self.event.read(group.task, &rows)?;
         let chains = Chains::new(group.task, &rows, Some(&self.event.label))?;
         chains.check(group);
