@@ -1,4 +1,18 @@
 //! Experiments as code for the study of phase transitions.
+//!
+//! A program adds a method of its own by implementing [`nodes::Method`], and hands a [`nodes::Registry`] with it to
+//! [`cli::main`]. To run an experiment without the command line:
+//!
+//! ```no_run
+//! use spinodal::{experiment::Experiment, nodes::Registry, plan::Plan, report::Report, run::Run, store::Store};
+//!
+//! let experiment = Experiment::load("study.yaml".as_ref(), &Default::default())?;
+//! let plan = Plan::new(experiment, &Registry::default())?;
+//! let store = Store::open(Store::default_root(plan.folder()))?;
+//! let (run, report) = Run::complete(&plan, &store, &Default::default(), Report::write)?;
+//! println!("{} rows, shown in {}", run.table("moments")?.rows(), report.report.display());
+//! # anyhow::Ok(())
+//! ```
 
 pub mod checkpoint;
 pub mod cli;
@@ -11,19 +25,18 @@ pub mod run;
 pub mod store;
 pub mod table;
 
-pub mod figure;
-
+// Only the benchmarks and the fuzzer reach into these.
+#[doc(hidden)]
 pub mod formats;
-
+#[doc(hidden)]
 pub mod learn;
 
-mod physics;
-
-pub mod stats;
-
 mod crew;
+mod figure;
 mod git;
+mod physics;
 mod prefetch;
+mod stats;
 
 /// Takes a lock even after a panic under it. A method's panic fails its own task, and the others go on.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -19,7 +19,7 @@ mod text;
 use serde::{Deserialize, Serialize};
 
 pub use color::Colors;
-pub use export::{Error, Rendered};
+pub use export::Error;
 pub use page::{Figure, Panel};
 pub use text::{equation, estimate, number};
 

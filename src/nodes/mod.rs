@@ -14,15 +14,17 @@ mod saving;
 mod stack;
 mod task;
 
-pub mod fit;
-pub mod load;
-pub mod plot;
-pub mod reduce;
+pub(crate) mod encode;
+mod fit;
+mod load;
+pub(crate) mod plot;
+pub(crate) mod reduce;
 mod script;
 mod simulate;
+pub(crate) mod train;
 
 pub(crate) use columns::SAMPLE_KEYS;
-pub use comparison::{Comparison, Question};
+pub(crate) use comparison::{Comparison, Question};
 pub use cost::{Cell, Chains, Cost, Load};
 pub use files::{DataFile, Files};
 pub use given::Given;
@@ -32,10 +34,6 @@ pub use reference::Reference;
 pub use registry::Registry;
 pub(crate) use registry::{AnyMethod, Entry};
 pub(crate) use saving::Saving;
-pub use script::Script;
 pub(crate) use stack::{Stack, Unheld};
 pub use task::{Outputs, Task};
-
-pub mod encode;
-pub mod train;
 pub use train::Interface;

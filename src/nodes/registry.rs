@@ -70,7 +70,7 @@ impl Default for Registry {
             Entry::of::<super::plot::Lattice>(),
             Entry::of::<super::plot::Panels>(),
             // Script
-            Entry::of::<super::Script>(),
+            Entry::of::<super::script::Script>(),
         ];
         Self { entries }
     }

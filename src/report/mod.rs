@@ -24,13 +24,13 @@ use crate::store::Digest;
 use crate::table::{Coordinates, Table, at, plural};
 pub(crate) use changes::{Change, Changes, Moved};
 pub use claims::Verdict;
-pub use compare::compare;
+pub(crate) use compare::compare;
 use findings::Findings;
 use folder::Folder;
 pub use folder::Unwritten;
 pub(crate) use graph::Graph;
 pub(crate) use pretty::{aligned, command, estimate};
-pub use pretty::{pretty, pretty_ends};
+pub(crate) use pretty::{pretty, pretty_ends};
 pub(crate) use revision::Revision;
 use summary::{SUMMARY, Summary};
 

@@ -5,10 +5,8 @@ use std::process::Command;
 
 use itertools::Itertools;
 use serde_json::json;
-use spinodal::nodes::Method;
-use spinodal::nodes::load::LoadArray;
 
-use crate::project::{Project, near, says};
+use crate::project::{Project, near, says, version};
 
 /// A project whose node `data` loads an array, with NumPy's archive at hand.
 fn loading(settings: &str, more: &str) -> Project {
@@ -25,7 +23,7 @@ fn lattices([down, up]: [&str; 2]) -> String {
 
 #[test]
 fn an_archive_is_pinned_to_its_version_as_configurations_and_as_series() {
-    assert_eq!(LoadArray::VERSION, 1);
+    assert_eq!(version("load: array"), 1);
     let project = loading("file: arrays.npz, array: counts_big_fortran_i2", "");
     project.run(&[]);
     let state = (12..24).map(f64::from).collect_vec();

@@ -1,9 +1,8 @@
 //! Variants side by side.
 
 use itertools::Itertools;
-use spinodal::nodes::{Method, plot, reduce};
 
-use crate::project::{Project, near, says};
+use crate::project::{Project, near, says, version};
 
 /// The node `scores` has the axes `method` and `seed`. The seeds differ far more than `pca` does from `dbn`.
 fn project(more: &str) -> Project {
@@ -73,7 +72,7 @@ fn the_command_and_both_methods_agree_and_are_pinned_to_their_versions() {
     }
     assert_eq!(project.read("out.csv"), project.read("results/study/table.csv"));
     let digest = blake3::hash(project.read("out.svg").as_bytes()).to_hex();
-    assert_eq!(([reduce::Compare::VERSION, plot::Compare::VERSION], &digest[..8]), ([1, 1], "d8363394"));
+    assert_eq!(([version("reduce: compare"), version("plot: compare")], &digest[..8]), ([1, 1], "d8363394"));
 }
 
 #[test]

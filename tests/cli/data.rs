@@ -1,10 +1,8 @@
 //! The user's own tables and edge lists.
 
 use serde_json::json;
-use spinodal::nodes::Method;
-use spinodal::nodes::load::LoadTable;
 
-use crate::project::{Project, says};
+use crate::project::{Project, says, version};
 
 const CLEAN: &str = "q,M,M_err,model\n0.1,0.9,0.01,a\n0.2,-0.5,2e-2,b\n";
 
@@ -29,7 +27,7 @@ fn load_table_is_pinned_to_its_version() {
     project.run(&[]);
     let rows =
         json!([{"q": 0.1, "M": 0.9, "M_err": 0.01, "model": "a"}, {"q": 0.2, "M": -0.5, "M_err": 0.02, "model": "b"}]);
-    assert_eq!((LoadTable::VERSION, json!(project.rows("data"))), (1, rows));
+    assert_eq!((version("load: table"), json!(project.rows("data"))), (1, rows));
 }
 
 #[test]

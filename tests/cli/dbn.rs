@@ -2,9 +2,8 @@
 
 use itertools::Itertools;
 use serde_json::Value;
-use spinodal::nodes::{Method, train};
 
-use crate::project::{Project, says};
+use crate::project::{Project, says, version};
 
 /// Three-state votes on 64 sites, in disorder and near a consensus on any state.
 const STUDY: &str = "
@@ -127,7 +126,7 @@ fn the_dbn_is_pinned_to_its_version() {
     let project = table(1.0);
     let found = [project.column("dbn", "mse")[0], project.column("codes", "code_2")[1]];
     let is_near = found.iter().zip([7.80290, 0.47829]).all(|(found, pinned): (_, f64)| (found - pinned).abs() < 1e-4);
-    assert!(train::Dbn::VERSION == 1 && is_near, "{found:?}");
+    assert!(version("train: dbn") == 1 && is_near, "{found:?}");
 }
 
 #[test]

@@ -3,10 +3,8 @@
 use std::fmt::Write;
 
 use serde_json::Value;
-use spinodal::nodes::Method;
-use spinodal::nodes::fit::{Collapse, Crossing, Extrapolate, Peak, PowerLaw};
 
-use crate::project::{Project, near, says};
+use crate::project::{Project, near, says, version};
 
 /// Curves that scale with x_c = 0.3 and ν = 1, and a fixed wobble for noise. U is 1/2 at x_c, and chi has its maximum,
 /// L^1.75, at x_c + 1/2L.
@@ -47,11 +45,11 @@ fn fits_find_the_truth_and_are_pinned_to_their_versions() {
     );
     assert_eq!(project.run(&[])["warnings"].to_string(), "[]");
     let pins = [
-        ("crossing", Crossing::VERSION, 1, "x_c", 0.3, [0.299_697_9, 5.113_998e-4]),
-        ("collapse", Collapse::VERSION, 1, "gamma", 1.75, [1.748_899_6, 3.449_517e-3]),
-        ("peak", Peak::VERSION, 1, "x_c", 0.3625, [0.361_745_5, 5.764_077e-4]),
-        ("power_law", PowerLaw::VERSION, 1, "exponent", 1.75, [1.748_142_6, 2.372_867e-3]),
-        ("extrapolate", Extrapolate::VERSION, 1, "limit", 0.3, [0.299_904_3, 9.158_874e-4]),
+        ("crossing", version("fit: crossing"), 1, "x_c", 0.3, [0.299_697_9, 5.113_998e-4]),
+        ("collapse", version("fit: collapse"), 1, "gamma", 1.75, [1.748_899_6, 3.449_517e-3]),
+        ("peak", version("fit: peak"), 1, "x_c", 0.3625, [0.361_745_5, 5.764_077e-4]),
+        ("power_law", version("fit: power_law"), 1, "exponent", 1.75, [1.748_142_6, 2.372_867e-3]),
+        ("extrapolate", version("fit: extrapolate"), 1, "limit", 0.3, [0.299_904_3, 9.158_874e-4]),
     ];
     for (node, version, pinned, name, truth, [value, error]) in pins {
         let row = &project.rows(node)[0];

@@ -1,10 +1,8 @@
 //! Reductions of labels: scores, neighbours, the commonest label, and t-SNE.
 
 use itertools::Itertools;
-use spinodal::nodes::Method;
-use spinodal::nodes::reduce::{Commonest, Neighbours, Scores, Tsne};
 
-use crate::project::{Project, near, says};
+use crate::project::{Project, near, says, version};
 
 /// A project whose node `result` reduces a table.
 fn reducing(table: &str, settings: &str) -> Project {
@@ -34,7 +32,7 @@ fn predictions(copies: usize) -> String {
 
 #[test]
 fn scores_are_pinned_to_their_version_and_copies_do_not_shrink_their_errors() {
-    assert_eq!(Scores::VERSION, 1);
+    assert_eq!(version("reduce: scores"), 1);
     for copies in [1, 3] {
         let project = reducing(&predictions(copies), "reduce: scores, label: kind");
         project.run(&[]);
@@ -84,7 +82,7 @@ fn scores_of_encoded_rows_are_those_of_the_classifier() {
 
 #[test]
 fn neighbours_are_pinned_to_their_version_and_never_of_the_own_chain() {
-    assert_eq!(Neighbours::VERSION, 1);
+    assert_eq!(version("reduce: neighbours"), 1);
     // Each chain's frames lie together. Chains 0 and 1 are nearest to each other, and so are 2 and 3.
     let frames = [(0, "a"), (1, "a"), (10, "a"), (11, "b")].iter().enumerate().cartesian_product(0..3);
     let rows = frames.map(|((chain, (x, kind)), t)| format!("{chain},{t},{x}.0{t},{kind}\n")).join("");
@@ -108,7 +106,7 @@ fn chains_of_one_number_at_two_points_are_two_chains() {
 
 #[test]
 fn the_commonest_label_is_pinned_to_its_version_and_a_tie_has_none() {
-    assert_eq!(Commonest::VERSION, 1);
+    assert_eq!(version("reduce: commonest"), 1);
     let table = "chain,t,predicted\n0,0,3\n0,1,3\n0,2,1\n0,3,1\n1,0,3\n1,1,0\n1,2,1\n1,3,2\n";
     let claim = "expect: {predicted: {value: 3, within: 0, where: {t_from: 0}}}";
     let project = reducing(table, &format!("reduce: commonest, stretches: [[0, 2], [2, 3], [3, 4]], {claim}"));
@@ -123,7 +121,7 @@ fn the_commonest_label_is_pinned_to_its_version_and_a_tie_has_none() {
 
 #[test]
 fn a_map_is_pinned_to_its_version_and_depends_on_the_seed_alone() {
-    assert_eq!(Tsne::VERSION, 1);
+    assert_eq!(version("reduce: tsne"), 1);
     let rows =
         (0..90).map(|row| format!("{},{},{}\n", row % 3, 20 * (row % 3) + row * row % 7, row * 37 % 11)).join("");
     let settings = "reduce: tsne, features: [x, y], perplexity: 5, iterations: 150, sample: 60";

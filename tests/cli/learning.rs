@@ -4,9 +4,8 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 use serde_json::Value;
-use spinodal::nodes::{Method, encode, train};
 
-use crate::project::{Project, says};
+use crate::project::{Project, says, version};
 
 /// Ordered and disordered configurations of 36 sites, 10 chains of 20 at each noise.
 const RUNS: &str = "
@@ -355,10 +354,10 @@ nodes:
     project.run(&[]);
     let (scores, rows) = (project.rows("model"), project.rows("applied"));
     let found = [
-        (train::Classifier::VERSION, [number(&scores[0], "loss"), number(&rows[0], "rho_1")]),
-        (train::Pca::VERSION, [number(&scores[1], "explained"), number(&rows[1], "code_2")]),
-        (train::Vae::VERSION, [number(&scores[2], "mse"), number(&rows[2], "code_1")]),
-        (encode::Encode::VERSION, [number(&rows[2], "bce"), number(&rows[1], "mse")]),
+        (version("train: classifier"), [number(&scores[0], "loss"), number(&rows[0], "rho_1")]),
+        (version("train: pca"), [number(&scores[1], "explained"), number(&rows[1], "code_2")]),
+        (version("train: vae"), [number(&scores[2], "mse"), number(&rows[2], "code_1")]),
+        (version("encode"), [number(&rows[2], "bce"), number(&rows[1], "mse")]),
     ];
     let pinned = [(1, [0.69939, 0.46505]), (1, [0.85406, 0.04903]), (1, [0.32593, 0.31712]), (1, [0.85816, 0.02525])];
     for ((version, numbers), (pinned_version, pinned)) in found.iter().zip(pinned) {

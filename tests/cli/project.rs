@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 
 use serde_json::Value;
 
@@ -135,6 +136,16 @@ impl Project {
         assert!(!self.path("cache").exists() && !self.path("results").exists());
         outcome.stderr
     }
+}
+
+/// The version of a method such as `fit: crossing`, to be pinned beside its output.
+pub fn version(title: &str) -> u64 {
+    static METHODS: LazyLock<Vec<Value>> = LazyLock::new(|| {
+        serde_json::from_str(&Project::new("").spinodal(&["methods", "--json"]).stdout).expect("a list of methods")
+    });
+    let (kind, name) = title.split_once(": ").unzip();
+    let is_it = |one: &&Value| one["kind"] == kind.unwrap_or(title) && name.is_none_or(|name| one["name"] == name);
+    METHODS.iter().find(is_it).and_then(|one| one["version"].as_u64()).expect(title)
 }
 
 /// Asserts that a text holds each of some phrases.

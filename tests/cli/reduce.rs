@@ -1,9 +1,6 @@
 //! Reductions: their values, the honesty of their errors, and their warnings.
 
-use spinodal::nodes::Method;
-use spinodal::nodes::reduce::{Histogram, Mean, Moments};
-
-use crate::project::{Project, near, says};
+use crate::project::{Project, near, says, version};
 
 /// Two chains of four rows, written in the order of time.
 const CHAINS: &str = "chain,t,m\n0,5,0.5\n1,5,-0.25\n0,10,0.75\n1,10,-0.5\n0,15,0.25\n1,15,-1\n0,20,0.5\n1,20,-0.25\n";
@@ -21,7 +18,7 @@ fn reducing(table: &str, settings: &str) -> Project {
 fn moments_are_pinned_to_their_version() {
     let project = reducing(CHAINS, "reduce: moments, derive: {ratio: chi / M}");
     project.run(&[]);
-    assert_eq!(Moments::VERSION, 1);
+    assert_eq!(version("reduce: moments"), 1);
     // ⟨|m|⟩ = 1/2, ⟨m²⟩ = 5/16 and ⟨m⁴⟩ = 97/512.
     let exact = [("M", 0.5), ("chi", 1.0), ("U", 1.0 - 97.0 / 150.0), ("ratio", 2.0)];
     near(&project.rows("result")[0], &exact);
@@ -33,7 +30,7 @@ fn moments_are_pinned_to_their_version() {
 fn means_are_pinned_to_their_version() {
     let project = reducing(CHAINS, "reduce: mean, of: m, by: t");
     project.run(&[]);
-    assert_eq!(Mean::VERSION, 1);
+    assert_eq!(version("reduce: mean"), 1);
     assert_eq!(project.column("result", "t"), [5.0, 10.0, 15.0, 20.0]);
     assert_eq!(project.column("result", "m"), [0.125, 0.125, -0.375, 0.125]);
     assert_eq!(project.column("result", "m_err"), [0.375, 0.625, 0.625, 0.375]);
@@ -43,7 +40,7 @@ fn means_are_pinned_to_their_version() {
 fn histograms_are_pinned_to_their_version() {
     let project = reducing(CHAINS, "reduce: histogram, bins: 4");
     project.run(&[]);
-    assert_eq!(Histogram::VERSION, 1);
+    assert_eq!(version("reduce: histogram"), 1);
     // The eight levels from −1 to 3/4 go two to a bin.
     assert_eq!(project.column("result", "m"), [-0.875, -0.375, 0.125, 0.625]);
     assert_eq!(project.column("result", "count"), [1.0, 3.0, 1.0, 3.0]);

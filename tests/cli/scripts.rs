@@ -4,9 +4,8 @@ use std::fs;
 use std::time::Duration;
 
 use serde_json::json;
-use spinodal::nodes::{Method, Script};
 
-use crate::project::{FILE, Project, says};
+use crate::project::{FILE, Project, says, version};
 use crate::running::Running;
 
 fn project(nodes: &str, files: &[(&str, &str)]) -> Project {
@@ -30,7 +29,7 @@ fn script_is_pinned_to_its_version() {
     let project = project(SWEEP, &[("echo.sh", ECHO)]);
     project.run(&[]);
     let rows = json!([{"a": 1.0, "x": 1.0, "y": 892790874.0}, {"a": 2.5, "x": 2.5, "y": 1131207228.0}]);
-    assert_eq!((Script::VERSION, json!(project.rows("own"))), (1, rows));
+    assert_eq!((version("script"), json!(project.rows("own"))), (1, rows));
 }
 
 #[test]

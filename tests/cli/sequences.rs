@@ -2,10 +2,9 @@
 
 use itertools::Itertools;
 use serde_json::Value;
-use spinodal::nodes::{Method, train};
 
 use crate::learning::{held_out, number, weights};
-use crate::project::{Project, says};
+use crate::project::{Project, says, version};
 
 /// A network that trains in a moment.
 const SMALL: &str = "layers: [8], dense: [8], epochs: 12, batch: 16, rate: 0.02";
@@ -231,5 +230,5 @@ fn the_gru_is_pinned_to_its_version() {
     project.run(&[]);
     let found = [project.column("gru", "loss")[0], project.column("read", "code_2")[3]];
     let is_near = found.iter().zip([0.71640, -0.14831]).all(|(found, pinned): (_, f64)| (found - pinned).abs() < 1e-4);
-    assert!(train::Gru::VERSION == 1 && is_near, "{found:?}");
+    assert!(version("train: gru") == 1 && is_near, "{found:?}");
 }

@@ -4,10 +4,9 @@ use std::fmt::Write;
 
 use itertools::{Itertools, iproduct};
 use serde_json::Value;
-use spinodal::nodes::{Method, fit, train};
 
 use crate::learning::number;
-use crate::project::{Project, near, says};
+use crate::project::{Project, near, says, version};
 
 const ISING: &str = "
 params: {range: {from: 1.2, to: 3.8, count: 21}}
@@ -71,7 +70,7 @@ fn the_steepest_places_are_extrapolated_and_pinned_to_their_version() {
     assert!(project.rows("fit.peaks").iter().all(|row| is_near(row, "x_c", 0.3 + 1.0 / number(row, "L"))));
     let row = &project.rows("fit")[0];
     assert!(is_near(row, "x_c", 0.3) && is_near(row, "shift", 1.0), "{row}");
-    assert_eq!(fit::Transition::VERSION, 1);
+    assert_eq!(version("fit: transition"), 1);
     near(row, &[("x_c", 0.299_095_8), ("x_c_err", 2.808_83e-3)]);
 }
 
@@ -157,7 +156,7 @@ fn both_networks_learn_a_loaded_label_and_are_pinned_to_their_versions() {
     assert_eq!(balance.into_values().collect_vec(), [20; 4]);
 
     let losses = project.column("model.curve", "loss");
-    let found = [(train::Confusion::VERSION, losses[19]), (train::Regression::VERSION, losses[39])];
+    let found = [(version("train: confusion"), losses[19]), (version("train: regression"), losses[39])];
     assert!(
         found.iter().zip([(1, 0.1686), (1, 0.0981)]).all(|(a, b)| a.0 == b.0 && (a.1 - b.1).abs() < 1e-4),
         "{found:?}"

@@ -2,10 +2,9 @@
 
 use itertools::Itertools;
 use serde_json::Value;
-use spinodal::nodes::{Method, reduce, train};
 
 use crate::learning::number;
-use crate::project::{FILE, Project, near, says};
+use crate::project::{FILE, Project, near, says, version};
 
 /// A project with some nodes, which read this table as `data`.
 fn loaded(table: &str, nodes: &str) -> Project {
@@ -70,7 +69,7 @@ fn indicators_agree_with_ewstools() {
         }
     }
     assert_eq!(project.rows("sparse"), project.rows("rolling").into_iter().skip(2).step_by(5).collect_vec());
-    assert_eq!(reduce::Indicators::VERSION, 1);
+    assert_eq!(version("reduce: indicators"), 1);
 }
 
 /// Likewise.
@@ -93,7 +92,7 @@ fn areas_calibration_and_brier_scores_agree_with_scikit_learn() {
     for row in [project.rows("calibration"), project.rows("reliability")].concat() {
         near(&row, &[("brier", number(peer, "brier"))]);
     }
-    assert_eq!([reduce::Roc::VERSION, reduce::Reliability::VERSION, train::Calibration::VERSION], [1; 3]);
+    assert_eq!([version("reduce: roc"), version("reduce: reliability"), version("train: calibration")], [1; 3]);
 }
 
 #[test]
@@ -141,7 +140,7 @@ fn a_countdown_ends_at_the_first_crossing_and_where_the_future_is_unknown() {
     assert_eq!(project.column("rising", "soon"), [0.0, 0.0, 0.0, 0.0, 0.0, 1.0, 1.0]);
     assert!(rows[..4].iter().all(|row| row["run"] == "never" && row["time_left"].is_null()));
     near(&rows[4], &[("time_left", 0.3)]);
-    assert_eq!((rows, reduce::Countdown::VERSION), (project.rows("falling"), 1));
+    assert_eq!((rows, version("reduce: countdown")), (project.rows("falling"), 1));
 
     project.edit("falling: true, ", "");
     says(&failure(&project), &["3 of 3 series start with `p`", "`falling: true`"]);
@@ -168,7 +167,7 @@ fn alarms_are_set_by_the_highest_scores_of_the_series_that_never_cross() {
         [("level", 19.0), ("level_err", 1.0), ("lead", 4.0 / 3.0), ("lead_err", error), ("detected", 2.0 / 3.0)];
     near(&project.rows("alarms")[0], &expected);
     near(&project.rows("late")[0], &[("lead", 2.0 / 3.0), ("detected", 2.0 / 3.0)]);
-    assert_eq!(reduce::Alarms::VERSION, 1);
+    assert_eq!(version("reduce: alarms"), 1);
 
     project.edit("of: score", "of: score, where: {chain: {max: 9}}");
     says(&project.run(&[]).to_string(), &["7 series without a transition cannot set the level; give it 20"]);

@@ -15,14 +15,14 @@ mod spline;
 mod transition;
 mod trend;
 
-pub use collapse::{Collapse, CollapseOptions, collapse};
+pub use collapse::{CollapseOptions, collapse};
 pub use crossing::{Crossing, crossing, level_crossing};
 pub use curve::{BadData, Curve, Family};
 pub(crate) use indicator::{Indicator, Predictions, Scan};
 pub use peak::{Peak, peak};
 pub use resample::Resampled;
 pub(crate) use transition::{NoTransition, transition};
-pub use trend::{Extrapolation, PowerLaw, extrapolate, power_law};
+pub use trend::{Extrapolation, extrapolate, power_law};
 
 use super::surprise;
 
