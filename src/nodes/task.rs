@@ -28,6 +28,8 @@ pub struct Task<'a> {
     pub(crate) progress: &'a (dyn Fn(f64) + Sync),
     /// How many calls are running now, with this task's own.
     pub(crate) calls: &'a AtomicUsize,
+    /// The memory that this call may take now beyond its estimate.
+    pub(crate) spare_bytes: &'a AtomicUsize,
     pub(crate) saving: Saving<'a>,
     pub(crate) warnings: Mutex<Vec<String>>,
 }

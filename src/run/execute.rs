@@ -117,6 +117,7 @@ impl Run<'_> {
             gpu: self.plan.is_on_gpu(id).then(|| self.gpu()).transpose()?,
             progress,
             calls: &self.calls,
+            spare_bytes: &self.spare_bytes,
             saving: self.saving(id),
             warnings: Default::default(),
         })

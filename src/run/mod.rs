@@ -67,6 +67,8 @@ pub struct Run<'a> {
     checkpoints: Checkpoints,
     /// How many calls are running.
     calls: AtomicUsize,
+    /// The memory that each of them may take beyond its estimate.
+    spare_bytes: AtomicUsize,
     /// Whether this is one job of a run on a cluster, which knows only its own share.
     is_job: bool,
     gpu: OnceLock<candle_core::Device>,
@@ -103,7 +105,7 @@ impl<'a> Run<'a> {
 
     fn new(plan: &'a Plan, store: &'a Store, named: Vec<TaskId>) -> Self {
         let (needed, no) = (plan.needed_for(&named), vec![false; plan.task_count()]);
-        let (ends, gathered, checkpoints, calls, is_job, gpu) = Default::default();
+        let (ends, gathered, checkpoints, calls, spare_bytes, is_job, gpu) = Default::default();
         Self {
             plan,
             store,
@@ -115,6 +117,7 @@ impl<'a> Run<'a> {
             gathered,
             checkpoints,
             calls,
+            spare_bytes,
             is_job,
             gpu,
         }

@@ -154,8 +154,7 @@ impl Scheduler<'_> {
 
     fn start_calls<'s>(&'s self, state: &mut State, scope: &rayon::Scope<'s>) {
         state.stopped |= self.run.checkpoints.check_interrupt().is_err();
-        // A call must not take a thread for idle that is about to get one of its own.
-        self.run.calls.store(state.running + state.queue.len(), Ordering::Relaxed);
+        let mut starting = Vec::new();
         while !state.stopped && state.running < self.threads {
             if !state.gpu_is_taken {
                 state.queue.extend(state.for_gpu.pop());
@@ -178,6 +177,13 @@ impl Scheduler<'_> {
             state.running += 1;
             state.gpu_is_taken |= is_on_gpu;
             state.bytes += bytes;
+            starting.push((call, holds, bytes));
+        }
+        // These come first, or a call would take the threads and the memory of the next for idle.
+        self.run.calls.store(state.running, Ordering::Relaxed);
+        let spare = (self.budget.bytes - state.bytes) / state.running.max(1) as f64;
+        self.run.spare_bytes.store(spare as usize, Ordering::Relaxed);
+        for (call, holds, bytes) in starting {
             scope.spawn(move |scope| {
                 let records = self.execute(&call);
                 drop(holds);
@@ -185,7 +191,6 @@ impl Scheduler<'_> {
                 self.dispatch(scope);
             });
         }
-        self.run.calls.store(state.running, Ordering::Relaxed);
     }
 
     /// Takes a task for this process, unless another is at it or has finished it since it was queued.

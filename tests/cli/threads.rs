@@ -75,3 +75,15 @@ fn chains_that_were_stopped_apart_resume_together() {
     says(&resumed.stderr, &["resumes at"]);
     same_files(&project, &run(&long_winded(), "2").0, FOLDERS);
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn idle_threads_take_no_more_bundles_than_the_memory_allows() {
+    // Each of the eight bundles takes 16 MB.
+    let project = Project::new(
+        "nodes: {runs: {simulate: ising, lattice: square, L: 500, T: 2, chains: 512, burn_in: 2, samples: 2, every: 1}}",
+    );
+    let outcome = project.shell("ulimit -d 90000; $0 run study.yaml --jobs 8 --memory 90M");
+    assert_eq!(outcome.status, 0, "{}", outcome.stderr);
+    assert_eq!(project.rows("runs").len(), 1024);
+}

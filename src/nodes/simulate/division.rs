@@ -41,6 +41,11 @@ impl Cuts {
 }
 
 impl Division {
+    /// The same, with no more threads than run so many chains at once.
+    pub fn within(self, chains: usize) -> Self {
+        Self { threads: self.threads.min(chains / self.lanes), ..self }
+    }
+
     /// The bundles of chains that are sorted by block, and then by how far they have come. Those that have come furthest
     /// are last.
     pub fn bundles(self, chains: Vec<&mut Chain>) -> Vec<Vec<&mut Chain>> {

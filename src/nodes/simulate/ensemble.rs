@@ -35,6 +35,8 @@ pub struct Ensemble<'a> {
     pub sampling: &'a Sampling,
     /// The source of the site orders that chains share.
     pub orders: Stream,
+    /// About the memory of a running chain, with its rows.
+    pub chain_bytes: f64,
     /// The task of each point.
     pub tasks: &'a [&'a Task<'a>],
 }
@@ -113,7 +115,10 @@ impl Ensemble<'_> {
         let sweeps: u64 = open.iter().map(|chain| self.sampling.sweeps() - chain.sweeps).fold(0, u64::saturating_add);
         let is_brief = sweeps as f64 * outline.sweep_seconds(self.model, 1) < BRIEF;
         let threads = if is_brief { 1 } else { rayon::current_num_threads() };
-        let best = || cuts.best(first.calls.load(Ordering::Relaxed), threads);
+        // The call's estimate has room for one whole bundle.
+        let whole = self.sampling.chains_per_bundle(self.model, outline);
+        let room = || whole + (first.spare_bytes.load(Ordering::Relaxed) as f64 / self.chain_bytes) as usize;
+        let best = || cuts.best(first.calls.load(Ordering::Relaxed), threads).within(room());
         let (division, is_over) = (best(), AtomicBool::new(false));
         let breaks_up = |may_start: bool| {
             if may_start && best() != division && start.elapsed() > SETTLED {

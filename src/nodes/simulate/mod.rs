@@ -113,6 +113,7 @@ impl<M: ModelSettings> Method for Simulate<M> {
             graph: &first.geometry.graph(),
             sampling: &first.sampling,
             orders: Stream(context.shared_seed()).child(&first.geometry.identity().to_string(), 0),
+            chain_bytes: first.running_bytes(),
             tasks: &tasks.iter().map(|&(_, task)| task).collect_vec(),
         };
         ensemble.run(&mut points)?;
@@ -133,6 +134,13 @@ impl<M: ModelSettings> Method for Simulate<M> {
 }
 
 impl<M: ModelSettings> Simulate<M> {
+    /// About the memory of a running chain: its state and its newest rows, each with the copy that a checkpoint makes.
+    fn running_bytes(&self) -> f64 {
+        let rows = self.sampling.rows() / self.sampling.chains as f64 * self.row_bytes();
+        let newest = rows.min(shards::SHARD_BYTES as f64 + self.row_bytes());
+        2.0 * (Bundle::chain_bytes(self.model.model(), self.geometry.outline()) + newest)
+    }
+
     fn sweeping_seconds(&self) -> f64 {
         let (sampling, outline, model) = (&self.sampling, self.geometry.outline(), self.model.model());
         let lanes = sampling.chains_per_bundle(model, outline);
