@@ -6,8 +6,8 @@
 //! begun, and takes no job while they finish.
 
 use std::cell::Cell;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use rayon::{Scope, Yield};
@@ -43,7 +43,7 @@ pub(crate) fn parts(nanoseconds: usize) -> usize {
 pub(crate) fn share<T: Send>(parts: impl IntoIterator<Item = T>, work: impl Fn(T) + Sync) {
     let parts: Vec<_> = parts.into_iter().map(|part| Mutex::new(Some(part))).collect();
     share_numbers(parts.len(), &|number| {
-        let part = parts[number].lock().unwrap_or_else(PoisonError::into_inner).take();
+        let part = crate::lock(&parts[number]).take();
         part.map(&work).is_some()
     });
 }

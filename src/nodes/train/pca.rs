@@ -43,7 +43,7 @@ fn two() -> usize {
 impl Method for Pca {
     const KIND: Kind = Kind::Train;
     const NAME: &'static str = "pca";
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
 
     fn prepare(&mut self, _: &Files) -> Result<(), Invalid> {
         self.data.check()
