@@ -27,8 +27,7 @@ pub fn measure(cases: &Cases) -> Result<()> {
         let file = study.write("rows", bytemuck::cast_slice(&values))?;
         let peer = has_peer.then(|| peer::script("pca.py", &[&file, &width.to_string(), &components.to_string()]));
         let peer: Option<(f64, f64, String)> = peer.transpose()?;
-        // Its randomised solver is only this exact.
-        let agrees = peer.as_ref().is_none_or(|peer| (peer.1 / variance - 1.0).abs() < 0.05);
+        let agrees = peer.as_ref().is_none_or(|peer| (peer.1 / variance - 1.0).abs() < 1e-3);
         ensure!(agrees, "the last variance of {name} is {variance}, and scikit-learn gives {peer:?}");
         let beside = beside_time(seconds, peer.as_ref().map(|peer| peer.0));
         sheet.row(name, itertools::chain!([time(seconds)], beside, cells(peer.map(|peer| [peer.2]))));

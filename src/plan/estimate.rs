@@ -22,7 +22,7 @@ const READERS_BYTES: f64 = 6e7;
 const UNPACKING_BYTES: f64 = 1.5e7;
 const SECONDS_PER_SHELVED_BYTE: f64 = 7e-10;
 const SECONDS_PER_FILE: f64 = 1e-4;
-const SECONDS_PER_BYTE: f64 = 3e-9;
+const SECONDS_PER_BYTE: f64 = 2e-9;
 const SECONDS_PER_UNHELD_BYTE: f64 = 5e-10;
 
 impl Plan {

@@ -1,6 +1,7 @@
 """Times scikit-learn's PCA: `python pca.py FILE WIDTH COMPONENTS`.
 
-FILE holds rows of little-endian 32-bit floats. Prints the seconds, last variance and name of the fastest solver.
+FILE holds rows of little-endian 32-bit floats. Prints the seconds of the fastest solver, the last variance by the
+exact one, and the name of the fastest. The randomised solver can miss that variance by a tenth.
 """
 
 import json
@@ -22,7 +23,9 @@ def main() -> None:
     path, width, components = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
     rows = np.fromfile(path, "<f4").reshape(-1, width)
     solvers = ("arpack", "randomized", "covariance_eigh", "full")
-    print(json.dumps(min(fit(rows, components, solver) for solver in solvers)))
+    fits = {solver: fit(rows, components, solver) for solver in solvers}
+    seconds, _, fastest = min(fits.values())
+    print(json.dumps((seconds, fits["full"][1], fastest)))
 
 
 if __name__ == "__main__":
