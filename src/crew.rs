@@ -65,6 +65,13 @@ fn share_numbers(count: usize, attempt: &(dyn Fn(usize) -> bool + Sync)) {
     }
 }
 
+/// [Shares](share) the parts, and gives their results in order.
+pub(crate) fn map<T: Send, U: Send>(parts: impl IntoIterator<Item = T>, work: impl Fn(T) -> U + Sync) -> Vec<U> {
+    let mut slots: Vec<_> = parts.into_iter().map(|part| (Some(part), None)).collect();
+    share(&mut slots, |(part, result)| *result = part.take().map(&work));
+    slots.into_iter().filter_map(|(_, result)| result).collect()
+}
+
 struct Step<'a> {
     count: usize,
     threads: usize,

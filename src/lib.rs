@@ -34,6 +34,7 @@ pub mod learn;
 mod crew;
 mod figure;
 mod git;
+mod pages;
 mod physics;
 mod prefetch;
 mod stats;

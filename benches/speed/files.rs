@@ -1,9 +1,9 @@
 //! The readers and the plots on every core, beside the libraries that a user would otherwise call.
 
 use std::collections::HashMap;
-use std::fs;
 
 use anyhow::Result;
+use bytes::Bytes;
 use itertools::Itertools;
 use rand::RngExt;
 use spinodal::formats::{self, Extent};
@@ -65,9 +65,10 @@ fn run(study: &Study, cached: Option<&str>, node: &str) -> Result<f64> {
     study.best_anew(|| study.call("run"))
 }
 
-/// The time that a reader takes, from the file's name on.
-fn read(study: &Study, file: &str, reader: impl Fn(Vec<u8>) -> Result<()>) -> Result<f64> {
-    best(|| Ok(timed(|| reader(fs::read(study.folder().join(file))?))?.0))
+/// The time that a reader takes, from the file's name on, in the pool as in a run.
+fn read(study: &Study, file: &str, reader: impl Fn(Bytes) -> Result<()> + Sync) -> Result<f64> {
+    let path = study.folder().join(file);
+    best(|| Ok(rayon::scope(|_| timed(|| reader(formats::read(&path)?)))?.0))
 }
 
 pub fn readers(cases: &Cases) -> Result<()> {
@@ -77,9 +78,8 @@ pub fn readers(cases: &Cases) -> Result<()> {
     write(&jobs.study, "words.csv", "model,t,m,e", ROWS, |t, [m, e]| format!("voter,{t},{m},{e:.6}"))?;
     for (file, what) in [("numbers.csv", "four columns of numbers"), ("words.csv", "a column of words among them")] {
         let [polars, pandas] = ["polars", "pandas"].map(|peer| format!("{peer}.read_csv('{file}')"));
-        let ours = |study: &Study| {
-            read(study, file, |bytes| Ok(formats::table(&bytes.into(), None, Extent::Whole).map(drop)?))
-        };
+        let ours =
+            |study: &Study| read(study, file, |bytes| Ok(formats::table(&bytes, None, Extent::Whole).map(drop)?));
         jobs.add(
             &format!("Reading a CSV of 2 million rows, {what}"),
             ours,
@@ -95,10 +95,14 @@ pub fn readers(cases: &Cases) -> Result<()> {
     jobs.study.write("spins.txt", spins.chunks(1600).map(|row| row.iter().join(" ")).join("\n"))?;
     let header = b"\x93NUMPY\x01\x00\x42\x00{'descr': '|i1', 'fortran_order': False, 'shape': (10000, 40, 40)}";
     jobs.study.write("spins.npy", [header, bytemuck::cast_slice(&spins)].concat())?;
-    for (file, what, read) in [("spins.txt", "text", "loadtxt"), ("spins.npy", "`.npy`", "load")] {
+    for (file, what, load) in [("spins.txt", "text", "loadtxt"), ("spins.npy", "`.npy`", "load")] {
+        let ours =
+            |study: &Study| read(study, file, |bytes| Ok(formats::array(&bytes, None, None, Extent::Whole).map(drop)?));
+        let load = format!("numpy.{load}('{file}')");
+        jobs.add(&format!("Reading 10,000 × 1,600 spins as {what}"), ours, &[("NumPy", &load)])?;
         let ours = |study: &Study| run(study, None, &format!("load: array, file: {file}, states: [-1, 1]"));
-        let numpy = format!("numpy.save('peer.npy', numpy.{read}('{file}') > 0)");
-        jobs.add(&format!("`load: array` of 10,000 × 1,600 spins as {what}"), ours, &[("NumPy", &numpy)])?;
+        let numpy = format!("s = {load}.reshape(10000, -1); numpy.savez('peer.npz', state=s > 0, m=s.mean(axis=1))");
+        jobs.add("`load: array` of that file, with each order parameter", ours, &[("NumPy", &numpy)])?;
     }
 
     write(&jobs.study, "edges.txt", "# source target", ROWS, |_, [a, b]| format!("{:.0} {:.0}", a * 2e5, b * 2e5))?;

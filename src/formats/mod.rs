@@ -1,7 +1,9 @@
 //! Readers of the users' own files. Each takes a file's bytes, and reads them rightly or says where and why it cannot.
 
 mod array;
+mod columns;
 mod edges;
+mod file;
 mod header;
 mod number;
 mod parquet;
@@ -11,6 +13,7 @@ mod table;
 
 pub use array::{Array, array, labels, write_npz};
 pub use edges::{EdgeList, edges};
+pub use file::read;
 pub(crate) use parquet::{is_parquet, parquet, plain};
 pub use table::{Extent, table};
 
@@ -33,6 +36,14 @@ pub enum Error {
 impl Error {
     fn at(line: usize, message: impl Into<String>) -> Self {
         Self::Line { line, message: message.into() }
+    }
+
+    /// The same fault in a text that has so many more lines above it.
+    fn below(self, lines: usize) -> Self {
+        match self {
+            Self::Line { line, message } => Self::at(lines + line, message),
+            Self::File(_) => self,
+        }
     }
 }
 

@@ -13,6 +13,17 @@ pub fn parse(cell: &str) -> Option<f64> {
     })
 }
 
+/// The plainly written number that some text starts with, and its length.
+#[inline(always)]
+pub fn leading(text: &[u8]) -> Option<(f64, usize)> {
+    // A spin is one digit, whose sign no processor can guess, so this does not branch on it.
+    let sign = usize::from(text.first() == Some(&b'-'));
+    match text.get(sign..sign + 2) {
+        Some(&[digit @ b'0'..=b'9', ..=b',' | b';']) => Some((f64::from(digit - b'0') * [1.0, -1.0][sign], sign + 1)),
+        _ => fast_float2::parse_partial(text).ok(),
+    }
+}
+
 /// Whether a cell is a number, or what programs write in place of one.
 pub fn is_numeric(cell: &str) -> bool {
     parse(cell).is_some() || is_missing(cell)

@@ -1,6 +1,7 @@
 //! Cutting text into rows and cells. The csv crate knows neither runs of spaces nor a quote after a space.
 
 use std::borrow::Cow;
+use std::iter::zip;
 use std::ops::Range;
 
 use super::{Error, number};
@@ -13,6 +14,16 @@ pub type Cell<'a> = Cow<'a, str>;
 pub enum Value<'a> {
     Number(f64),
     Word(Cell<'a>),
+}
+
+impl Value<'_> {
+    pub fn number(&self) -> f64 {
+        if let Self::Number(number) = self { *number } else { f64::NAN }
+    }
+
+    pub fn word(&self) -> &str {
+        if let Self::Word(word) = self { word } else { "" }
+    }
 }
 
 /// A row that is neither empty nor a comment.
@@ -36,7 +47,7 @@ impl<'a> Row<'a> {
 
     /// The line on which it starts. This counts the lines above, so it is for messages only.
     pub fn line(&self) -> usize {
-        1 + self.above.matches(['\n', '\r']).count() - self.above.matches("\r\n").count()
+        1 + line_ends(self.above)
     }
 
     /// An error in this row.
@@ -74,39 +85,49 @@ impl<'a> Rows<'a> {
     /// Reads the next line if it holds just such cells, with numbers that are plainly written and valid. Nearly every
     /// line of a large file does, and this is several times as quick as cutting it first.
     pub fn plain(&mut self, values: &mut [Value<'a>], is_valid: impl Fn(f64) -> bool) -> bool {
-        let mut ahead = Self { ..*self };
-        let (bytes, last) = (self.text.as_bytes(), values.len() - 1);
-        for (index, value) in values.iter_mut().enumerate() {
-            ahead.at = ahead.after_blanks(ahead.at);
-            match value {
-                Value::Number(value) => match fast_float2::parse_partial(&bytes[ahead.at..]) {
-                    Ok((number, length)) if is_valid(number) => (*value, ahead.at) = (number, ahead.at + length),
-                    _ => return false,
-                },
-                Value::Word(value) => match ahead.cell() {
-                    Ok(word) if !word.is_empty() && !word.starts_with(['#', '%']) => *value = word,
-                    _ => return false,
-                },
-            }
-            match bytes.get(ahead.at) {
-                _ if index == last => {}
-                Some(&byte) if ahead.separates(byte) => ahead.at += 1,
+        let (mut rest, mut values) = (&self.text.as_bytes()[self.at..], values.iter_mut());
+        while let Some(value) = values.next() {
+            rest = self.without_blanks(rest);
+            let length = match value {
+                Value::Number(value) => number::leading(rest).and_then(|(number, length)| {
+                    *value = number;
+                    is_valid(number).then_some(length)
+                }),
+                Value::Word(word) => self
+                    .word(self.text.len() - rest.len(), word)
+                    .filter(|_| !matches!(word.as_bytes(), [] | [b'#' | b'%', ..])),
+            };
+            rest = match length.and_then(|length| rest.get(length..)) {
+                Some(rest) if values.len() == 0 => rest,
+                Some([byte, rest @ ..]) if self.separates(*byte) => rest,
                 _ => return false,
-            }
+            };
         }
-        let end = ahead.after_blanks(ahead.at);
-        self.at = match bytes[end..] {
-            [b'\r', b'\n', ..] => end + 2,
-            [b'\n' | b'\r', ..] => end + 1,
-            _ => return false,
-        };
+        let ([b'\r', b'\n', rest @ ..] | [b'\n' | b'\r', rest @ ..]) = self.without_blanks(rest) else { return false };
+        self.at = self.text.len() - rest.len();
         true
+    }
+
+    /// Reads a cell and says how long it is. One of ASCII without spaces, quoted or not, needs no second look.
+    #[inline]
+    fn word(&self, at: usize, word: &mut Cell<'a>) -> Option<usize> {
+        let bytes = self.text.as_bytes();
+        let quotes = usize::from(*bytes.get(at)? == b'"');
+        let end = self.until(at + quotes, |byte| byte as i8 <= b'"' as i8 || byte == self.separator);
+        let after = *bytes.get(end + quotes)?;
+        if (quotes == 0 || bytes[end] == b'"') && (self.separates(after) || is_line_end(after)) {
+            *word = self.text[at + quotes..end].into();
+            return Some(end + quotes - at);
+        }
+        let mut ahead = Self { at, ..*self };
+        *word = ahead.cell().ok()?;
+        Some(ahead.at - at)
     }
 
     fn row(&mut self) -> Result<Row<'a>, Error> {
         let mut row = Row { above: &self.text[..self.at], end: 0, cells: Vec::with_capacity(4) };
         loop {
-            self.at = self.after_blanks(self.at);
+            self.at = self.text.len() - self.without_blanks(&self.text.as_bytes()[self.at..]).len();
             let rest = &self.text[self.at..];
             let may_be_comment = row.cells.is_empty() || self.separator == b' ';
             if may_be_comment && is_comment(rest, row.cells.is_empty()) {
@@ -138,7 +159,7 @@ impl<'a> Rows<'a> {
                 };
                 close += length + 2;
             }
-            self.at = self.until(close, |byte| self.ends_cell(byte));
+            self.at = self.cell_end(close);
             if self.text[close..self.at].trim().is_empty() {
                 let inside = readable(self.text[start + 1..close - 1].trim())?;
                 return Ok(if inside.contains(['"', '\r']) {
@@ -148,7 +169,7 @@ impl<'a> Rows<'a> {
                 });
             }
         }
-        self.at = self.until(start, |byte| self.ends_cell(byte));
+        self.at = self.cell_end(start);
         readable(self.text[start..self.at].trim()).map(Cow::from)
     }
 
@@ -156,12 +177,22 @@ impl<'a> Rows<'a> {
         byte == self.separator || self.separator == b' ' && byte == b'\t'
     }
 
-    fn ends_cell(&self, byte: u8) -> bool {
-        self.separates(byte) || is_line_end(byte)
+    fn cell_end(&self, at: usize) -> usize {
+        if self.separator == b' ' {
+            return self.until(at, |byte| self.separates(byte) || is_line_end(byte));
+        }
+        let length = memchr::memchr3(self.separator, b'\n', b'\r', &self.text.as_bytes()[at..]);
+        length.map_or(self.text.len(), |length| at + length)
     }
 
-    fn after_blanks(&self, at: usize) -> usize {
-        self.until(at, |byte| byte != b' ' && (byte != b'\t' || self.separator == b'\t'))
+    #[inline]
+    fn without_blanks<'t>(&self, mut text: &'t [u8]) -> &'t [u8] {
+        while let [byte @ ..=b' ', rest @ ..] = text
+            && (*byte == b' ' || *byte == b'\t' && self.separator != b'\t')
+        {
+            text = rest;
+        }
+        text
     }
 
     fn until(&self, at: usize, stops: impl Fn(u8) -> bool) -> usize {
@@ -170,12 +201,25 @@ impl<'a> Rows<'a> {
     }
 }
 
+/// How many lines end in a text.
+pub fn line_ends(text: &str) -> usize {
+    /// So few can be counted in a byte, which vectorises.
+    const RUN: usize = 224;
+    let Some((&last, bytes)) = text.as_bytes().split_last() else { return 0 };
+    let ends = |(&byte, &next): (&u8, &u8)| u8::from((byte == b'\n') | (byte == b'\r') & (next != b'\n'));
+    let runs = zip(bytes.chunks(RUN), text.as_bytes()[1..].chunks(RUN));
+    runs.map(|(bytes, next)| usize::from(zip(bytes, next).map(ends).sum::<u8>())).sum::<usize>()
+        + usize::from(is_line_end(last))
+}
+
 fn is_line_end(byte: u8) -> bool {
     byte == b'\n' || byte == b'\r'
 }
 
 fn readable(cell: &str) -> Result<&str, &'static str> {
-    match cell.bytes().any(|byte| byte == 0) || !cell.is_ascii() && cell.contains(char::REPLACEMENT_CHARACTER) {
+    // Looking at every byte vectorises, and stopping at the first would not.
+    let is_odd = cell.bytes().fold(false, |is_odd, byte| is_odd | (byte as i8 <= 0));
+    match is_odd && cell.contains(['\0', char::REPLACEMENT_CHARACTER]) {
         true => Err("this is not UTF-8 text; unpack the file, or save it as CSV in UTF-8"),
         false => Ok(cell),
     }

@@ -26,7 +26,7 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
 
 impl<'a> Sheet<'a> {
     pub fn new(text: &'a str) -> Result<Self, Error> {
-        Self::cut(text, separator(text))
+        marked(text).unwrap_or_else(|| Self::cut(text, b' '))
     }
 
     pub fn cut(text: &'a str, separator: u8) -> Result<Self, Error> {
@@ -59,19 +59,19 @@ impl<'a> Sheet<'a> {
     }
 }
 
-/// The first of tab, semicolon and comma that cuts most rows, or else runs of spaces and tabs.
-fn separator(text: &str) -> u8 {
+/// The text cut by the first of tab, semicolon and comma that cuts most rows, unless runs of spaces and tabs part them.
+fn marked(text: &str) -> Option<Result<Sheet<'_>, Error>> {
     let most = |rows: &[Row], test: &dyn Fn(&Row) -> bool| {
         2 * rows.iter().filter(|row| test(row)).count() >= rows.len().max(1)
     };
-    let heads = [b'\t', b';', b',']
-        .into_iter()
-        .map(|mark| (mark, Rows::new(text, 0, mark).take(HEAD).map_while(Result::ok).collect_vec()));
+    let heads = [b'\t', b';', b','].into_iter().map(|mark| {
+        let mut rows = Vec::new();
+        let ended = Rows::new(text, 0, mark).take(HEAD).try_for_each(|row| row.map(|row| rows.push(row)));
+        (mark, rows, ended)
+    });
     // A spreadsheet may end each row with a separator, even where there is one column.
     let is_cut = |row: &Row| row.filled().len() > 1 || row.cells.len() > 1 && number::is_numeric(&row.cells[0]);
-    let Some((mark, rows)) = heads.into_iter().find(|(_, rows)| most(rows, &is_cut)) else {
-        return b' ';
-    };
+    let (separator, rows, ended) = heads.into_iter().find(|(_, rows, _)| most(rows, &is_cut))?;
     // Columns may be aligned with spaces and tabs together, hold decimal commas, or end in NetworkX's `{...}`.
     let aligned = |row: &Row| {
         let words = text[row.span()].split_ascii_whitespace().collect_vec();
@@ -80,5 +80,5 @@ fn separator(text: &str) -> u8 {
     };
     // Between single tabs, an empty cell is a missing value.
     let numbers = |row: &Row| row.filled().iter().all(|cell| number::is_numeric(cell));
-    if most(&rows, &aligned) && !most(&rows, &numbers) { b' ' } else { mark }
+    (!most(&rows, &aligned) || most(&rows, &numbers)).then(|| ended.map(|()| Sheet { text, separator, head: rows }))
 }

@@ -1,20 +1,12 @@
 //! Tables of numbers and labels.
 
-use std::sync::Arc;
-
-use arrow_array::builder::StringBuilder;
-use arrow_array::{ArrayRef, Float64Array, RecordBatch};
+use arrow_array::{ArrayRef, RecordBatch};
 use bytes::Bytes;
-use itertools::{Itertools, izip};
-use rayon::prelude::*;
 
-use super::rows::{Row, Rows, Value};
+use super::columns::{Body, not_a_number};
+use super::rows::Row;
 use super::sheet::{self, Sheet};
-use super::{Error, header, number, parquet, shown};
-use crate::table::plural;
-
-/// About how much text one thread reads at a time.
-const STRETCH: usize = 1 << 20;
+use super::{Error, header, number, parquet};
 
 /// How much of a file to read.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -58,6 +50,7 @@ fn read(bytes: &[u8], given: Option<&[String]>, extent: Extent) -> Result<Vec<(S
     let names = header::names(&sheet, above, &body[0], given)?;
     // pandas writes a missing value in a lone column like this, so that it will not pass for an empty row.
     if let [name] = &names[..]
+        && text.contains("\"\"")
         && let Some((line, _)) =
             (1..).zip(text.lines()).skip(above.last().map_or(0, Row::line)).find(|line| line.1 == "\"\"")
     {
@@ -74,29 +67,13 @@ pub(super) fn columns(
     names: Vec<String>,
     extent: Extent,
 ) -> Result<Vec<(String, ArrayRef)>, Error> {
-    let kind = |column| if holds_numbers(body, column) { Value::Number(0.0) } else { Value::Word("".into()) };
-    let kinds = (0..names.len()).map(kind).collect_vec();
-
-    let end = if extent != Extent::Head { text.len() } else { body[body.len() - 1].span().end };
-    let rows = |from: usize, to: usize| Rows::new(&text[..to], from, separator);
-    let cuts = cuts(&text[..end], body[0].span().start, names.len());
-    let stretches: Vec<_> =
-        cuts.par_windows(2).map(|ends| Stretch::read(rows(ends[0], ends[1]), &names, &kinds, extent)).collect();
-    let stretches: Vec<Stretch> = stretches.into_iter().try_collect()?;
-    if stretches.iter().any(|stretch| stretch.has_comma) {
-        let numeric = kinds.iter().positions(|kind| matches!(kind, Value::Number(_))).collect_vec();
-        number::check_decimal_marks(rows(cuts[0], end).flatten(), &numeric)?;
-    }
-    let whole = |(column, name): (usize, String)| {
-        let pieces = stretches.iter().map(|stretch| &*stretch.columns[column]).collect_vec();
-        Ok((name, arrow_select::concat::concat(&pieces).map_err(|error| Error::File(error.to_string()))?))
-    };
-    names.into_par_iter().enumerate().map(whole).collect()
+    let columns = Body::new(text, separator, body, &names, |_| false, extent).read()?;
+    Ok(names.into_iter().zip(columns.apart.into_iter().flatten()).collect())
 }
 
 /// Rows such as `0,25` are one column or two, and the number of names says which.
 fn with_decimal_commas<'a>(sheet: Sheet<'a>, given: Option<&[String]>) -> Result<Sheet<'a>, Error> {
-    let is_number = |row: &Row| number::is_numeric(sheet.text[row.span()].trim());
+    let is_number = |row: &Row| row.cells.len() <= 2 && number::is_numeric(sheet.text[row.span()].trim());
     let (above, body) = sheet.head.split_at(sheet.head.iter().position(is_number).unwrap_or(0));
     if sheet.separator != b',' || !body.iter().all(is_number) {
         return Ok(sheet);
@@ -110,91 +87,16 @@ fn with_decimal_commas<'a>(sheet: Sheet<'a>, given: Option<&[String]>) -> Result
     }
 }
 
-/// A column holds numbers if at least half of its first cells do.
-fn holds_numbers(body: &[Row], column: usize) -> bool {
-    let cells = body.iter().filter_map(|row| row.cells.get(column)).filter(|cell| !cell.is_empty());
-    let numbers = cells.clone().filter(|cell| number::is_numeric(cell)).count();
-    numbers > 0 && 2 * numbers >= cells.count()
-}
-
-/// Where stretches of rows start and end. After a quote a line may end inside a cell, so such a text stays whole.
-fn cuts(text: &str, start: usize, width: usize) -> Vec<usize> {
-    // Each column of a stretch has a cost of its own, which only many rows repay.
-    let length = STRETCH.max(256 * width);
-    let is_quoted = memchr::memchr(b'"', &text.as_bytes()[start..]).is_some();
-    let next = |&at: &usize| {
-        Some(at + length + 1 + text.as_bytes().get(at + length..)?.iter().position(|&byte| byte == b'\n')?)
-    };
-    std::iter::successors(Some(start), |at| next(at).filter(|_| !is_quoted)).chain([text.len()]).collect()
-}
-
-/// Some consecutive rows.
-struct Stretch {
-    columns: Vec<ArrayRef>,
-    /// Whether any number has a comma.
-    has_comma: bool,
-}
-
-impl Stretch {
-    fn read<'a>(mut rows: Rows<'a>, names: &[String], kinds: &[Value<'a>], extent: Extent) -> Result<Self, Error> {
-        let (mut values, mut has_comma) = (kinds.to_vec(), false);
-        let mut columns = kinds.iter().map(|_| (Vec::new(), StringBuilder::with_capacity(0, 0))).collect_vec();
-        loop {
-            if !rows.plain(&mut values, f64::is_finite) {
-                let Some(row) = rows.next().transpose()? else { break };
-                if row.cells.len() < names.len() || row.filled().len() > names.len() {
-                    return Err(ragged(&row, names.len()));
-                }
-                for (value, cell, name) in izip!(&mut values, &row.cells, names) {
-                    match value {
-                        Value::Number(value) => {
-                            let is_gap = || extent == Extent::WithGaps && (cell.is_empty() || number::is_numeric(cell));
-                            *value = number::parse(cell)
-                                .filter(|value| value.is_finite())
-                                .or_else(|| is_gap().then_some(f64::NAN))
-                                .ok_or_else(|| row.fault(not_a_number(name, cell)))?;
-                            has_comma |= cell.contains(',');
-                        }
-                        Value::Word(word) => word.clone_from(cell),
-                    }
-                }
-            }
-            for (value, (numbers, words)) in values.iter().zip(&mut columns) {
-                match value {
-                    Value::Number(number) => numbers.push(*number),
-                    Value::Word(word) => words.append_value(word),
-                }
-            }
-        }
-        let columns = kinds.iter().zip(columns).map(|(kind, (numbers, mut words))| match kind {
-            Value::Number(_) => Arc::new(Float64Array::from(numbers)) as ArrayRef,
-            Value::Word(_) => Arc::new(words.finish()),
-        });
-        Ok(Self { columns: columns.collect(), has_comma })
-    }
-}
-
-fn ragged(row: &Row, width: usize) -> Error {
-    let cells = plural(row.filled().len(), "cell");
-    row.fault(format!("this row has {cells}, but the table has {width} columns; mend or remove it"))
-}
-
-fn not_a_number(column: &str, cell: &str) -> String {
-    let found = if cell.is_empty() { "is empty".to_owned() } else { format!("holds {}", shown(cell)) };
-    let is_grouped =
-        number::parse(&cell.replace([',', '.', '\'', ' ', '\u{a0}', '\u{202f}'], "")).is_some_and(f64::is_finite);
-    let fix = if is_grouped { "save the file without thousands separators" } else { "mend or remove the row" };
-    format!("column {} {found} where a finite number belongs; {fix}", shown(column))
-}
-
 #[cfg(test)]
 mod tests {
     use arrow_array::StringArray;
     use arrow_array::cast::AsArray;
     use arrow_array::types::Float64Type;
+    use itertools::Itertools;
     use proptest::prelude::*;
 
     use super::*;
+    use crate::formats::rows::{Rows, Value};
 
     const CLEAN: &str = "L,q,M\n16,0.21,-0.75\n32,0.225,1e-3\n";
 
@@ -286,7 +188,7 @@ mod tests {
     #[test]
     fn a_long_file_keeps_its_order_and_its_line_numbers() {
         let text = format!("i,x\r\n{}", (0..200_000).map(|i| format!("{i},0.25\r\n")).join(""));
-        assert!(cuts(&text, 0, 2).len() > 3);
+        assert!(text.len() > 3 * crate::formats::columns::STRETCH);
         let batch = table(text.as_bytes(), None).unwrap();
         assert!(batch["i"].as_primitive::<Float64Type>().values().iter().copied().eq((0..200_000).map(f64::from)));
         let faulty = text.replace("\n190000,0.25", "\n190000,nan").replace("\n199000,0.25", "\n199000");
@@ -318,7 +220,7 @@ mod tests {
 
         #[test]
         fn the_quick_way_reads_a_line_as_the_careful_one(
-            line in "[0-2]{1,20}[.e+ -]?[0-9]{0,3} ?[, \t][a#\" ]{1,3}[, \t][0-2.e-]{1,2} ?\n",
+            line in "[0-2]{1,20}[.e+ -]?[0-9]{0,3} ?[, \t][a#\" é,\0]{1,4}[, \t][0-2.e-]{1,2} ?\n",
         ) {
             for separator in *b", \t" {
                 let mut values = [Value::Number(0.0), Value::Word("".into()), Value::Number(0.0)];

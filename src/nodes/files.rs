@@ -1,8 +1,9 @@
 //! The user's data files, which enter keys by their content.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
@@ -16,23 +17,31 @@ use crate::store::Digest;
 
 /// A file is read whole.
 const MAX_BYTES: u64 = 16 << 30;
+/// How much of a folder's files may wait in memory for their tasks, which a run may find in the cache.
+const MOST_KEPT: usize = 256 << 20;
 
 /// Finds files from the experiment's folder, and reads each once for a whole plan.
 #[derive(Debug)]
 pub struct Files {
     folder: PathBuf,
     opened: RefCell<HashMap<PathBuf, (Digest, Bytes)>>,
+    kept: Cell<usize>,
 }
 
 impl Files {
     /// The files of an experiment in this folder.
     pub fn new(folder: impl Into<PathBuf>) -> Self {
-        Self { folder: folder.into(), opened: RefCell::default() }
+        Self { folder: folder.into(), opened: RefCell::default(), kept: Cell::new(0) }
     }
 
     /// The folder that relative paths start from.
     pub fn folder(&self) -> &Path {
         &self.folder
+    }
+
+    /// The help for a file that is not found.
+    pub(super) fn hint(&self) -> String {
+        format!("a relative path starts from {}", self.folder.display())
     }
 
     /// The files that a glob matches, with their paths from the folder.
@@ -69,11 +78,12 @@ impl Files {
 pub struct DataFile {
     written: String,
     opened: Option<(PathBuf, Digest)>,
+    kept: Arc<Mutex<Option<Bytes>>>,
 }
 
 impl From<String> for DataFile {
     fn from(written: String) -> Self {
-        Self { written, opened: None }
+        Self { written, opened: None, kept: Arc::default() }
     }
 }
 
@@ -88,37 +98,77 @@ impl DataFile {
         let path = files.folder.join(&self.written);
         let mut opened = files.opened.borrow_mut();
         if !opened.contains_key(&path) {
-            let bytes = read(&path).map_err(|cause| {
-                let help = format!("a relative path starts from {}", files.folder.display());
-                Invalid::new(setting, format!("cannot read `{}`: {cause}", self.written), help)
-            })?;
-            opened.insert(path.clone(), (Digest::of(&bytes), bytes.into()));
+            // Planning is done outside the pool, whose workers share a large file.
+            let is_large = path.metadata().is_ok_and(|about| about.len() > 1 << 20);
+            let content = if is_large { rayon::scope(|_| read(&path)) } else { read(&path) };
+            let fault = |cause| Invalid::new(setting, format!("cannot read `{}`: {cause}", self.written), files.hint());
+            opened.insert(path.clone(), content.map_err(fault)?);
         }
         let (digest, bytes) = opened[&path].clone();
         self.opened = Some((path, digest));
         Ok(bytes)
     }
 
-    /// The content that is in the key. It is an error if the file has changed since.
+    /// Opens the file and, if there is room, keeps its content for the first reading, which then need not hash it again.
+    pub(super) fn open_and_keep(&mut self, setting: &str, files: &Files) -> Result<Bytes, Invalid> {
+        let bytes = self.open(setting, files)?;
+        if files.kept.get() + bytes.len() <= MOST_KEPT {
+            files.kept.update(|kept| kept + bytes.len());
+            self.kept = Arc::new(Mutex::new(Some(bytes.clone())));
+        }
+        Ok(bytes)
+    }
+
+    /// The content that is in the key. It is an error if the file must be read again, and has changed.
     pub fn read(&self) -> Result<Bytes> {
+        if let Some(bytes) = crate::lock(&self.kept).take() {
+            return Ok(bytes);
+        }
         let (path, digest) = self.opened.as_ref().context("the method did not open its file as it prepared")?;
-        let bytes = read(path).with_context(|| format!("cannot read `{}`", self.written))?;
-        ensure!(Digest::of(&bytes) == *digest, "`{}` changed during the run; run again", self.written);
-        Ok(bytes.into())
+        let (found, bytes) = read(path).with_context(|| format!("cannot read `{}`", self.written))?;
+        ensure!(found == *digest, "`{}` changed during the run; run again", self.written);
+        Ok(bytes)
     }
 }
 
 /// A pipe or a device would give other bytes each time, or never end.
-fn read(path: &Path) -> Result<Vec<u8>> {
+fn read(path: &Path) -> Result<(Digest, Bytes)> {
     let about = path.metadata()?;
     ensure!(about.is_file(), "it is {}, not a file", if about.is_dir() { "a folder" } else { "a pipe or a device" });
     ensure!(about.len() <= MAX_BYTES, "it is larger than the limit of {} GB; split it", MAX_BYTES >> 30);
-    Ok(std::fs::read(path)?)
+    let bytes = crate::formats::read(path)?;
+    Ok((Digest::of(&bytes), bytes))
 }
 
 impl Serialize for DataFile {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let unopened = || serde::ser::Error::custom("the method did not open its file as it prepared");
         self.opened.as_ref().ok_or_else(unopened)?.1.serialize(serializer)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_changes_gives_the_bytes_of_its_key_or_an_error() {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, files) = (folder.path().join("data"), Files::new(folder.path()));
+        // Long enough to be read and hashed in parts.
+        let content = b"thirteen more".repeat(400_000);
+        std::fs::write(&path, &content).unwrap();
+        let [mut kept, mut late] = ["data"; 2].map(|name| DataFile::from(name.to_owned()));
+        files.kept.set(MOST_KEPT - content.len());
+        for file in [&mut kept, &mut late] {
+            file.open_and_keep("file", &files).unwrap();
+            assert_eq!(serde_json::json!(file), blake3::hash(&content).to_hex().as_str());
+        }
+        assert!(late.read().unwrap() == content);
+        std::fs::write(&path, "short").unwrap();
+        assert!(kept.read().unwrap() == content);
+        for file in [kept, late] {
+            assert_eq!(file.read().unwrap_err().to_string(), "`data` changed during the run; run again");
+        }
     }
 }

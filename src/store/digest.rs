@@ -7,6 +7,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, BooleanArray};
 use arrow_buffer::{Buffer, NullBuffer};
 use arrow_schema::DataType;
+use blake3::hazmat::{HasherExt, Mode, merge_subtrees_non_root, merge_subtrees_root};
 use itertools::Itertools;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -19,7 +20,20 @@ pub struct Digest(blake3::Hash);
 impl Digest {
     /// The hash of these bytes.
     pub fn of(bytes: &[u8]) -> Self {
-        Self(blake3::hash(bytes))
+        /// Idle workers share the branches of BLAKE3's tree that are this long, a power of two.
+        const BRANCH: usize = 1 << 19;
+        if bytes.len() <= BRANCH {
+            return Self(blake3::hash(bytes));
+        }
+        let mut level = crate::crew::map(bytes.chunks(BRANCH).zip((0..).step_by(BRANCH)), |(branch, start)| {
+            blake3::Hasher::new().set_input_offset(start).update(branch).finalize_non_root()
+        });
+        while level.len() > 2 {
+            let (pairs, odd) = level.as_chunks();
+            let merged = pairs.iter().map(|[left, right]| merge_subtrees_non_root(left, right, Mode::Hash));
+            level = merged.chain(odd.iter().copied()).collect();
+        }
+        Self(merge_subtrees_root(&level[0], &level[1], Mode::Hash))
     }
 
     /// The hash of a value's JSON.

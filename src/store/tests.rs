@@ -111,3 +111,12 @@ fn a_later_format_is_refused() {
     fs::write(store.root.join("FORMAT"), "2\n").unwrap();
     assert!(Store::open(store.root).unwrap_err().to_string().contains("has format 2"));
 }
+
+#[test]
+fn a_digest_that_workers_share_is_plain_blake3() {
+    let bytes: Vec<u8> = (0..(7 << 19) + 1_u32).map(|place| (place % 251) as u8).collect();
+    for (branches, more) in itertools::iproduct!([1, 2, 3, 5, 7], [0, 1]) {
+        let bytes = &bytes[..(branches << 19) + more];
+        assert_eq!(Digest::of(bytes).bytes(), *blake3::hash(bytes).as_bytes());
+    }
+}

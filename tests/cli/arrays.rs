@@ -183,3 +183,27 @@ fn parameters_are_neither_pooled_nor_taken_for_the_time() {
     project.write("labels.csv", format!("t,energy\n{labels}"));
     says(&project.call("run", &[]).stderr, &["a label `t` is taken for the time"]);
 }
+
+#[test]
+fn a_long_array_keeps_its_rows_apart_and_names_the_sample_with_a_stray_value() {
+    // Sample `row` of twelve has 100 × `row` of its 5,000 spins down.
+    let spins = (0..60_000).map(|place| if place % 5000 < place / 5000 * 100 { -1 } else { 1 }).collect::<Vec<i8>>();
+    let npy = |kind: &str, values: &[u8]| {
+        let header = format!("{{'descr': '{kind}', 'fortran_order': False, 'shape': (12, 5000)}}");
+        [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), values].concat()
+    };
+    let doubles = spins.iter().flat_map(|&spin| f64::from(spin).to_le_bytes()).collect_vec();
+    let mut bytes = bytemuck::cast_slice(&spins).to_vec();
+    let means = (0..12).map(|row| f64::from(5000 - 200 * row) / 5000.0).collect_vec();
+    for (file, states) in itertools::iproduct!([npy("|i1", &bytes), npy("<f8", &doubles)], ["[]", "[-1, 1]"]) {
+        let project = loading(&format!("file: spins.npy, states: {states}"), "");
+        project.write("spins.npy", file);
+        project.run(&[]);
+        assert_eq!(project.column("data", "m_signed"), means);
+    }
+    // No byte is 0.5, though 0 is the nearest.
+    bytes[52_345] = 0;
+    let project = loading("file: spins.npy, states: [-1, 0.5, 1]", "");
+    project.write("spins.npy", npy("|i1", &bytes));
+    says(&project.call("run", &[]).stderr, &["sample 10 holds 0, which is not in `states`"]);
+}

@@ -47,7 +47,7 @@ pub fn array(bytes: &Bytes, name: Option<&str>, columns: Option<&[String]>, exte
     if columns.is_some_and(|columns| !columns.is_empty()) {
         return Err(Error::File("a .npy file holds no labels; name the file that has them with `labels:`".into()));
     }
-    npy::read(&bytes[..], bytes.len() as u64, extent)
+    npy::read(bytes, extent)
 }
 
 /// Reads a row for each sample: from a table, from an array of one or two axes, or from the arrays of an archive.
@@ -58,7 +58,7 @@ pub fn labels(bytes: &Bytes, columns: Option<&[String]>) -> Result<Named, Error>
     if !bytes.starts_with(npy::MAGIC) {
         return text::labels(bytes, columns);
     }
-    let array = npy::read(&bytes[..], bytes.len() as u64, Extent::Whole)?;
+    let array = npy::read(bytes, Extent::Whole)?;
     let Some(columns) = columns else {
         return Err(Error::File("a .npy file has no names; name what it holds with `columns:`".into()));
     };
@@ -81,19 +81,6 @@ fn split(array: &Array, names: &[String]) -> Result<Named, Error> {
     };
     header::distinct(names)?;
     names.iter().enumerate().map(column).collect()
-}
-
-/// Lays columns of one length side by side, row after row. A few rows are filled at a time, to stay in the cache.
-fn interleave<T: Copy + Default>(columns: &[&[T]]) -> Vec<T> {
-    const ROWS: usize = 16;
-    let width = columns.len();
-    let mut values = vec![T::default(); width * columns[0].len()];
-    for (block, rows) in values.chunks_mut(ROWS * width).enumerate() {
-        for (place, column) in columns.iter().enumerate() {
-            rows[place..].iter_mut().step_by(width).zip(&column[block * ROWS..]).for_each(|(to, from)| *to = *from);
-        }
-    }
-    values
 }
 
 #[cfg(test)]

@@ -8,11 +8,12 @@ use arrow_array::types::{
     UInt32Type, UInt64Type,
 };
 use arrow_array::{ArrayRef, ArrowPrimitiveType, PrimitiveArray, StringArray, UInt64Array};
-use arrow_buffer::{Buffer, MutableBuffer, ScalarBuffer};
+use arrow_buffer::{Buffer, ScalarBuffer};
+use bytes::Bytes;
 use itertools::Itertools;
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, TypeStr};
 
-use super::{Array, interleave};
+use super::Array;
 use crate::formats::{Error, Extent};
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
@@ -30,8 +31,28 @@ fn damaged(cause: impl std::fmt::Display) -> Error {
     fault(format!("this array is damaged ({}); save it again", &cause[..cause.floor_char_boundary(80)]))
 }
 
-/// Reads an array from a file of so many bytes. Nothing is allocated on the header's word alone.
-pub fn read(mut file: impl Read, length: u64, extent: Extent) -> Result<Array, Error> {
+/// Reads an array, whose values stay where they are unless they need turning.
+pub fn read(bytes: &Bytes, extent: Extent) -> Result<Array, Error> {
+    array(&bytes[..], bytes.len() as u64, extent, |rest, _| Ok(bytes.slice_ref(rest)))
+}
+
+/// Reads an array of so many bytes out of an archive. Nothing is allocated on the header's word alone.
+pub fn unpack(file: impl Read, length: u64, extent: Extent) -> Result<Array, Error> {
+    array(file, length, extent, |rest, wanted| {
+        let mut bytes = Vec::new();
+        // One more, so that the archive checks its sum.
+        rest.take(wanted + 1).read_to_end(&mut bytes).map_err(damaged)?;
+        if bytes.len() as u64 == wanted { Ok(bytes.into()) } else { Err(damaged("it is not as long as it says")) }
+    })
+}
+
+/// `rest` gives the bytes after the header, of which there should be so many.
+fn array<F: Read>(
+    mut file: F,
+    length: u64,
+    extent: Extent,
+    rest: impl FnOnce(F, u64) -> Result<Bytes, Error>,
+) -> Result<Array, Error> {
     let (header, start) = header(&mut file)?;
     let kind = match header.dtype() {
         DType::Plain(kind) if !kind.uses_pickled_array() => kind,
@@ -54,14 +75,7 @@ pub fn read(mut file: impl Read, length: u64, extent: Extent) -> Result<Array, E
             "the header promises {wanted} bytes of the shape {shape:?}, but {found} follow; {cause}"
         )));
     }
-    let mut bytes = Vec::new();
-    if extent == Extent::Whole {
-        // One more, so that an archive checks its sum.
-        file.take(wanted + 1).read_to_end(&mut bytes).map_err(damaged)?;
-        if bytes.len() as u64 != wanted {
-            return Err(damaged("it is not as long as it says"));
-        }
-    }
+    let bytes = if extent == Extent::Whole { rest(file, wanted)? } else { Bytes::new() };
     let turned = (header.order() == Order::Fortran && extent == Extent::Whole).then_some(&shape[..]);
     Ok(Array { values: values(bytes, &kind, turned)?, shape, is_counted: true, name: None, labels: Vec::new() })
 }
@@ -96,10 +110,12 @@ fn header(file: &mut impl Read) -> Result<(NpyHeader, u64), Error> {
 }
 
 /// `turned` is the shape, if the first index runs fastest.
-fn values(mut bytes: Vec<u8>, kind: &TypeStr, turned: Option<&[usize]>) -> Result<ArrayRef, Error> {
+fn values(mut bytes: Bytes, kind: &TypeStr, turned: Option<&[usize]>) -> Result<ArrayRef, Error> {
     let (size, letter) = (kind.num_bytes().unwrap_or(1), kind.type_char());
     if ![Endianness::Irrelevant, Endianness::of_machine()].contains(&kind.endianness()) && letter != TypeChar::ByteStr {
-        bytes.chunks_exact_mut(if letter == TypeChar::UnicodeStr { 4 } else { size }).for_each(<[u8]>::reverse);
+        let mut swapped = Vec::from(bytes);
+        swapped.chunks_exact_mut(if letter == TypeChar::UnicodeStr { 4 } else { size }).for_each(<[u8]>::reverse);
+        bytes = swapped.into();
     }
     let words = |word: &dyn Fn(&[u8]) -> String| {
         let words = bytes.chunks_exact(size).map(|cell| word(cell).trim_end_matches('\0').to_owned());
@@ -130,9 +146,9 @@ fn values(mut bytes: Vec<u8>, kind: &TypeStr, turned: Option<&[usize]>) -> Resul
     Ok(numbers(bytes, turned))
 }
 
-fn numbers<T: ArrowPrimitiveType>(bytes: Vec<u8>, turned: Option<&[usize]>) -> ArrayRef {
+fn numbers<T: ArrowPrimitiveType>(bytes: Bytes, turned: Option<&[usize]>) -> ArrayRef {
     let is_aligned = bytes.as_ptr().cast::<T::Native>().is_aligned();
-    let buffer: Buffer = if is_aligned { bytes.into() } else { MutableBuffer::from_iter(bytes).into() };
+    let buffer = if is_aligned { bytes.into() } else { Buffer::from_slice_ref(bytes) };
     Arc::new(PrimitiveArray::<T>::new(in_rows(buffer.into(), turned), None))
 }
 
@@ -146,4 +162,17 @@ fn in_rows<T: arrow_buffer::ArrowNativeType>(values: ScalarBuffer<T>, turned: Op
         stride *= length;
     }
     interleave(&starts.iter().map(|&start| &values[start..][..*rows]).collect_vec()).into()
+}
+
+/// Lays columns of one length side by side, row after row. A few rows are filled at a time, to stay in the cache.
+fn interleave<T: Copy + Default>(columns: &[&[T]]) -> Vec<T> {
+    const ROWS: usize = 16;
+    let width = columns.len();
+    let mut values = vec![T::default(); width * columns[0].len()];
+    for (block, rows) in values.chunks_mut(ROWS * width).enumerate() {
+        for (place, column) in columns.iter().enumerate() {
+            rows[place..].iter_mut().step_by(width).zip(&column[block * ROWS..]).for_each(|(to, from)| *to = *from);
+        }
+    }
+    values
 }

@@ -55,7 +55,7 @@ impl<'a> Archive<'a> {
         if length / MOST_PACKING > file.compressed_size().min(whole) {
             return Err(unreadable("it says that it holds more than it can"));
         }
-        npy::read(file, length, extent).map_err(|error| Error::File(format!("array {}: {error}", shown(name))))
+        npy::unpack(file, length, extent).map_err(|error| Error::File(format!("array {}: {error}", shown(name))))
     }
 
     /// The array that is asked for, or else the only one, or the only one with several values a sample.

@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use arrow_array::Float64Array;
-use arrow_array::cast::AsArray;
-use arrow_array::types::Float64Type;
 use bytes::Bytes;
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 
-use super::{Array, Named, interleave};
+use super::{Array, Named};
+use crate::formats::columns::{Body, Columns};
 use crate::formats::rows::Row;
 use crate::formats::sheet::{self, Sheet};
 use crate::formats::{Error, Extent, header, is_parquet, shown, table};
@@ -39,15 +38,16 @@ pub fn matrix(bytes: &[u8], given: Option<&[String]>, extent: Extent) -> Result<
         _ => (place + 1).to_string(),
     };
     let names = roles.iter().enumerate().map(name).collect_vec();
-    let columns = table::columns(&text, sheet.separator, body, names, extent)?;
+    let is_site = |column: usize| matches!(roles[column], Role::Site);
+    let Columns { apart, matrix } = Body::new(&text, sheet.separator, body, &names, is_site, extent).read()?;
 
-    let (mut sites, mut labels, read) = (Vec::new(), Vec::new(), columns[0].1.len());
-    for (role, (name, column)) in roles.iter().zip(&columns) {
-        match (role, column.as_primitive_opt::<Float64Type>()) {
+    let (mut sites, mut labels) = (Vec::new(), Vec::new());
+    for (role, name, column) in izip!(&roles, &names, apart) {
+        match (role, column) {
+            (_, None) => sites.push(name),
             (Role::Index, _) => {}
-            (Role::Label(_), _) => labels.push((name.clone(), column.clone())),
-            (Role::Site, Some(numbers)) => sites.push((name, &numbers.values()[..])),
-            (Role::Site, None) => {
+            (Role::Label(_), Some(column)) => labels.push((name.clone(), column)),
+            (Role::Site, Some(_)) => {
                 let message = format!("column {name} holds no numbers; if it is a label, name it in a header");
                 return Err(body[0].fault(message));
             }
@@ -57,24 +57,24 @@ pub fn matrix(bytes: &[u8], given: Option<&[String]>, extent: Extent) -> Result<
         let message = "a sample is a row of several numbers; part them with spaces or commas, or use `load: table`";
         return Err(body[0].fault(message));
     }
-    let (names, sites): (Vec<_>, Vec<_>) = sites.into_iter().unzip();
-    if let Some(stray) = stray(&sites) {
+    let top = matrix.chunks(sites.len()).take(100).collect_vec();
+    if let Some(stray) = stray(&top) {
         return Err(body[0].fault(format!(
             "column {} holds such as {}, where the others hold a few states; if it is a label, name every column in \
              a header, or put it first and name it with `columns:`",
-            names[stray], sites[stray][0]
+            sites[stray], top[0][stray]
         )));
     }
-    if given.is_none() && labels.is_empty() && has_one_too_many(&sites) {
+    if given.is_none() && labels.is_empty() && has_one_too_many(&top) {
         return Err(body[0].fault(format!(
             "{} columns are one more than a lattice has; if one is a label, name it in a header, or put it first and \
              name it with `columns:`; if all are sites, write `columns: []`",
             sites.len()
         )));
     }
-    let is_counted = extent == Extent::Whole;
+    let (is_counted, read) = (extent == Extent::Whole, matrix.len() / sites.len());
     let rows = if is_counted { read } else { read * text.len() / body[body.len() - 1].span().end };
-    let values = Arc::new(Float64Array::from(if is_counted { interleave(&sites) } else { Vec::new() }));
+    let values = Arc::new(Float64Array::new(if is_counted { matrix } else { Vec::new().into() }, None));
     Ok(Array { shape: vec![rows, sites.len()], is_counted, values, name: None, labels })
 }
 
@@ -90,25 +90,33 @@ fn check_blocks(text: &str, body: &[Row], width: usize) -> Result<(), Error> {
 }
 
 /// A column at either end that mostly holds other values than the two or three of those in the middle.
-fn stray(sites: &[&[f64]]) -> Option<usize> {
+fn stray(rows: &[&[f64]]) -> Option<usize> {
     const ENDS: usize = 3;
-    let (rows, width) = (sites[0].len().min(100), sites.len());
-    let middle = sites.get(ENDS..width.checked_sub(ENDS)?)?.iter().flat_map(|site| &site[..rows]);
-    let states = middle.unique_by(|value| value.to_bits()).take(4).collect_vec();
-    let is_stray =
-        |&place: &usize| 2 * sites[place][..rows].iter().filter(|value| !states.contains(value)).count() > rows;
-    (0..ENDS).chain(width - ENDS..width).find(is_stray).filter(|_| rows >= 10 && (2..=3).contains(&states.len()))
+    let width = rows[0].len();
+    let states = few_states(rows, ENDS).filter(|states| rows.len() >= 10 && states.len() >= 2)?;
+    let is_stray = |&place: &usize| 2 * rows.iter().filter(|row| !states.contains(&row[place])).count() > rows.len();
+    (0..ENDS).chain(width - ENDS..width).find(is_stray)
+}
+
+/// The values in all but so many columns at each end, if there are at most three.
+fn few_states(rows: &[&[f64]], ends: usize) -> Option<Vec<f64>> {
+    let mut states = Vec::<f64>::new();
+    for value in rows.iter().flat_map(|row| row.iter().skip(ends).dropping_back(ends)) {
+        if !states.iter().any(|state| state.to_bits() == value.to_bits()) {
+            states.push(Some(*value).filter(|_| states.len() < 3)?);
+        }
+    }
+    Some(states)
 }
 
 /// Whether columns of a few states are a square or a cube and one more, as with a label such as the phase, which
 /// takes the spins' own values.
-fn has_one_too_many(sites: &[&[f64]]) -> bool {
+fn has_one_too_many(rows: &[&[f64]]) -> bool {
     // Chains of 10 or 50 sites are too usual to doubt.
     const FEWEST: usize = 64;
-    let rest = sites.len() - 1;
+    let rest = rows[0].len() - 1;
     let is_lattice = (2..=rest.isqrt()).any(|side| side * side == rest || side * side * side == rest);
-    let states = sites[1..rest].iter().flat_map(|site| site.iter().take(100)).unique_by(|value| value.to_bits());
-    rest >= FEWEST && is_lattice && states.take(4).count() <= 3
+    rest >= FEWEST && is_lattice && few_states(rows, 1).is_some()
 }
 
 /// What a column holds.

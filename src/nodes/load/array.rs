@@ -50,9 +50,10 @@ impl Method for LoadArray {
         let partners = self.labels.as_ref().map(|labels| pattern::matches(labels.written(), files)).transpose();
         let partners = partners.map_err(|invalid| Invalid { setting: "labels".into(), ..invalid })?;
         let one = |(axes, path): (Coordinates, String)| {
-            let agrees = |own: &Coordinates| own.iter().all(|(axis, value)| axes.get(axis) == Some(value));
             let labels = partners.as_ref().map(|partners| {
-                let found = partners.iter().find(|(own, _)| agrees(own)).map(|(_, path)| path.clone().into());
+                let is_shared = |axis: &String| partners.keys().next().is_some_and(|own| own.contains_key(axis));
+                let shared: Coordinates = axes.clone().into_iter().filter(|(axis, _)| is_shared(axis)).collect();
+                let found = partners.get(&shared).map(|path| path.clone().into());
                 let at = if axes.is_empty() { String::new() } else { format!(", which has {}", describe(&axes)) };
                 let help = "each `{…}` in `labels` must be in `file` too, with the same values";
                 found.ok_or_else(|| Invalid::new("labels", format!("no file of labels goes with `{path}`{at}"), help))
@@ -65,8 +66,8 @@ impl Method for LoadArray {
 
     fn prepare(&mut self, files: &Files) -> Result<(), Invalid> {
         self.layout.check()?;
-        let bytes = self.file.open("file", files)?;
-        let labels = self.labels.as_mut().map(|labels| labels.open("labels", files)).transpose()?;
+        let bytes = self.file.open_and_keep("file", files)?;
+        let labels = self.labels.as_mut().map(|labels| labels.open_and_keep("labels", files)).transpose()?;
         let setting = if labels.is_some() { "labels" } else { "file" };
         let fault = |setting, error: anyhow::Error| Invalid::new(setting, format!("{error:#}"), "");
         let array = self.read(&bytes, Extent::Head).map_err(|error| fault("file", error))?;

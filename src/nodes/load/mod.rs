@@ -3,6 +3,7 @@
 mod array;
 mod pattern;
 mod samples;
+mod sites;
 mod table;
 
 pub use array::LoadArray;

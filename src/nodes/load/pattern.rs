@@ -50,10 +50,7 @@ pub fn matches(written: &str, files: &Files) -> Result<BTreeMap<Coordinates, Str
         }
     }
     let Some(first) = found.keys().next() else {
-        return Err(invalid(
-            format!("no file matches `{written}`"),
-            &format!("a relative path starts from {}", files.folder().display()),
-        ));
+        return Err(invalid(format!("no file matches `{written}`"), &files.hint()));
     };
     // A stray copy such as `run_L64_old.dat` must not turn the sizes into words.
     for axis in first.keys() {

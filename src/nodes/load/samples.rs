@@ -1,17 +1,11 @@
 //! An array's samples as rows like those of a simulation.
 
-use std::f64::consts::TAU;
-use std::sync::Arc;
-
-use anyhow::{Result, bail, ensure};
-use arrow_array::cast::AsArray;
-use arrow_array::types::Float32Type;
-use arrow_array::{ArrayRef, Float32Array, UInt8Array};
-use arrow_schema::DataType;
+use anyhow::{Result, ensure};
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::sites::Sites;
 use crate::formats::Array;
 use crate::nodes::columns::{CHAIN, PARAMETERS, SIGNED, STATE, TIME};
 use crate::nodes::{Invalid, Shape, Task};
@@ -96,9 +90,12 @@ impl Layout {
         table =
             table.with_constants((!parameters.is_empty()).then(|| (PARAMETERS, parameters.join("\n").as_str().into())));
 
-        let values = arrow_cast::cast(&array.values, &DataType::Float32)?;
-        let values = values.as_primitive::<Float32Type>();
-        let (sites, order) = self.sites(task, values, width, frames)?;
+        let sites = Sites { values: &array.values, width, frames };
+        let (sites, order) = if self.states.is_empty() {
+            sites.as_they_are(task)
+        } else {
+            sites.as_states(&self.states, self.is_two_sided())
+        }?;
         let signed = self.is_two_sided().then(|| (SIGNED, number_column(order.iter().copied())));
         for (name, column) in [("m", number_column(order.iter().map(|m| m.abs())))].into_iter().chain(signed) {
             table = if labels.has(name) { table } else { table.with_column(name, column)? };
@@ -126,47 +123,5 @@ impl Layout {
             point * self.chains + place * self.chains.min(size) / size
         };
         Ok((points.iter().map(chain).collect(), parameters))
-    }
-
-    /// The values as `state` holds them, and each row's order parameter.
-    fn sites(&self, task: &Task, values: &Float32Array, width: usize, frames: usize) -> Result<(ArrayRef, Vec<f64>)> {
-        let (all, sample) = (&values.values()[..], |place: usize| place / (width * frames));
-        if self.states.is_empty() {
-            if let Some(place) = all.iter().position(|value| !value.is_finite()) {
-                bail!(
-                    "sample {} holds a NaN, or a value too large for single precision; mend or remove it",
-                    sample(place)
-                );
-            }
-            if all.iter().all(|&value| value == 0.0 || value == 1.0) {
-                task.warn("all values are 0 or 1, and are used as they are; if they are spins, add `states: [0, 1]`");
-            }
-            let mean = |row: &[f32]| row.iter().map(|&value| f64::from(value)).sum::<f64>() / width as f64;
-            return Ok((Arc::new(values.clone()), all.chunks(width).map(mean).collect()));
-        }
-        // With one pass for each state, these loops vectorise. A value that is no state is left at 255.
-        let mut states = vec![u8::MAX; all.len()];
-        let mut order = Vec::new();
-        let last = (self.states.len() - 1) as f64;
-        for (values, states) in all.chunks(width).zip(states.chunks_mut(width)) {
-            let (mut along, mut across) = (0.0, 0.0);
-            for (&wanted, number) in self.states.iter().zip(0..) {
-                let mut count = 0_u32;
-                for (&value, state) in values.iter().zip(&mut *states) {
-                    *state = if value == wanted as f32 { number } else { *state };
-                    count += u32::from(value == wanted as f32);
-                }
-                let (y, x) = match self.is_two_sided() {
-                    true => (0.0, 2.0 * f64::from(number) / last - 1.0),
-                    false => libm::sincos(TAU * f64::from(number) / (last + 1.0)),
-                };
-                (along, across) = (along + x * f64::from(count), across + y * f64::from(count));
-            }
-            order.push(if self.is_two_sided() { along } else { libm::hypot(along, across) } / width as f64);
-        }
-        if let Some(place) = memchr::memchr(u8::MAX, &states) {
-            bail!("sample {} holds {}, which is not in `states`; add it there", sample(place), all[place]);
-        }
-        Ok((Arc::new(UInt8Array::from(states)), order))
     }
 }

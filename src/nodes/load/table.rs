@@ -52,7 +52,7 @@ impl Method for LoadTable {
     }
 
     fn prepare(&mut self, files: &Files) -> Result<(), Invalid> {
-        let bytes = self.file.open("file", files)?;
+        let bytes = self.file.open_and_keep("file", files)?;
         let fault = |cause: String| Invalid::new("file", format!("`{}`: {cause}", self.file.written()), "");
         let head =
             formats::table(&bytes, self.columns.as_deref(), Extent::Head).map_err(|error| fault(error.to_string()))?;
@@ -101,7 +101,7 @@ fn miscased(columns: &[String]) -> Option<(&String, String)> {
 
 /// Refuses columns that contradict the file's name, or a header that would be misunderstood.
 pub(super) fn check_columns(head: &Table, axes: &Coordinates, is_header: bool) -> Result<(), String> {
-    for (axis, named) in axes {
+    for (axis, named) in axes.iter().filter(|(axis, _)| head.has(axis)) {
         if let Some(held) = head.scalars(axis).into_iter().flatten().flatten().find(|held| held != named) {
             return Err(format!(
                 "its name says {axis} = {named}, but its column `{axis}` holds {held}; rename one of them"

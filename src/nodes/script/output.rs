@@ -8,7 +8,6 @@ use arrow_array::types::{Float32Type, Float64Type};
 use arrow_array::{Array, ArrayRef};
 use arrow_cast::{CastOptions, cast_with_options};
 use arrow_schema::DataType;
-use bytes::Bytes;
 use itertools::Itertools;
 
 use crate::formats::{self, Extent};
@@ -31,7 +30,7 @@ pub(super) fn read(setting: Option<&str>, folder: &Path, stdout: &Path) -> Resul
         _ => bail!("the script wrote both `{}`; name one with `output`", names.join("` and `")),
     };
     let table = || {
-        let bytes = Bytes::from(std::fs::read(path(name))?);
+        let bytes = formats::read(&path(name))?;
         let batch = match formats::is_parquet(&bytes) {
             true => formats::parquet(&bytes, Extent::Whole),
             false => formats::table(&bytes, None, Extent::WithGaps),

@@ -64,8 +64,7 @@ impl Snapshot {
         }
         let paths = files.matching("files", &pattern.split('*').map(Pattern::escape).join("*"))?;
         if paths.is_empty() {
-            let help = format!("a relative path starts from {}", files.folder().display());
-            return Err(invalid(format!("no file matches `{written}`"), help));
+            return Err(invalid(format!("no file matches `{written}`"), files.hint()));
         }
         if self.held.len() + paths.len() > MAX_FILES {
             return Err(invalid(format!("a script may have {MAX_FILES} files"), "pack them into an archive".into()));

@@ -1,0 +1,274 @@
+//! The data of a text, read in stretches that idle workers share. Each number is written once, where it stays.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::builder::StringBuilder;
+use arrow_array::{Array, ArrayRef, Float64Array, StringArray};
+use arrow_buffer::ScalarBuffer;
+use arrow_select::concat::concat;
+use itertools::{Itertools, izip};
+
+use super::rows::{Row, Rows, Value, line_ends};
+use super::{Error, Extent, number, shown};
+use crate::crew;
+use crate::pages::Pages;
+use crate::table::plural;
+
+/// About how much text one thread reads at a time.
+pub const STRETCH: usize = 1 << 18;
+
+/// The rows of data in a text.
+pub struct Body<'a> {
+    text: &'a str,
+    span: Range<usize>,
+    separator: u8,
+    names: &'a [String],
+    kinds: Vec<Value<'a>>,
+    has_gaps: bool,
+    /// The places of the columns of words, of the numbers that make the matrix, and of the other numbers.
+    words: Vec<usize>,
+    sites: Vec<usize>,
+    numbers: Vec<usize>,
+}
+
+/// What a body holds.
+#[derive(Debug, PartialEq)]
+pub struct Columns {
+    /// Each column, unless it is in the matrix.
+    pub apart: Vec<Option<ArrayRef>>,
+    /// Row after row.
+    pub matrix: ScalarBuffer<f64>,
+}
+
+/// Some consecutive lines, and room for as many rows.
+struct Stretch<'a> {
+    text: &'a str,
+    numbers: Vec<&'a mut [f64]>,
+    matrix: &'a mut [f64],
+    room: usize,
+}
+
+/// What was found in a stretch, beside its numbers.
+struct Found {
+    rows: usize,
+    words: Vec<StringArray>,
+    /// Whether any number has a comma.
+    has_comma: bool,
+}
+
+impl<'a> Body<'a> {
+    /// The rows from those of `head` on. The columns of numbers that are sites go into one matrix.
+    pub fn new(
+        text: &'a str,
+        separator: u8,
+        head: &[Row],
+        names: &'a [String],
+        is_site: impl Fn(usize) -> bool,
+        extent: Extent,
+    ) -> Self {
+        let (numbers, words): (Vec<_>, Vec<_>) = (0..names.len()).partition(|&column| holds_numbers(head, column));
+        let (sites, numbers) = numbers.into_iter().partition(|&column| is_site(column));
+        let mut kinds = vec![Value::Number(0.0); names.len()];
+        words.iter().for_each(|&column| kinds[column] = Value::Word("".into()));
+        let end = if extent == Extent::Head { head[head.len() - 1].span().end } else { text.len() };
+        let (span, has_gaps) = (head[0].span().start..end, extent == Extent::WithGaps);
+        Self { text, span, separator, names, kinds, has_gaps, words, sites, numbers }
+    }
+
+    pub fn read(&self) -> Result<Columns, Error> {
+        // Each column of a stretch has a cost of its own, which only several rows repay.
+        self.read_by(STRETCH.max(64 * (self.numbers.len() + self.words.len())))
+    }
+
+    /// Reads in stretches of at least this length, on which nothing depends.
+    fn read_by(&self, length: usize) -> Result<Columns, Error> {
+        let spans = self.cut(length);
+        let texts = spans.iter().map(|span| &self.text[span.clone()]).collect_vec();
+        // A row takes a byte for each cell, so empty lines cannot ask for any amount of memory.
+        let lines = |text: &str| line_ends(text) + usize::from(!text.ends_with(['\n', '\r']));
+        let rooms = crew::map(&texts, |text| lines(text).min((text.len() + 1) / self.names.len()));
+        let (room, width) = (rooms.iter().sum::<usize>(), self.sites.len());
+        let mut block = Pages::zeroed(size_of::<f64>() * room * (width + self.numbers.len()));
+        let (matrix, numbers) = bytemuck::cast_slice_mut::<_, f64>(&mut block).split_at_mut(room * width);
+
+        let (mut matrix_left, mut numbers_left) = (&mut *matrix, numbers.chunks_mut(room.max(1)).collect_vec());
+        numbers_left.resize_with(self.numbers.len(), Default::default);
+        let stretches = izip!(&texts, &rooms).map(|(text, &room)| Stretch {
+            text,
+            numbers: numbers_left.iter_mut().flat_map(|left| left.split_off_mut(..room)).collect(),
+            matrix: matrix_left.split_off_mut(..room * width).unwrap_or_default(),
+            room,
+        });
+        let mut found = Vec::new();
+        for (span, text, read) in izip!(&spans, &texts, crew::map(stretches, |stretch| self.fill(stretch))) {
+            match read {
+                Ok(read) => found.push(read),
+                // The stretch may have been cut inside a quoted cell.
+                Err(_) if spans.len() > 1 && text.contains('"') => return self.read_by(self.text.len()),
+                Err(error) => return Err(error.below(line_ends(&self.text[..span.start]))),
+            }
+        }
+        if found.iter().any(|found| found.has_comma) {
+            let rows = Rows::new(&self.text[..self.span.end], self.span.start, self.separator);
+            number::check_decimal_marks(
+                rows.flatten(),
+                &self.numbers.iter().merge(&self.sites).copied().collect_vec(),
+            )?;
+        }
+
+        // Comments and empty lines have left room over.
+        let (mut rows, mut start) = (0, 0);
+        for (found, own) in izip!(&found, rooms) {
+            if rows < start {
+                matrix.copy_within(start * width..(start + found.rows) * width, rows * width);
+                numbers.chunks_mut(room).for_each(|column| column.copy_within(start..start + found.rows, rows));
+            }
+            (rows, start) = (rows + found.rows, start + own);
+        }
+        let (block, mut apart) = (block.into_values(), vec![None; self.names.len()]);
+        for (place, &column) in (width..).zip(&self.numbers) {
+            apart[column] = Some(Arc::new(Float64Array::new(block.slice(place * room, rows), None)) as ArrayRef);
+        }
+        let words = |place: usize| concat(&found.iter().map(|found| &found.words[place] as &dyn Array).collect_vec());
+        for (&column, words) in izip!(&self.words, crew::map(0..self.words.len(), words)) {
+            apart[column] = Some(words.map_err(|error| Error::File(error.to_string()))?);
+        }
+        Ok(Columns { apart, matrix: block.slice(0, rows * width) })
+    }
+
+    /// Stretches of whole lines.
+    fn cut(&self, length: usize) -> Vec<Range<usize>> {
+        let Range { start, end } = self.span;
+        let next =
+            |&at: &usize| Some(at + length + 1 + memchr::memchr(b'\n', self.text.as_bytes().get(at + length..end)?)?);
+        std::iter::successors(Some(start), next).chain([end]).tuple_windows().map(|(from, to)| from..to).collect()
+    }
+
+    /// A fault's line is counted from the stretch's first.
+    fn fill(&self, Stretch { text, mut numbers, matrix, room }: Stretch) -> Result<Found, Error> {
+        let (mut rows, mut values) = (Rows::new(text, 0, self.separator), self.kinds.clone());
+        let mut words = self.words.iter().map(|_| StringBuilder::with_capacity(room, 0)).collect_vec();
+        let (mut count, mut has_comma) = (0, false);
+        loop {
+            if !rows.plain(&mut values, f64::is_finite) {
+                let Some(row) = rows.next().transpose()? else { break };
+                has_comma |= self.carefully(&row, &mut values)?;
+            }
+            for (numbers, &column) in numbers.iter_mut().zip(&self.numbers) {
+                numbers[count] = values[column].number();
+            }
+            for (site, &column) in matrix[count * self.sites.len()..].iter_mut().zip(&self.sites) {
+                *site = values[column].number();
+            }
+            for (words, &column) in words.iter_mut().zip(&self.words) {
+                words.append_value(values[column].word());
+            }
+            count += 1;
+        }
+        Ok(Found { rows: count, words: words.iter_mut().map(StringBuilder::finish).collect(), has_comma })
+    }
+
+    /// Reads a row that is not plainly written, and says whether any of its numbers has a comma.
+    fn carefully<'t>(&self, row: &Row<'t>, values: &mut [Value<'t>]) -> Result<bool, Error> {
+        let width = self.names.len();
+        if row.cells.len() < width || row.filled().len() > width {
+            let cells = plural(row.filled().len(), "cell");
+            return Err(
+                row.fault(format!("this row has {cells}, but the table has {width} columns; mend or remove it"))
+            );
+        }
+        let mut has_comma = false;
+        for (value, cell, name) in izip!(values, &row.cells, self.names) {
+            match value {
+                Value::Number(value) => {
+                    let is_gap = || self.has_gaps && (cell.is_empty() || number::is_numeric(cell));
+                    *value = number::parse(cell)
+                        .filter(|value| value.is_finite())
+                        .or_else(|| is_gap().then_some(f64::NAN))
+                        .ok_or_else(|| row.fault(not_a_number(name, cell)))?;
+                    has_comma |= cell.contains(',');
+                }
+                Value::Word(word) => word.clone_from(cell),
+            }
+        }
+        Ok(has_comma)
+    }
+}
+
+/// A column holds numbers if at least half of its first cells do.
+fn holds_numbers(head: &[Row], column: usize) -> bool {
+    let cells = head.iter().filter_map(|row| row.cells.get(column)).filter(|cell| !cell.is_empty());
+    let half = cells.clone().count().div_ceil(2);
+    cells.filter(|cell| number::is_numeric(cell)).nth(half.saturating_sub(1)).is_some()
+}
+
+pub fn not_a_number(column: &str, cell: &str) -> String {
+    let found = if cell.is_empty() { "is empty".to_owned() } else { format!("holds {}", shown(cell)) };
+    let is_grouped =
+        number::parse(&cell.replace([',', '.', '\'', ' ', '\u{a0}', '\u{202f}'], "")).is_some_and(f64::is_finite);
+    let fix = if is_grouped { "save the file without thousands separators" } else { "mend or remove the row" };
+    format!("column {} {found} where a finite number belongs; {fix}", shown(column))
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow_array::cast::AsArray;
+    use arrow_array::types::Float64Type;
+    use proptest::prelude::*;
+
+    use super::*;
+
+    /// Lines as people write them, each with the word that it holds if it is a row. `N` stands for the row's number.
+    const SOUND: [(&str, Option<&str>); 10] = [
+        ("N,plain,-N,N.5", Some("plain")),
+        (" N , \"a, b\",\"-N\", N.5 ,", Some("a, b")),
+        ("N,\"x\n1,y,2,3\n# z\",-N,N.5", Some("x\n1,y,2,3\n# z")),
+        ("N,\"\"\"\r\n\"\"\",-N,N.5", Some("\"\n\"")),
+        ("N,5\" wide,−N,N5D-1", Some("5\" wide")),
+        ("N,,-N,N.5", Some("")),
+        ("# a \"comment", None),
+        ("% 1,a,2,3", None),
+        (",,,", None),
+        ("", None),
+    ];
+    const FAULTS: [(&str, &str); 3] =
+        [("1,a,2", "this row has 3 cells"), ("1,a,2,3,4", "this row has 5 cells"), ("1,a,NaN,3", "column `b` holds")];
+
+    proptest! {
+        #![proptest_config(crate::seeded_cases(300))]
+
+        #[test]
+        fn any_split_among_threads_gives_the_rows_or_the_first_fault_with_its_line(
+            lines in prop::collection::vec((0..SOUND.len(), prop::sample::select(vec!["\n", "\r\n", " \r"])), 0..30),
+            faults in prop::collection::vec((0..60usize, 0..FAULTS.len()), 0..3),
+            length in 0..80usize,
+            threads in 1..4usize,
+        ) {
+            let (mut text, mut line) = ("a,w,b,c\n1,first,-1,1.5\n".to_owned(), 3);
+            let (mut words, mut fault) = (vec!["first"], None);
+            for (place, (kind, end)) in lines.into_iter().enumerate() {
+                if let Some(&(_, kind)) = faults.iter().find(|fault| fault.0 == place) {
+                    fault.get_or_insert(format!("line {line}: {}", FAULTS[kind].1));
+                    text += &format!("{}\n", FAULTS[kind].0);
+                }
+                let (written, word) = SOUND[kind];
+                words.extend(word);
+                text += &format!(" {}{end}", written.replace('N', &words.len().to_string()));
+                line += 1 + written.matches('\n').count();
+            }
+            let (head, names) = (Rows::new(&text, 0, b',').nth(1).unwrap().unwrap(), ["a", "w", "b", "c"].map(String::from));
+            let body = Body::new(&text, b',', &[head], &names, |column| column > 1, Extent::Whole);
+            let split = crew::in_pool(threads, || body.read_by(length)).map_err(|error| error.to_string());
+            prop_assert_eq!(&split, &body.read_by(text.len()).map_err(|error| error.to_string()));
+            if let Some(fault) = fault {
+                prop_assert!(split.unwrap_err().starts_with(&fault));
+            } else {
+                let (Columns { apart, matrix }, counts) = (split.unwrap(), (1..=words.len()).map(|row| row as f64));
+                prop_assert_eq!(matrix.to_vec(), counts.clone().flat_map(|row| [-row, row + 0.5]).collect_vec());
+                prop_assert_eq!(apart[0].as_ref().unwrap().as_primitive::<Float64Type>().values().to_vec(), counts.collect_vec());
+                prop_assert_eq!(apart[1].as_ref().unwrap().as_string::<i32>(), &StringArray::from(words));
+            }
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! A file's bytes. They are copied, since a mapped file can change under its reader, or kill it by shrinking.
+
+use std::fs;
+use std::io;
+use std::path::Path;
+
+use bytes::Bytes;
+
+/// Reads a whole file, and a large one on all idle workers.
+pub fn read(path: &Path) -> io::Result<Bytes> {
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::FileExt;
+
+        use crate::pages::{HUGE_PAGE, Pages};
+
+        let length = usize::try_from(path.metadata()?.len()).unwrap_or(0);
+        if length >= HUGE_PAGE {
+            let (file, mut pages) = (fs::File::open(path)?, Pages::zeroed(length));
+            let parts = pages.chunks_mut(HUGE_PAGE).zip((0..).step_by(HUGE_PAGE));
+            let parts = crate::crew::map(parts, |(part, start)| file.read_exact_at(part, start));
+            // Otherwise it is being written, or the plain way meets the same fault.
+            if parts.iter().all(Result::is_ok) && file.metadata()?.len() == length as u64 {
+                return Ok(Bytes::from_owner(pages));
+            }
+        }
+    }
+    fs::read(path).map(Bytes::from)
+}

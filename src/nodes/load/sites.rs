@@ -1,0 +1,112 @@
+//! An array's values as `state` holds them, and each row's order parameter.
+
+use std::f64::consts::TAU;
+use std::iter::zip;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Float32Type, Int8Type, UInt8Type};
+use arrow_array::{ArrayRef, Float32Array, UInt8Array};
+use arrow_buffer::{ArrowNativeType, ScalarBuffer};
+use arrow_cast::{CastOptions, cast_with_options};
+use arrow_schema::DataType;
+use bytemuck::Pod;
+use itertools::Itertools;
+
+use crate::crew;
+use crate::nodes::Task;
+use crate::pages::Pages;
+
+/// About so many values are converted at a time, and stay in the cache meanwhile.
+const BLOCK: usize = 1 << 14;
+/// Stands for a value that is no state.
+const STRAY: u8 = u8::MAX;
+
+/// Rows of `width` numbers of any type, of which `frames` make a sample.
+pub struct Sites<'a> {
+    pub values: &'a ArrayRef,
+    pub width: usize,
+    pub frames: usize,
+}
+
+impl Sites<'_> {
+    /// The values in single precision, and each row's mean.
+    pub fn as_they_are(&self, task: &Task) -> Result<(ArrayRef, Vec<f64>)> {
+        let mean = |row: &[f32]| row.iter().map(|&value| f64::from(value)).sum::<f64>() / self.width as f64;
+        let (values, means) = self.by_blocks(|block, out: &mut [f32]| {
+            out.copy_from_slice(&singles(block)?);
+            Ok(out.chunks(self.width).map(mean).collect())
+        })?;
+        if let Some(row) = means.iter().position(|mean| !mean.is_finite()) {
+            let sample = row / self.frames;
+            bail!("sample {sample} holds a NaN, or a value too large for single precision; mend or remove it");
+        }
+        if values.chunks(BLOCK).all(|block| block.iter().fold(true, |all, &x| all & ((x == 0.0) | (x == 1.0)))) {
+            task.warn("all values are 0 or 1, and are used as they are; if they are spins, add `states: [0, 1]`");
+        }
+        Ok((Arc::new(Float32Array::new(values, None)), means))
+    }
+
+    /// Each value's place among the states, which lie evenly on [−1, 1] or else on a circle.
+    pub fn as_states(&self, states: &[f64], is_two_sided: bool) -> Result<(ArrayRef, Vec<f64>)> {
+        let last = (states.len() - 1) as f64;
+        let direction = |number: usize| match is_two_sided {
+            true => (0.0, 2.0 * number as f64 / last - 1.0),
+            false => libm::sincos(TAU * number as f64 / (last + 1.0)),
+        };
+        let directions = (0..states.len()).map(direction).collect_vec();
+        let order = |row: &[u8]| {
+            let (mut along, mut across) = (0.0, 0.0);
+            for (&(y, x), number) in zip(&directions, 0..) {
+                let count = memchr::memchr_iter(number, row).count() as f64;
+                (along, across) = (along + x * count, across + y * count);
+            }
+            (if is_two_sided { along } else { libm::hypot(along, across) }) / self.width as f64
+        };
+        let (numbers, orders) = self.by_blocks(|block, out: &mut [u8]| {
+            // Sixteen bytes are compared as soon as four floats.
+            match block.data_type() {
+                DataType::Int8 => number(block.as_primitive::<Int8Type>().values(), states, |x| x as i8, out),
+                DataType::UInt8 => number(block.as_primitive::<UInt8Type>().values(), states, |x| x as u8, out),
+                _ => number(&singles(block)?, states, |x| x, out),
+            }
+            Ok(out.chunks(self.width).map(order).collect())
+        })?;
+        if let Some(place) = memchr::memchr(STRAY, &numbers) {
+            let (sample, value) = (place / (self.width * self.frames), singles(&self.values.slice(place, 1))?[0]);
+            bail!("sample {sample} holds {value}, which is not in `states`; add it there");
+        }
+        Ok((Arc::new(UInt8Array::new(numbers, None)), orders))
+    }
+
+    /// `work` converts a block of whole rows, and gives a number for each.
+    fn by_blocks<T: ArrowNativeType + Pod>(
+        &self,
+        work: impl Fn(&ArrayRef, &mut [T]) -> Result<Vec<f64>> + Sync,
+    ) -> Result<(ScalarBuffer<T>, Vec<f64>)> {
+        let (mut pages, length) =
+            (Pages::zeroed(size_of::<T>() * self.values.len()), BLOCK.next_multiple_of(self.width));
+        let blocks = bytemuck::cast_slice_mut(&mut pages).chunks_mut(length).zip((0..).step_by(length));
+        let numbers = crew::map(blocks, |(out, start): (&mut [T], _)| work(&self.values.slice(start, out.len()), out));
+        Ok((pages.into_values(), numbers.into_iter().flatten_ok().try_collect()?))
+    }
+}
+
+fn singles(values: &ArrayRef) -> Result<ScalarBuffer<f32>> {
+    // No number fails this cast, and the safe kind is slower for noting which do.
+    let singles =
+        cast_with_options(values, &DataType::Float32, &CastOptions { safe: false, ..CastOptions::default() })?;
+    Ok(singles.as_primitive::<Float32Type>().values().clone())
+}
+
+/// Writes each value's place among the states. With one pass for each state, the loops vectorise.
+fn number<T: Copy + PartialEq + Into<f32>>(values: &[T], states: &[f64], nearest: impl Fn(f32) -> T, out: &mut [u8]) {
+    out.fill(STRAY);
+    for (&state, number) in zip(states, 0..) {
+        let wanted = nearest(state as f32);
+        if wanted.into() == state as f32 {
+            zip(values, &mut *out).for_each(|(&value, out)| *out = if value == wanted { number } else { *out });
+        }
+    }
+}
