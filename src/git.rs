@@ -1,7 +1,8 @@
 //! What git knows of an experiment. No shell is run, and no name can pass for an option or a pattern.
 
+use std::collections::HashMap;
 use std::ffi::OsStr;
-use std::path::Path;
+use std::path::{Component, Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
@@ -73,4 +74,60 @@ pub(crate) fn read(folder: &Path, commit: &str, path: &Path) -> Result<Option<Ve
     let entry = String::from_utf8_lossy(&entry);
     let name = entry.strip_prefix("100").and_then(|entry| entry.split_once('\t')?.1.strip_suffix('\0'));
     name.map(|name| git(folder, ["cat-file", "--filters", &format!("{commit}:{name}")])).transpose()
+}
+
+/// Whether the commit that is checked out holds these very bytes at a path, so that git can give them back.
+pub(crate) fn holds(path: &Path, bytes: &[u8]) -> bool {
+    let committed = path.parent().zip(path.file_name()).map(|(folder, name)| read(folder, "HEAD", name.as_ref()));
+    matches!(committed, Some(Ok(Some(committed))) if committed == bytes)
+}
+
+/// The working tree as it would be after a switch to some commit, which leaves untracked files as they are.
+#[derive(Debug)]
+pub(crate) struct Switch {
+    folder: PathBuf,
+    commit: String,
+    /// Each file that may differ there.
+    pub changes: HashMap<PathBuf, Change>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Change {
+    Comes,
+    Goes,
+    Differs,
+}
+
+impl Switch {
+    pub fn to(folder: &Path, commit: &str) -> Result<Self> {
+        let list = git(folder, ["diff-index", "--name-status", "-z", commit, "--"])?;
+        let (list, root) = (String::from_utf8_lossy(&list), root(folder).unwrap_or(folder));
+        // git tells of the way from the commit to the working tree.
+        let change = |status| match status {
+            "A" => Change::Goes,
+            "D" => Change::Comes,
+            _ => Change::Differs,
+        };
+        let changes = list.split('\0').tuples().map(|(status, name)| (root.join(name), change(status))).collect();
+        Ok(Self { folder: folder.to_owned(), commit: commit.to_owned(), changes })
+    }
+
+    /// The content that a file would have, unless it is the one on the disk.
+    pub fn read(&self, path: &Path) -> Result<Option<Vec<u8>>> {
+        let path = plain(path);
+        if self.changes.contains_key(&path) { read(&self.folder, &self.commit, &path) } else { Ok(None) }
+    }
+
+    /// Whether it may change these files, or add to those that a pattern has matched.
+    pub fn touches(&self, files: &[PathBuf]) -> bool {
+        let moves_files = self.changes.values().any(|&change| change != Change::Differs);
+        files.iter().any(|file| moves_files || self.changes.contains_key(&plain(file)))
+    }
+}
+
+/// A path without `..`, which need not exist.
+fn plain(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    path.components().for_each(|part| if part == Component::ParentDir { _ = plain.pop() } else { plain.push(part) });
+    plain
 }

@@ -24,7 +24,7 @@ enum Format {
 }
 
 pub(super) fn graph(session: &Session, arguments: &Arguments) -> Result<Exit> {
-    let graph = Graph::of(&session.plan(&arguments.file.path()?)?);
+    let graph = Graph::of(&*session.plan(&arguments.file.path()?)?);
     match arguments.format {
         _ if session.shared.json => print_json(&graph)?,
         Format::Dot => print_styled(&graph.dot())?,

@@ -8,35 +8,30 @@ mod diff;
 mod graph;
 mod init;
 mod methods;
+mod output;
 mod run;
 mod schema;
 mod show;
 mod signals;
 mod status;
 
-use std::io::{self, ErrorKind, Write};
+use std::io;
+use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
-use clap::builder::styling::{AnsiColor, Style};
-use clap::{ArgAction, Args, CommandFactory, Parser, Subcommand};
+use clap::{ArgAction, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use itertools::Itertools;
 use tracing::Level;
 
-use crate::checkpoint::Halt;
 use crate::device::Device;
-use crate::experiment::{Experiment, Mistakes, Overrides};
+use crate::experiment::{Experiment, Overrides};
 use crate::nodes::Registry;
 use crate::plan::Plan;
-use crate::report::Unwritten;
-use crate::store::{self, Store};
+use crate::store::Store;
 use crate::table::plural;
-
-const BOLD: Style = Style::new().bold();
-const GOOD: Style = AnsiColor::Green.on_default().bold();
-const DOUBT: Style = AnsiColor::Yellow.on_default().bold();
-const BAD: Style = AnsiColor::Red.on_default().bold();
+use output::{BAD, BOLD, DOUBT, Exit, GOOD, complain, nearby, print, print_json, print_styled};
 
 /// Runs experiments on phase transitions from a YAML file, computing only what has changed.
 #[derive(Parser)]
@@ -163,19 +158,6 @@ fn is_yaml(path: &Path) -> bool {
     path.extension().is_some_and(|ending| ending == "yaml" || ending == "yml")
 }
 
-/// How a command ends.
-#[derive(Clone, Copy)]
-enum Exit {
-    Done = 0,
-    Failed = 1,
-    Invalid = 2,
-    Missed = 3,
-    /// 128 and the number of SIGINT.
-    Interrupted = 130,
-    /// Likewise of SIGTERM.
-    Terminated = 143,
-}
-
 /// What every command works with.
 struct Session<'a> {
     shared: Shared,
@@ -183,10 +165,13 @@ struct Session<'a> {
 }
 
 impl Session<'_> {
-    fn plan(&self, file: &Path) -> Result<Plan> {
+    /// The process ends with the command, and freeing a large plan piece by piece would take a tenth of its time.
+    fn plan(&self, file: &Path) -> Result<ManuallyDrop<Plan>> {
         let Shared { profile, set, device, .. } = &self.shared;
         let overrides = Overrides { profile: profile.clone(), set: set.clone(), device: *device };
-        Plan::new(Experiment::load(file, &overrides)?, self.registry).map_err(|mistakes| (*mistakes).into())
+        Ok(ManuallyDrop::new(
+            Plan::new(Experiment::load(file, &overrides)?, self.registry).map_err(|mistakes| *mistakes)?,
+        ))
     }
 
     fn store(&self, plan: &Plan) -> Result<Store> {
@@ -200,7 +185,7 @@ impl Session<'_> {
 
 /// Runs the command line with these methods.
 pub fn main(registry: &Registry) -> ExitCode {
-    let Cli { command, shared } = Cli::parse();
+    let Cli { command, shared } = parse();
     let (json, level) =
         (shared.json, [Level::WARN, Level::INFO, Level::DEBUG, Level::TRACE][usize::from(shared.verbose.min(3))]);
     let log = tracing_subscriber::fmt().with_writer(io::stderr).with_max_level(level).with_target(false);
@@ -230,50 +215,17 @@ pub fn main(registry: &Registry) -> ExitCode {
     ExitCode::from(ended.unwrap_or_else(|error| complain(&error, json)) as u8)
 }
 
+/// An empty variable counts as unset.
+fn parse() -> Cli {
+    let is_unset =
+        |option: &clap::Arg| option.get_env().and_then(std::env::var_os).is_some_and(|value| value.is_empty());
+    let command = Cli::command().mut_args(|option| if is_unset(&option) { option.env(None) } else { option });
+    Cli::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
+}
+
 fn completions(shell: clap_complete::Shell) -> Result<Exit> {
     // The generator panics where it cannot write.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "spinodal", &mut script);
     print(|out| out.write_all(&script)).map(|()| Exit::Done)
-}
-
-fn complain(error: &anyhow::Error, json: bool) -> Exit {
-    let mistakes = error.downcast_ref::<Mistakes>();
-    let text = mistakes.map_or_else(|| format!("{BAD}error{BAD:#}: {error:#}"), Mistakes::styled);
-    writeln!(anstream::stderr(), "{text}").ok();
-    if json {
-        let errors = mistakes.map_or_else(|| serde_json::json!([{"message": format!("{error:#}")}]), Mistakes::to_json);
-        print_json(&serde_json::json!({"errors": errors})).ok();
-    }
-    if let Some(&Halt::Interrupted(signal)) = error.downcast_ref() {
-        return if signal == signal_hook::consts::SIGINT as usize { Exit::Interrupted } else { Exit::Terminated };
-    }
-    match error.downcast_ref() {
-        Some(store::Error::Damaged(_) | store::Error::Io { .. }) => Exit::Failed,
-        _ if error.is::<Unwritten>() || error.is::<crate::run::slurm::Refused>() => Exit::Failed,
-        _ => Exit::Invalid,
-    }
-}
-
-/// Writes to standard output. A reader that has seen enough, such as `head`, is no error.
-fn print(write: impl FnOnce(&mut (dyn Write + Send)) -> io::Result<()>) -> Result<()> {
-    let mut out = io::BufWriter::new(io::stdout());
-    match write(&mut out).and_then(|()| out.flush()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error).context(Unwritten("standard output".into())),
-        _ => Ok(()),
-    }
-}
-
-/// Prints text, without its colours unless a terminal shows it.
-fn print_styled(text: &str) -> Result<()> {
-    print(|_| anstream::stdout().write_all(text.as_bytes()))
-}
-
-fn print_json(value: &impl serde::Serialize) -> Result<()> {
-    print(|out| writeln!(out, "{}", serde_json::to_string_pretty(value)?))
-}
-
-/// A path from the working directory, if it lies below that.
-fn nearby(path: &Path) -> &Path {
-    std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok()).unwrap_or(path)
 }

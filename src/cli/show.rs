@@ -8,7 +8,6 @@ use clap::ValueEnum;
 
 use super::{Exit, Session, print};
 use crate::formats::write_npz;
-use crate::plan::node_and_output;
 use crate::report::{Unwritten, pretty, pretty_ends};
 use crate::run::{Batches, Run};
 use crate::store::{ParquetWriter, write_parquet};
@@ -68,7 +67,7 @@ pub(super) fn show(session: &Session, arguments: &Arguments) -> Result<Exit> {
     let plan = session.plan(&arguments.file)?;
     super::spare_inputs(&plan, arguments.output.as_ref())?;
     let store = session.store(&plan)?;
-    let (run, node) = (Run::survey(&plan, &store, &[node_and_output(&arguments.node).0.to_owned()])?, &arguments.node);
+    let (run, node) = (Run::survey_table(&plan, &store, &arguments.node)?, &arguments.node);
     let limit = if arguments.output.is_none() { MAX_ROWS } else { usize::MAX };
     let large = run.large_table(node)?;
     // All is read and checked before anything is written.

@@ -18,9 +18,11 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
+use crate::git::Switch;
 pub(crate) use claim::{Claim, Tolerance};
 pub(crate) use conform::{conform, describe, forms, properties, require, words};
 pub use limits::MAX_TASKS;
@@ -59,6 +61,8 @@ pub struct Experiment {
     pub(crate) named: Vec<usize>,
     pub(crate) scopes: Vec<Scope>,
     pub(crate) mistakes: Mistakes,
+    /// Where its data files and scripts are to be those of a commit. Its plan can then be looked up, and not run.
+    pub(crate) switch: Option<Arc<Switch>>,
 }
 
 impl Experiment {

@@ -87,7 +87,7 @@ pub(super) fn read(path: &Path, overrides: &Overrides, read: Read) -> Result<Exp
     }
     let (path, overrides, profiles) = (source.absolute.clone(), overrides.clone(), profiles.into_iter().collect());
     let texts = sources.iter().map(|source| (source.absolute.clone(), source.text.clone())).collect();
-    Ok(Experiment { path, texts, overrides, profiles, title, nodes, named, scopes, mistakes })
+    Ok(Experiment { path, texts, overrides, profiles, title, nodes, named, scopes, mistakes, switch: None })
 }
 
 impl Reader {

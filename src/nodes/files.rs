@@ -13,6 +13,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::Invalid;
+use crate::git::{Change, Switch};
 use crate::store::Digest;
 
 /// A file is read whole.
@@ -24,6 +25,7 @@ const MOST_KEPT: usize = 256 << 20;
 #[derive(Debug)]
 pub struct Files {
     folder: PathBuf,
+    switch: Option<Arc<Switch>>,
     opened: RefCell<HashMap<PathBuf, (Digest, Bytes)>>,
     kept: Cell<usize>,
 }
@@ -31,7 +33,21 @@ pub struct Files {
 impl Files {
     /// The files of an experiment in this folder.
     pub fn new(folder: impl Into<PathBuf>) -> Self {
-        Self { folder: folder.into(), opened: RefCell::default(), kept: Cell::new(0) }
+        Self { folder: folder.into(), switch: None, opened: RefCell::default(), kept: Cell::new(0) }
+    }
+
+    /// The files as they would be on another branch.
+    pub(crate) fn after(self, switch: Option<Arc<Switch>>) -> Self {
+        Self { switch, ..self }
+    }
+
+    fn read(&self, path: &Path) -> Result<(Digest, Bytes)> {
+        if let Some(bytes) = self.switch.as_ref().map(|switch| switch.read(path)).transpose()?.flatten() {
+            return Ok((Digest::of(&bytes), bytes.into()));
+        }
+        // Planning is done outside the pool, whose workers share a large file.
+        let is_large = path.metadata().is_ok_and(|about| about.len() > 1 << 20);
+        if is_large { rayon::scope(|_| read(path)) } else { read(path) }
     }
 
     /// The folder that relative paths start from.
@@ -50,12 +66,25 @@ impl Files {
             let is_absolute = Path::new(glob).is_absolute();
             let folder = if is_absolute { PathBuf::new() } else { std::path::absolute(self.folder.join("."))? };
             let whole = Path::new(&Pattern::escape(&folder.to_string_lossy())).join(glob);
-            let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
+            let options = MatchOptions {
+                require_literal_leading_dot: true,
+                require_literal_separator: true,
+                case_sensitive: true,
+            };
+            let text = |path: &Path| path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
             let paths = glob::glob_with(&whole.to_string_lossy(), options)?.filter_ok(|path| !path.is_dir());
-            let paths = paths.map_ok(|path| {
-                path.strip_prefix(&folder).unwrap_or(&path).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
-            });
-            anyhow::Ok(paths.try_collect()?)
+            let mut paths: Vec<_> =
+                paths.map_ok(|path| text(path.strip_prefix(&folder).unwrap_or(&path))).try_collect()?;
+            let pattern = Pattern::new(glob)?;
+            for (path, change) in self.switch.iter().flat_map(|switch| &switch.changes) {
+                let path = text(&way(&folder, path));
+                match change {
+                    Change::Comes if pattern.matches_with(&path, options) && !paths.contains(&path) => paths.push(path),
+                    Change::Goes => paths.retain(|other| *other != path),
+                    _ => {}
+                }
+            }
+            anyhow::Ok(paths)
         };
         list().map_err(|cause| Invalid::new(setting, format!("cannot list the files: {cause}"), ""))
     }
@@ -63,12 +92,15 @@ impl Files {
     /// The digest of each file that has been opened, by its path from another folder. One that was named by an absolute
     /// path keeps it.
     pub(crate) fn digests(&self, from: &Path) -> Vec<(PathBuf, Digest)> {
-        let common = std::iter::zip(from, &self.folder).take_while(|(a, b)| a == b).count();
-        let up = from.iter().skip(common).map(|_| "..".as_ref());
-        let way: PathBuf = up.chain(self.folder.iter().skip(common)).collect();
+        let way = way(from, &self.folder);
         let place = |path: &Path| way.join(path.strip_prefix(&self.folder).unwrap_or(path));
         self.opened.borrow().iter().map(|(path, (digest, _))| (place(path), *digest)).collect()
     }
+}
+
+fn way(from: &Path, to: &Path) -> PathBuf {
+    let common = std::iter::zip(from, to).take_while(|(a, b)| a == b).count();
+    from.iter().skip(common).map(|_| "..".as_ref()).chain(to.iter().skip(common)).collect()
 }
 
 /// The path of a file, from the experiment's folder.
@@ -98,11 +130,8 @@ impl DataFile {
         let path = files.folder.join(&self.written);
         let mut opened = files.opened.borrow_mut();
         if !opened.contains_key(&path) {
-            // Planning is done outside the pool, whose workers share a large file.
-            let is_large = path.metadata().is_ok_and(|about| about.len() > 1 << 20);
-            let content = if is_large { rayon::scope(|_| read(&path)) } else { read(&path) };
             let fault = |cause| Invalid::new(setting, format!("cannot read `{}`: {cause}", self.written), files.hint());
-            opened.insert(path.clone(), content.map_err(fault)?);
+            opened.insert(path.clone(), files.read(&path).map_err(fault)?);
         }
         let (digest, bytes) = opened[&path].clone();
         self.opened = Some((path, digest));

@@ -1,7 +1,8 @@
 //! What a method tells the planner, and how it runs.
 
 use anyhow::Result;
-use itertools::Itertools;
+use indexmap::IndexSet;
+use rustc_hash::FxBuildHasher;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -215,8 +216,11 @@ impl Shape {
     /// Every name that any of the shapes has. A name that is a column in one is not a constant.
     pub fn union<'a>(shapes: impl IntoIterator<Item = &'a Self>) -> Self {
         let shapes: Vec<&Self> = shapes.into_iter().collect();
-        let all =
-            |names: fn(&Self) -> &Vec<String>| shapes.iter().flat_map(move |shape| names(shape)).unique().cloned();
+        let all = |names: fn(&Self) -> &Vec<String>| {
+            let mut all = IndexSet::<&String, FxBuildHasher>::default();
+            shapes.iter().for_each(|shape| all.extend(names(shape)));
+            all.into_iter().cloned()
+        };
         let columns: Vec<String> = all(|shape| &shape.columns).collect();
         let constants = all(|shape| &shape.constants).filter(|name| !columns.contains(name)).collect();
         Self { keys: all(|shape| &shape.keys).collect(), columns, constants }

@@ -81,7 +81,9 @@ pub(super) fn shared_part(place: &Coordinates, others: &[&Coordinates]) -> Coord
 
 /// The place that has the axes of both.
 pub(super) fn union(a: &Coordinates, b: &Coordinates) -> Coordinates {
-    a.iter().chain(b).map(|(axis, value)| (axis.clone(), value.clone())).collect()
+    let mut both = a.clone();
+    both.extend(b.iter().map(|(axis, value)| (axis.clone(), value.clone())));
+    both
 }
 
 #[cfg(test)]

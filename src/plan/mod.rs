@@ -42,8 +42,6 @@ pub struct Plan {
     /// Its text, and that of each file whose nodes it uses.
     pub(crate) texts: BTreeMap<PathBuf, String>,
     pub(crate) overrides: Overrides,
-    /// The names of all the file's profiles.
-    pub(crate) profiles: Vec<String>,
     pub(crate) written: Written,
     /// The data files that the nodes read, by their paths from the folder.
     pub(crate) data: BTreeMap<PathBuf, Digest>,
@@ -79,11 +77,11 @@ impl Plan {
     /// Plans an experiment, or reports every mistake in it.
     pub fn new(experiment: Experiment, registry: &Registry) -> Result<Self, Box<Mistakes>> {
         let written = experiment.written();
-        let Experiment { path, texts, overrides, profiles, nodes, named, scopes, mut mistakes, .. } = experiment;
+        let Experiment { path, texts, overrides, nodes, named, scopes, mut mistakes, switch, .. } = experiment;
         let ((data, graph), device) = (Default::default(), overrides.device);
-        let mut plan = Self { path, texts, overrides, profiles, written, data, nodes: Vec::new(), graph };
+        let mut plan = Self { path, texts, overrides, written, data, nodes: Vec::new(), graph };
         let folders = scopes.iter().map(|scope| &scope.folder).unique();
-        let files: HashMap<_, _> = folders.map(|folder| (folder, Files::new(folder))).collect();
+        let files: HashMap<_, _> = folders.map(|folder| (folder, Files::new(folder).after(switch.clone()))).collect();
         let ordered = order::order(&nodes, &named, &scopes, &mut mistakes, |node, mistakes| {
             let scope = &scopes[node.scope];
             let recipes = recipe::Recipes { registry, files: &files[&scope.folder], seed: scope.seed, device };

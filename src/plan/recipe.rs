@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use itertools::Itertools;
-use serde_json::{Value as Json, json};
+use rayon::prelude::*;
+use serde_json::Value as Json;
 
 use crate::device::Device;
 use crate::experiment::{self, Data, Mistakes, RUNNER_KEYS, Span, Value, Variant, conform, properties};
@@ -61,7 +62,7 @@ impl Recipes<'_> {
 
         let bundles: Coordinates =
             variant.bundles.iter().map(|(axis, name)| (axis.text.clone(), name.clone())).collect();
-        let mut points = Vec::new();
+        let mut built = Vec::new();
         for chosen in choices.iter().map(|(_, _, values)| values).multi_cartesian_product() {
             let (mut coordinates, mut settings) = (bundles.clone(), serde_json::Map::new());
             for ((key, is_axis, _), (value, json)) in choices.iter().zip(&chosen) {
@@ -85,18 +86,22 @@ impl Recipes<'_> {
                     return mistakes.add(at, invalid.message, invalid.help);
                 }
             };
-            for (more, method) in methods {
+            for (mut more, method) in methods {
                 if let Some(axis) = more.keys().find(|&axis| coordinates.contains_key(axis)) {
                     return mistakes.add(span, format!("two axes are named `{axis}`"), "rename one of them");
                 }
-                let recipe = match Recipe::new(entry, method, seeds, self.device) {
-                    Ok(recipe) => Arc::new(recipe),
-                    Err(error) => return mistakes.add(span, error.to_string(), ""),
-                };
-                points.push(Point { variant, span, coordinates: super::axes::union(&coordinates, &more), recipe });
+                more.extend(coordinates.clone());
+                built.push((more, method, seeds));
             }
         }
-        Some(points).filter(|points| !points.is_empty())
+        let device = self.device;
+        let point = |(coordinates, method, seeds)| {
+            Ok(Point { variant, span, coordinates, recipe: Recipe::new(entry, method, seeds, device)?.into() })
+        };
+        match built.into_par_iter().with_min_len(64).map(point).collect::<serde_json::Result<Vec<_>>>() {
+            Ok(points) => Some(points).filter(|points| !points.is_empty()),
+            Err(error) => mistakes.add(span, error.to_string(), ""),
+        }
     }
 
     /// The method that a variant names, and where.
@@ -237,8 +242,8 @@ impl Recipe {
         };
         let Self { kind, name, version, .. } = self;
         let stream = self.method.stream().map(|stream| Digest::of_json(&(name, seeds, sorted(stream))));
-        let seed = seeds.map_or(Json::Null, |[file, node]| json!({"file": file, "node": node}));
-        let settings = sorted(self.method.settings()?);
+        let seed = seeds.map_or("null".to_owned(), |[file, node]| format!(r#"{{"file":{file},"node":{node}}}"#));
+        let settings = serde_json::to_string(&sorted(self.method.settings()?))?;
         let manifest =
             format!(r#""method":"{}: {name}","version":{version},"seed":{seed},"settings":{settings}"#, kind.key());
         let device = self.device;

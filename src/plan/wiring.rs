@@ -1,9 +1,10 @@
 //! The columns that go into a task and come out of it, and the checks that they are there.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use itertools::Itertools;
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::gather::Upstream;
@@ -77,7 +78,7 @@ struct Signature {
 }
 
 #[derive(Default)]
-pub(super) struct Wirings(HashMap<Signature, (Arc<super::Recipe>, Option<Arc<Wiring>>)>);
+pub(super) struct Wirings(FxHashMap<Signature, (Arc<super::Recipe>, Option<Arc<Wiring>>)>);
 
 impl Wirings {
     /// The wiring of a task, or nothing where `where` leaves the task out.

@@ -2,17 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use bytes::Bytes;
 use itertools::Itertools;
+use rayon::prelude::*;
 
 use super::PAGE;
 use super::summary::{SUMMARY, Summary};
+use crate::git;
 use crate::plan::{Node, Plan};
-use crate::store::{Digest, scratch_file, sweep};
+use crate::store::{Digest, sweep, write_whole};
 use crate::table::Coordinates;
 
 /// Names the experiment, and then the files that its last run wrote, each with its digest and its [`seal`] after tabs.
@@ -101,24 +103,31 @@ impl Folder {
         let write = || {
             let list = fs::read_to_string(self.path.join(LIST)).unwrap_or_default();
             let mut lines = list.lines();
+            let files = self.files.par_iter().map(|(name, bytes)| (name.as_str(), bytes));
+            let changed: BTreeMap<_, _> = files.filter(|(name, bytes)| !self.has(name, bytes)).collect();
+            let is_new = changed.contains_key(SUMMARY);
             // A clone has the summary and not the list.
-            let summary = fs::read(self.path.join(SUMMARY)).ok().and_then(|bytes| Summary::parse(&bytes).ok());
+            let summary = is_new.then(|| Summary::parse(&fs::read(self.path.join(SUMMARY)).ok()?).ok()).flatten();
             let owner = lines.next().or(summary.as_ref().map(|summary| summary.experiment.as_str()));
+            let same = self.files.keys().map(String::as_str).filter(|_| !is_new);
             let mut listed: BTreeMap<&str, Vec<&str>> =
-                summary.iter().flat_map(Summary::files).map(|name| (name, Vec::new())).collect();
+                summary.iter().flat_map(Summary::files).chain(same).map(|name| (name, Vec::new())).collect();
             listed.extend(entries(lines));
             listed.retain(|name, _| is_plain(name));
             let own = self.experiment.file_name().unwrap_or_default().to_string_lossy();
             if let Some(other) = owner.filter(|&owner| owner != own && self.experiment.with_file_name(owner).exists()) {
                 bail!("it holds the results of {other}; rename one of the two experiments");
             }
-            for (name, bytes) in self.files.iter().filter(|(name, _)| !listed.contains_key(name.as_str())) {
-                let is_foreign = fs::read(self.path.join(name)).is_ok_and(|old| old != *bytes);
-                ensure!(!is_foreign, "`{name}` there is not from an earlier run; move it away, and run again");
+            if let Some(name) =
+                changed.keys().find(|name| !listed.contains_key(**name) && self.path.join(name).is_file())
+            {
+                bail!("`{name}` there is not from an earlier run; move it away, and run again");
             }
 
             for (name, digests) in &listed {
-                self.clear(name, digests)?;
+                if changed.contains_key(name) || !self.files.contains_key(*name) {
+                    self.clear(name, digests)?;
+                }
             }
             fs::create_dir_all(&self.path)?;
             sweep(&self.path);
@@ -131,38 +140,36 @@ impl Folder {
                 let sealed = self.origins.get(name).zip(digest).map(|(&origin, digest)| seal(origin, digest));
                 let digest = digest.map(|digest| digest.to_string());
                 let line = |digests: Vec<&str>| [vec![name.as_str()], digests].concat().join("\t") + "\n";
-                meanwhile += &line(match listed.get(name.as_str()) {
-                    Some(unknown) if unknown.is_empty() => Vec::new(),
-                    old => old.into_iter().flatten().copied().chain(digest.as_deref()).unique().collect(),
-                });
+                let old = listed.get(name.as_str()).into_iter().flatten().copied();
+                meanwhile += &line(old.chain(digest.as_deref()).unique().collect());
                 list += &line(digest.iter().chain(&sealed).map(String::as_str).collect());
             }
             self.put(LIST, meanwhile.as_bytes())?;
             self.ignore()?;
-            self.files.iter().try_for_each(|(name, bytes)| self.put(name, bytes))?;
+            changed.iter().try_for_each(|(name, bytes)| self.put(name, bytes))?;
             Ok(self.put(LIST, list.as_bytes())?)
         };
         write().with_context(|| Unwritten(self.path.clone()))
     }
 
-    /// Sets aside a file of an earlier run that the user has edited since, and removes one that this run lacks.
+    /// Makes way for a new file, or removes one that this run lacks. Content that neither a run wrote nor git holds may be
+    /// the user's only copy, and is set aside.
     fn clear(&self, name: &str, digests: &[&str]) -> io::Result<()> {
         let path = self.path.join(name);
         let old = match fs::read(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
             old => old?,
         };
-        let new = self.files.get(name);
-        if new.is_some_and(|new| *new == old) {
-            return Ok(());
-        }
-        if digests.is_empty() || digests.contains(&Digest::of(&old).to_string().as_str()) {
-            return if new.is_some() { Ok(()) } else { fs::remove_file(path) };
+        if [SUMMARY, PAGE].contains(&name)
+            || digests.contains(&&*Digest::of(&old).to_string())
+            || git::holds(&path, &old)
+        {
+            return if self.files.contains_key(name) { Ok(()) } else { fs::remove_file(path) };
         }
         let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
         let mut names = (1_usize..).map(|number| format!("{stem}.edited-{number}.{extension}"));
         let aside = names.find(|aside| !self.path.join(aside).exists()).unwrap_or_default();
-        tracing::warn!("`{name}` was edited after the last run, and is kept as `{aside}`");
+        tracing::warn!("`{name}` may have been edited, and is kept as `{aside}`");
         fs::rename(path, self.path.join(aside))
     }
 
@@ -176,15 +183,13 @@ impl Folder {
         self.put(name, format!("{header}\n/{}\n", ours.filter(|name| *name != SUMMARY).join("\n/")).as_bytes())
     }
 
+    fn has(&self, name: &str, bytes: &[u8]) -> bool {
+        fs::read(self.path.join(name)).is_ok_and(|old| old == bytes)
+    }
+
     /// Leaves an unchanged file alone, and never shows half of a changed one.
     fn put(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
-        let path = self.path.join(name);
-        if fs::read(&path).is_ok_and(|old| old == bytes) {
-            return Ok(());
-        }
-        let mut file = scratch_file(&self.path)?;
-        file.write_all(bytes)?;
-        file.persist(path).map(drop).map_err(|failure| failure.error)
+        if self.has(name, bytes) { Ok(()) } else { write_whole(&self.path, name, bytes) }
     }
 }
 

@@ -16,9 +16,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use itertools::Itertools;
+use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::plan::Plan;
 use crate::run::Run;
 use crate::store::Digest;
 use crate::table::{Coordinates, Table, at, plural};
@@ -78,13 +78,15 @@ impl Report {
     /// Tests the claims, and brings the results folder up to date. Only a node whose tasks are all done has results.
     /// The folder covers every such node, and the report just those that the run needed.
     pub fn write(run: &Run) -> Result<Self> {
-        let plan = run.plan;
-        let findings: Vec<_> = plan.nodes.iter().map(|node| Findings::of(run, node)).try_collect()?;
+        let (plan, graph) = (run.plan, Graph::of(run.plan));
+        // Every node is read before an error is passed on, so that one pass finds all the damage.
+        let findings: Vec<_> = plan.nodes.par_iter().map(|node| Findings::of(run, node)).collect();
+        let findings: Vec<_> = findings.into_iter().try_collect()?;
         let mut summary = Summary::of(run, &findings)?;
 
         let mut folder = Folder::of(plan);
-        folder.add(PAGE.to_owned(), page::page(run, &findings, &summary)?.into());
-        for (found, origin) in findings.iter().zip(origins(plan, &summary)) {
+        folder.add(PAGE.to_owned(), page::page(run, &graph, &findings, &summary)?.into());
+        for (found, origin) in findings.iter().zip(origins(&graph, &summary)) {
             if let Some(node) = summary.nodes.get_mut(&found.node.name).filter(|_| !found.is_whole()) {
                 node.files = folder.keep(&found.node.name, origin);
             }
@@ -118,10 +120,10 @@ impl Report {
 }
 
 /// For each node, a digest of all that it and the nodes before it are made from. Unlike a key, it needs no cache.
-fn origins(plan: &Plan, summary: &Summary) -> Vec<Digest> {
+fn origins(graph: &Graph, summary: &Summary) -> Vec<Digest> {
     let shared = Digest::of_json(&(summary.seed, &summary.device, &summary.data));
     let mut origins: Vec<Digest> = Vec::new();
-    for node in Graph::of(plan).nodes {
+    for node in &graph.nodes {
         let (own, inputs) = (&summary.nodes[&node.name], node.inputs().map(|(input, _)| origins[input]).collect_vec());
         origins.push(Digest::of_json(&(shared, &own.settings, &own.methods, inputs)));
     }

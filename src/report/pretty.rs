@@ -5,7 +5,10 @@ use arrow_schema::DataType;
 use comfy_table::presets::NOTHING;
 use itertools::Itertools;
 
-use crate::table::{Scalar, Table, error_of};
+use crate::table::{Scalar, Table, error_of, plural};
+
+/// A table that is cut shows so many columns, or as many as it may have rows.
+const COLUMNS: usize = 100;
 
 /// A value to the second digit of its error, as in `0.22671 ± 0.00031`, or to six digits where it has none.
 pub fn estimate(value: f64, error: Option<f64>) -> String {
@@ -30,20 +33,24 @@ pub(super) struct Grid {
     rows: Vec<Vec<String>>,
     /// The table's rows, shown or not.
     all: usize,
+    /// The columns that are not shown.
+    hidden: usize,
 }
 
 /// Past `limit` rows, the middle is left out.
 pub(super) fn grid(table: &Table, limit: usize) -> Result<Grid> {
     let (all, half) = (table.rows(), limit / 2);
     let shown = if all > limit { table.take(&(0..half).chain(all - half..all).collect_vec())? } else { table.clone() };
-    grid_of_ends(&shown, all)
+    grid_of_ends(&shown, all, limit)
 }
 
 /// `shown` holds the two ends of a table of `all` rows, or all of it.
-fn grid_of_ends(shown: &Table, all: usize) -> Result<Grid> {
+fn grid_of_ends(shown: &Table, all: usize, limit: usize) -> Result<Grid> {
     let is_number = |name: &str| shown.stored(name).is_some_and(|column| column.data_type().is_numeric());
     let is_error = |name: &str| is_number(name) && name.strip_suffix("_err").is_some_and(is_number);
     let columns = shown.columns().filter(|(name, _)| !is_error(name));
+    let hidden = columns.clone().skip(limit.max(COLUMNS)).count();
+    let columns = columns.take(limit.max(COLUMNS));
 
     let cells = columns.clone().map(|(name, column)| {
         if let DataType::FixedSizeList(_, width) = column.data_type() {
@@ -65,7 +72,7 @@ fn grid_of_ends(shown: &Table, all: usize) -> Result<Grid> {
     if all > shown.rows() {
         rows.insert(shown.rows() / 2, vec!["…".to_owned(); cells.len()]);
     }
-    Ok(Grid { header: columns.map(|(name, _)| name.to_owned()).collect(), rows, all })
+    Ok(Grid { header: columns.map(|(name, _)| name.to_owned()).collect(), rows, all, hidden })
 }
 
 /// Rows in aligned columns. A control character would reach the terminal as a command, so it becomes a space.
@@ -86,11 +93,13 @@ pub fn pretty(table: &Table, limit: usize) -> Result<String> {
 
 /// Like [`pretty`], from equally many rows of each end of a table of `all` rows.
 pub fn pretty_ends(ends: &Table, all: usize) -> Result<String> {
-    Ok(text(grid_of_ends(ends, all)?, all > ends.rows()))
+    Ok(text(grid_of_ends(ends, all, ends.rows())?, all > ends.rows()))
 }
 
-fn text(Grid { header, rows, all }: Grid, is_cut: bool) -> String {
-    let note = is_cut.then(|| format!("\n  {all} rows; `spinodal show --format csv` gives them all"));
+fn text(Grid { header, rows, all, hidden }: Grid, is_cut: bool) -> String {
+    let cuts = [is_cut.then(|| format!("{all} rows")), (hidden > 0).then(|| plural(hidden, "more column"))];
+    let cuts = cuts.iter().flatten().join(" and ");
+    let note = (!cuts.is_empty()).then(|| format!("\n  {cuts}; `spinodal show --format csv` gives them all"));
     aligned([header].into_iter().chain(rows)) + &note.unwrap_or_default()
 }
 

@@ -11,7 +11,7 @@ use serde::Serialize;
 use super::summary::{SUMMARY, Summary, data_of};
 use super::{changes, command, folder, plural};
 use crate::experiment::{Experiment, Overrides};
-use crate::git;
+use crate::git::{self, Switch};
 use crate::nodes::Registry;
 use crate::plan::Plan;
 use crate::store::Digest;
@@ -60,14 +60,24 @@ impl Revision {
         let overrides =
             Overrides { profile: summary.profile.clone(), set: summary.set.clone(), ..Overrides::default() };
         let there = |file: &Path| read(file)?.context("it is not there");
-        let mut planned = None;
+        let (mut planned, mut data) = (None, BTreeMap::new());
         match Experiment::load_with(experiment, &overrides, &there) {
             Ok(file) if file.mistakes.is_empty() => {
                 let mut now = file.written();
                 now.nodes.extend(now.borrowed.extract_if(.., |name, _| summary.nodes.contains_key(name)));
                 stale.extend(changes::settings(&summary.written(), &now).iter().map(ToString::to_string));
-                // Only a plan knows which files a pattern matches, and it looks on the disk.
-                planned = commit.is_none().then(|| Plan::new(file, registry).ok().map(|plan| data_of(&plan)));
+                // Only a plan knows which files a pattern matches.
+                let plan = |file| Plan::new(file, registry).ok().map(|plan| data_of(&plan));
+                match &commit {
+                    None => planned = Some(plan(file)),
+                    Some(_) if summary.data.is_empty() => {}
+                    Some(commit) => {
+                        let switch = Some(Switch::to(folder, commit)?.into());
+                        data = plan(Experiment { switch, ..file }).unwrap_or_default();
+                        // What git does not track may have come since.
+                        data.retain(|file, _| !summary.data.contains_key(file) && there(&folder.join(file)).is_ok());
+                    }
+                }
             }
             Ok(_) => stale.push(format!("{} has mistakes, or uses a file that is not there", experiment.display())),
             Err(error) => doubts.push(format!("the summary may be out of date: {error:#}")),
@@ -75,7 +85,7 @@ impl Revision {
         if matches!(planned, Some(None)) {
             doubts.push("the experiment cannot run; `spinodal check` says why".to_owned());
         }
-        let (mut data, mut unseen) = (BTreeMap::new(), Vec::new());
+        let mut unseen = Vec::new();
         let planned = planned.flatten();
         for (file, digest) in summary.data.iter().filter(|_| planned.is_none()) {
             let found = read(&folder.join(file))?.map(|bytes| Digest::of(&bytes).to_string());

@@ -123,13 +123,13 @@ impl Summary {
         let pretty = serde_json::to_string_pretty(self)?;
         let (mut text, mut lines) = (String::new(), &pretty.lines().collect_vec()[..]);
         while let [line, rest @ ..] = lines {
-            let is_item = |line: &&&str| !line.ends_with(['[', '{']) && !line.trim_start().starts_with(']');
+            let is_item = |line: &&&str| !line.ends_with(['[', '{']) && !line.trim_ascii_start().starts_with(']');
             let items = if line.ends_with('[') { rest.iter().take_while(is_item).count() } else { 0 };
             text += line;
             lines = rest;
-            if items > 0 && rest[items].trim_start().starts_with(']') {
-                text += &rest[..items].iter().map(|item| item.trim_start()).join(" ");
-                text += rest[items].trim_start();
+            if items > 0 && rest[items].trim_ascii_start().starts_with(']') {
+                text.extend(Itertools::intersperse(rest[..items].iter().map(|item| item.trim_ascii_start()), " "));
+                text += rest[items].trim_ascii_start();
                 lines = &rest[items + 1..];
             }
             text += "\n";

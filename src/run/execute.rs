@@ -1,6 +1,7 @@
 //! Runs the tasks of one call: reads their inputs, calls the method, and stores what it gives.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use itertools::Itertools;
@@ -31,7 +32,7 @@ impl Run<'_> {
     }
 
     fn call(&self, ids: &[TaskId], progress: &(dyn Fn(f64) + Sync)) -> Result<Vec<Record>> {
-        let tasks = ids.iter().map(|&id| self.plan.task(id)).collect_vec();
+        let (tasks, start) = (ids.iter().map(|&id| self.plan.task(id)).collect_vec(), Instant::now());
         let sources = tasks.iter().map(|task| {
             let sources = std::iter::zip(&task.wiring.tables, &task.sources);
             sources.map(|(output, parts)| self.source(output, parts.iter().copied())).collect::<Result<Vec<_>>>()
@@ -48,9 +49,17 @@ impl Run<'_> {
             Err(error)
         })?;
         ensure!(outputs.len() == ids.len(), "the method gave {} results for {} tasks", outputs.len(), ids.len());
-        itertools::izip!(ids, contexts, outputs)
-            .map(|(&id, context, outputs)| self.keep(id, context, outputs))
-            .collect()
+        // A call that resumes may end at once, and then only the estimate tells how much work it holds.
+        let seconds = tasks.iter().map(|task| task.cost.seconds).sum::<f64>().max(start.elapsed().as_secs_f64());
+        let keep = |(&id, context, outputs): (_, nodes::Task, _)| {
+            let (key, record) = (context.saving.key, self.keep(id, context, outputs)?);
+            if seconds >= self.checkpoints.interval.as_secs_f64() {
+                self.store.sync_record(key, &record);
+            }
+            self.store.drop_checkpoints(key);
+            Ok(record)
+        };
+        itertools::izip!(ids, contexts, outputs).map(keep).collect()
     }
 
     fn context<'a>(
@@ -146,9 +155,7 @@ impl Run<'_> {
         for (extension, bytes) in &outputs.files {
             record.files.insert((*extension).to_owned(), self.store.put_file(bytes)?);
         }
-        let record = self.store.put_record(&self.manifest(id), record)?;
-        self.store.drop_checkpoints(context.saving.key);
-        Ok(record)
+        self.store.put_record(&self.manifest(id), record)
     }
 
     pub(super) fn saving(&self, id: TaskId) -> Saving<'_> {

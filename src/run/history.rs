@@ -9,16 +9,17 @@ use tempfile::NamedTempFile;
 
 use super::Run;
 use crate::store::{self, RunRecord, Uses};
+use crate::table::Coordinates;
 
 impl Run<'_> {
     /// Keeps `gc` from all that the run uses: while the file is held, and if it has work to do, until it has finished.
     pub(super) fn announce(&self, has_work: bool) -> Result<NamedTempFile, store::Error> {
-        let recipes = (0..self.ends.len()).map(|id| &self.plan.task(id).recipe).unique_by(|one| Arc::as_ptr(one));
+        let recipes = (0..self.ends.len()).map(|id| &self.plan.task(id).recipe).dedup_by(|a, b| Arc::ptr_eq(a, b));
         let recipes = recipes.map(|recipe| recipe.digest()).collect();
         let continuable = self.missing().filter(|&id| !self.plan.task(id).recipe.method.extents().is_empty());
         let uses = Uses { recipes, lineages: continuable.filter_map(|id| self.saving(id).lineage).collect() };
         let presence = self.store.announce(&uses)?;
-        if !self.is_job {
+        if !self.is_part {
             self.store.put_call(&self.plan.call(), has_work.then_some(&uses))?;
         }
         Ok(presence)
@@ -26,24 +27,24 @@ impl Run<'_> {
 
     /// Stores the keys of this run for `status` and `gc`. A task that is not done keeps the key that it last had.
     pub(super) fn remember(&self, has_finished: bool) -> Result<()> {
-        if self.is_job {
+        if self.is_part {
             return Ok(());
         }
         let call = self.plan.call();
         let is_whole = (0..self.ends.len()).all(|id| self.done(id).is_some());
-        let mut last = if is_whole { RunRecord::new() } else { self.store.last_run(&call)? };
+        let last = if is_whole { RunRecord::new() } else { self.store.last_run(&call)? };
         let nodes = self.plan.nodes.iter().map(|node| {
-            let old: HashMap<_, _> = last.remove(&node.name).into_iter().flatten().collect();
+            let old: HashMap<_, _> = last.get(&node.name).into_iter().flatten().map(|(at, key)| (at, *key)).collect();
             let entry = |id| {
-                let coordinates = &self.plan.task(id).coordinates;
-                Some((coordinates.clone(), self.done(id).map(|done| done.0).or_else(|| old.get(coordinates).copied())?))
+                let at = &self.plan.task(id).coordinates;
+                Some((at, self.done(id).map(|done| done.0).or_else(|| old.get(at).copied())?))
             };
             (node.name.clone(), node.tasks.clone().filter_map(entry).collect())
         });
         // No node has an empty name.
-        let gathered = crate::lock(&self.gathered);
-        let gathered = (String::new(), gathered.iter().map(|&key| (Default::default(), key)).collect());
-        self.store.put_run(&call, &nodes.chain([gathered]).collect())?;
+        let (gathered, nowhere) = (crate::lock(&self.gathered), Coordinates::new());
+        let gathered = gathered.iter().sorted_by_key(|key| key.bytes()).map(|&key| (&nowhere, key));
+        self.store.put_run(&call, &nodes.chain([(String::new(), gathered.collect())]).collect())?;
         if has_finished || is_whole {
             self.store.put_finished(&call)?;
         }

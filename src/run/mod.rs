@@ -11,19 +11,19 @@ mod room;
 mod schedule;
 pub mod slurm;
 mod status;
+mod survey;
+mod used;
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::{Mutex, OnceLock};
 
 use anyhow::Result;
-use itertools::Itertools;
-use rayon::prelude::*;
 
 use crate::checkpoint::Checkpoints;
 use crate::plan::{Plan, TaskId};
 use crate::store::{self, Digest, Record, Store};
 use crate::table::at;
-pub use garbage::{Garbage, Sweep};
+pub(crate) use garbage::{Garbage, Sweep};
 pub use results::Batches;
 pub use room::Budget;
 pub use status::NodeStatus;
@@ -69,8 +69,8 @@ pub struct Run<'a> {
     calls: AtomicUsize,
     /// The memory that each of them may take beyond its estimate.
     spare_bytes: AtomicUsize,
-    /// Whether this is one job of a run on a cluster, which knows only its own share.
-    is_job: bool,
+    /// Whether it knows only the tasks that it needs, as does one job of a run on a cluster.
+    is_part: bool,
     gpu: OnceLock<candle_core::Device>,
 }
 
@@ -88,24 +88,9 @@ pub struct Counts {
 }
 
 impl<'a> Run<'a> {
-    /// Looks up every task whose inputs are in the cache. Computes and writes nothing.
-    pub fn survey(plan: &'a Plan, store: &'a Store, nodes: &[String]) -> Result<Self> {
-        let named = nodes.iter().map(|name| Ok(plan.node(name)?.tasks.clone())).flatten_ok().collect::<Result<_>>()?;
-        let mut run = Self::new(plan, store, named);
-        run.look_up_wanted()?;
-        Ok(run)
-    }
-
-    /// The same for some tasks and what they need.
-    fn survey_job(plan: &'a Plan, store: &'a Store, tasks: Vec<TaskId>) -> Result<Self> {
-        let mut run = Self { is_job: true, ..Self::new(plan, store, tasks) };
-        run.look_up_wanted()?;
-        Ok(run)
-    }
-
     fn new(plan: &'a Plan, store: &'a Store, named: Vec<TaskId>) -> Self {
         let (needed, no) = (plan.needed_for(&named), vec![false; plan.task_count()]);
-        let (ends, gathered, checkpoints, calls, spare_bytes, is_job, gpu) = Default::default();
+        let (ends, gathered, checkpoints, calls, spare_bytes, is_part, gpu) = Default::default();
         Self {
             plan,
             store,
@@ -118,7 +103,7 @@ impl<'a> Run<'a> {
             checkpoints,
             calls,
             spare_bytes,
-            is_job,
+            is_part,
             gpu,
         }
     }
@@ -225,52 +210,6 @@ impl<'a> Run<'a> {
     /// The needed tasks that have not ended, in the order of the plan.
     fn missing(&self) -> impl Iterator<Item = TaskId> {
         (0..self.ends.len()).filter(|&id| self.needed[id] && self.ends[id].get().is_none())
-    }
-
-    /// The key of a ready task.
-    fn key(&self, id: TaskId) -> Digest {
-        self.done(id).map_or_else(|| Digest::of(self.manifest(id).as_bytes()), |(key, _)| key)
-    }
-
-    fn recorded(&self, id: TaskId, key: Digest) -> Result<Option<Record>, store::Error> {
-        Ok(self.store.record(key)?.filter(|record| !self.dropped[id] || self.store.holds(record)))
-    }
-
-    /// Ends a ready task if the cache has it, and otherwise gives its key.
-    fn look_up(&self, id: TaskId) -> Result<Option<Digest>, store::Error> {
-        let key = self.key(id);
-        let Some(record) = self.recorded(id, key)? else { return Ok(Some(key)) };
-        self.end(id, End::Done { key, record });
-        Ok(None)
-    }
-
-    /// A record outlives its tables, so that what was made from them stays a hit. A task runs again only if they are
-    /// wanted: by name, or by a task that is missing.
-    fn look_up_wanted(&mut self) -> Result<(), store::Error> {
-        self.look_up_all()?;
-        let mut wanted = vec![false; self.ends.len()];
-        self.named.iter().for_each(|&id| wanted[id] = true);
-        for id in (0..self.ends.len()).rev().filter(|&id| self.needed[id]) {
-            if wanted[id] && self.done(id).is_some_and(|(_, record)| !self.store.holds(record)) {
-                (self.ends[id], self.dropped[id]) = (OnceLock::new(), true);
-            }
-            if self.done(id).is_none() {
-                self.plan.task(id).inputs().for_each(|input| wanted[input] = true);
-            }
-        }
-        Ok(())
-    }
-
-    fn look_up_all(&mut self) -> Result<(), store::Error> {
-        self.dropped.fill(false);
-        self.ends = (0..self.plan.task_count()).map(|_| OnceLock::new()).collect();
-        self.plan.nodes.iter().try_for_each(|node| {
-            node.tasks
-                .clone()
-                .into_par_iter()
-                .filter(|&id| (self.needed[id] || !self.is_job) && self.is_ready(id))
-                .try_for_each(|id| self.look_up(id).map(drop))
-        })
     }
 
     fn end(&self, id: TaskId, end: End) {

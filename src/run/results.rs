@@ -1,6 +1,7 @@
 //! A node's result: the tables of all its tasks as one.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Result, ensure};
 use itertools::Itertools;
@@ -11,11 +12,18 @@ use crate::plan::{MOST_HELD, Node, node_and_output};
 use crate::store::{Digest, Record};
 use crate::table::Table;
 
+/// The second name of a gathered table in its record, if no wide column was left out of it.
+const WHOLE: &str = "whole";
+
 impl Run<'_> {
     /// The table `NODE` or `NODE.OUTPUT`, with the node's axes as its first columns. Every task must be in the cache.
     pub fn table(&self, name: &str) -> Result<Table> {
         let (node, output) = self.output(name)?;
-        gather(&self.node_source(node, output)?.tables(self.store, &|_| true)?, node, &[])
+        let source = self.node_source(node, output)?;
+        match self.stored_gathering(&gathering(node, &source, &[]), WHOLE)? {
+            Some(table) => Ok(table),
+            None => gather(&source.tables(self.store, &|_| true)?, node, &[]),
+        }
     }
 
     /// Like [`Run::table`], to be read batch by batch. Gives nothing for a table that is small enough to hold.
@@ -46,24 +54,35 @@ impl Run<'_> {
     /// so that a run with nothing to do reads one file for a node and not one for each task.
     pub(crate) fn summary(&self, node: &Node, output: &str, constants: &[String]) -> Result<Table> {
         let source = self.node_source(node, output)?;
-        let parts = source.parts.iter().map(|part| (part.coordinates, part.record.tables.get(output))).collect_vec();
-        let manifest = format!(r#"{{"gathered":"{}"}}"#, Digest::of_json(&(&node.axes, constants, parts)));
-        let key = Digest::of(manifest.as_bytes());
-        crate::lock(&self.gathered).push(key);
-        let stored = self.store.record(key)?.and_then(|record| record.tables.get(MAIN).copied());
-        if let Some(Ok(table)) = stored.map(|stored| self.store.table(stored.digest, |_| false)) {
+        if source.parts.len() < 2 {
+            return gather(&source.tables(self.store, &|_| false)?, node, constants);
+        }
+        let manifest = gathering(node, &source, constants);
+        crate::lock(&self.gathered).push(Digest::of(manifest.as_bytes()));
+        if let Some(table) = self.stored_gathering(&manifest, MAIN)? {
             return Ok(table);
         }
-        let table = gather(&source.tables(self.store, &|_| false)?, node, constants)?;
-        if source.parts.len() > 1 && table.rows() < 1000 * source.parts.len() {
+        let is_whole = AtomicBool::new(true);
+        let leave_out = |_: &str| {
+            is_whole.store(false, Ordering::Relaxed);
+            false
+        };
+        let table = gather(&source.tables(self.store, &leave_out)?, node, constants)?;
+        if table.rows() < 1000 * source.parts.len() {
+            let names = [MAIN].into_iter().chain(is_whole.into_inner().then_some(WHOLE));
             let put = |stored| {
-                self.store
-                    .put_record(&manifest, Record { tables: [(MAIN.to_owned(), stored)].into(), ..Record::default() })
+                let tables = names.map(|name| (name.to_owned(), stored)).collect();
+                self.store.put_record(&manifest, Record { tables, ..Record::default() })
             };
             // It only saves time, so a full or read-only cache does without.
             self.store.put_table(&table).and_then(put).ok();
         }
         Ok(table)
+    }
+
+    fn stored_gathering(&self, manifest: &str, name: &str) -> Result<Option<Table>> {
+        let record = self.store.record(Digest::of(manifest.as_bytes()))?;
+        Ok(record.and_then(|record| self.store.table(record.tables.get(name)?.digest, |_| false).ok()))
     }
 
     /// The rows of a node's table, if all its tasks are in the cache.
@@ -74,11 +93,11 @@ impl Run<'_> {
     fn node_source<'s>(&'s self, node: &Node, output: &'s str) -> Result<Source<'s>> {
         let missing = node.tasks.clone().filter(|&id| self.done(id).is_none()).count();
         let (name, all) = (&node.name, node.tasks.len());
-        let device = self.plan.gpu_kind().map(|kind| format!(" --device {kind}")).unwrap_or_default();
         ensure!(
             missing == 0,
             "{missing} of the {all} tasks of `{name}` are not computed, or were dropped from the cache; \
-             `spinodal run FILE {name}{device}` computes them"
+             `spinodal run FILE {name}{}` computes them",
+            self.plan.gpu_kind().map(|kind| format!(" --device {kind}")).unwrap_or_default()
         );
         self.source(output, node.tasks.clone().filter(|&id| self.plan.task(id).wiring.output(output).is_some()))
     }
@@ -117,6 +136,12 @@ impl Batches<'_> {
         }
         Ok(())
     }
+}
+
+/// The manifest of a node's gathered table.
+fn gathering(node: &Node, source: &Source, constants: &[String]) -> String {
+    let parts = source.parts.iter().map(|part| (part.coordinates, part.record.tables.get(source.output))).collect_vec();
+    format!(r#"{{"gathered":"{}"}}"#, Digest::of_json(&(&node.axes, constants, parts)))
 }
 
 fn gather(tables: &[Table], node: &Node, constants: &[String]) -> Result<Table> {

@@ -9,7 +9,7 @@ use serde_json::Value as Json;
 
 use super::Run;
 use crate::plan::{TaskId, differences};
-use crate::store::Digest;
+use crate::store::{Digest, RunRecord};
 use crate::table::{Coordinates, describe};
 
 /// What a run would do for one node.
@@ -48,7 +48,8 @@ struct Before {
 impl Run<'_> {
     /// Compares the needed tasks that the cache lacks with those of the experiment's last run.
     pub fn status(&self) -> Result<Vec<(&str, NodeStatus)>> {
-        let mut last = self.store.last_run(&self.plan.call())?;
+        let has_work = self.missing().next().is_some();
+        let mut last = if has_work { self.store.last_run(&self.plan.call())? } else { RunRecord::new() };
         let costs = self.packed_costs();
         // The first cause behind each missing task, for the tasks after it to name.
         let mut causes: HashMap<TaskId, String> = HashMap::new();

@@ -62,7 +62,7 @@ impl Store {
     }
 
     /// The files of all end states, each under the key of its task.
-    pub fn all_ends(&self) -> Vec<Entry> {
+    pub(crate) fn all_ends(&self) -> Vec<Entry> {
         self.lineage_folders().flat_map(|lineage| keys(&lineage)).filter_map(entry).collect()
     }
 

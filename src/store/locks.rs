@@ -20,7 +20,7 @@ pub struct Hold {
 
 impl Store {
     /// The right to compute a key, unless another process has it.
-    pub fn try_hold(&self, key: Digest) -> Option<Hold> {
+    pub(crate) fn try_hold(&self, key: Digest) -> Option<Hold> {
         let byte = GATE + 1 + (bytemuck::pod_read_unaligned::<usize>(&key.bytes()[..size_of::<usize>()]) >> 2);
         match self.lock_file().map(|file| file_guard::try_lock(file, Lock::Exclusive, byte, 1)) {
             Some(Err(error)) if error.kind() == ErrorKind::WouldBlock => None,
@@ -29,7 +29,7 @@ impl Store {
     }
 
     /// Keeps runs from starting.
-    pub fn close_gate(&self) -> Hold {
+    pub(crate) fn close_gate(&self) -> Hold {
         self.gate(Lock::Exclusive)
     }
 

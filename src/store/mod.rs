@@ -4,11 +4,11 @@
 
 mod checkpoints;
 mod digest;
+mod ignore;
 mod inventory;
 mod lineage;
 mod lists;
 mod locks;
-
 mod parquet;
 mod parts;
 mod reader;
@@ -32,11 +32,12 @@ use crate::table::Table;
 pub use digest::Digest;
 pub use inventory::Entry;
 pub use lineage::{Lineage, Relative};
-pub use locks::Hold;
+pub(crate) use locks::Hold;
 pub use parquet::{ParquetWriter, write_parquet};
 pub use record::{Record, StoredTable};
-pub use runs::{Call, PastRun, RunRecord, Uses};
-pub use scratch::{scratch_file, scratch_folder, sweep};
+pub(crate) use runs::{Call, RunRecord, Uses};
+use scratch::scratch_file;
+pub(crate) use scratch::{scratch_folder, sweep, write_whole};
 pub use sealed::Packing;
 pub use shelf::Shelf;
 pub(crate) use tape::{Reel, Tape};
@@ -44,10 +45,6 @@ pub use volume::Volume;
 
 /// The version of the layout that this release reads and writes.
 const FORMAT: u32 = 1;
-
-/// Only what is ours is ignored in git, in case the user points the cache at a folder with other files in it.
-const OURS: [&str; 10] =
-    ["/.gitignore", "/FORMAT", "/checkpoints/", "/data/", "/ends/", "/jobs/", "/locks", "/records/", "/runs/", "/tmp/"];
 
 /// What can go wrong with the cache.
 #[derive(Debug, thiserror::Error)]
@@ -103,14 +100,7 @@ impl Store {
     /// Makes the cache ready for writing.
     pub fn create(&self) -> Result<(), Error> {
         sweep(&self.root.join("tmp"));
-        let ignore = self.root.join(".gitignore");
-        let mut text = String::from_utf8_lossy(&read(&ignore)?.unwrap_or_default()).into_owned();
-        for name in OURS {
-            if !text.lines().any(|line| line == name || line == "*") {
-                text += &format!("{}{name}\n", if text.is_empty() || text.ends_with('\n') { "" } else { "\n" });
-            }
-        }
-        self.replace(&ignore, text.as_bytes())?;
+        self.ignore_in_git()?;
         self.replace(&self.root.join("FORMAT"), format!("{FORMAT}\n").as_bytes())
     }
 

@@ -3,7 +3,8 @@
 //! A record's file has three lines: a checksum, the record and the manifest.
 
 use std::collections::BTreeMap;
-use std::io::Write;
+use std::fs::File;
+use std::io::{ErrorKind, Read, Write};
 
 use serde::{Deserialize, Serialize};
 
@@ -32,29 +33,35 @@ pub struct Record {
 }
 
 /// The checksum takes in the key, so that a record under another's name counts as damaged.
-fn checksum(key: Digest, body: &str) -> String {
-    blake3::keyed_hash(&key.bytes(), body.as_bytes()).to_string()
+fn checksum(key: Digest, body: &str) -> blake3::Hash {
+    blake3::keyed_hash(&key.bytes(), body.as_bytes())
 }
 
 impl Store {
     /// The record of a key. A damaged one counts as missing.
     pub fn record(&self, key: Digest) -> Result<Option<Record>, Error> {
-        Ok(self.record_and_manifest(key)?.map(|(record, _)| record))
+        self.read_record(key, |record, _| record)
     }
 
     /// The manifest that a recorded key is the hash of.
     pub fn manifest(&self, key: Digest) -> Result<Option<serde_json::Value>, Error> {
-        Ok(self.record_and_manifest(key)?.and_then(|(_, manifest)| serde_json::from_str(&manifest).ok()))
+        Ok(self.read_record(key, |_, manifest| serde_json::from_str(manifest).ok())?.flatten())
     }
 
-    /// A key's record, with its manifest as it was hashed.
-    pub fn record_and_manifest(&self, key: Digest) -> Result<Option<(Record, String)>, Error> {
-        let parse = |bytes: Vec<u8>| {
-            let (sum, body) = std::str::from_utf8(&bytes).ok()?.split_once('\n')?;
-            let (record, manifest) = body.split_once('\n').filter(|_| sum == checksum(key, body))?;
-            Some((serde_json::from_str(record).ok()?, manifest.to_owned()))
+    /// Hands on a key's record, with its manifest as it was hashed.
+    pub(crate) fn read_record<T>(&self, key: Digest, take: impl Fn(Record, &str) -> T) -> Result<Option<T>, Error> {
+        let parse = |bytes: &[u8]| {
+            let (sum, body) = std::str::from_utf8(bytes).ok()?.split_once('\n')?;
+            let (record, manifest) = body.split_once('\n').filter(|_| sum.parse().ok() == Some(checksum(key, body)))?;
+            Some(take(serde_json::from_str(record).ok()?, manifest))
         };
-        Ok(read(&self.path("records", key, ""))?.and_then(parse))
+        // The checksum shows that one call has read it all, which saves asking for its length and for its end.
+        let (path, mut start) = (self.path("records", key, ""), [0; 2048]);
+        match File::open(&path).and_then(|mut file| file.read(&mut start)).map(|length| parse(&start[..length])) {
+            Ok(Some(found)) => Ok(Some(found)),
+            Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
+            _ => Ok(read(&path)?.and_then(|bytes| parse(&bytes))),
+        }
     }
 
     /// Records a task, and returns the record that stands: that of the first writer.
@@ -73,9 +80,18 @@ impl Store {
         Ok(record)
     }
 
+    /// Makes a record and all that it names outlast a power cut, as far as the file system will.
+    pub(crate) fn sync_record(&self, key: Digest, record: &Record) {
+        let tables = record.tables.values().map(|table| self.path("data", table.digest, ".parquet"));
+        let files = record.files.values().map(|&digest| self.path("data", digest, ""));
+        for path in tables.chain(files).chain([self.path("records", key, "")]) {
+            path.ancestors().take(2).for_each(|part| _ = File::open(part).and_then(|file| file.sync_all()));
+        }
+    }
+
     /// Passes on the result of reading a task's output. If that was damaged, the task is forgotten, so that it runs
     /// again.
-    pub fn or_forget<T>(&self, key: Digest, output: Result<T, Error>) -> Result<T, Error> {
+    pub(crate) fn or_forget<T>(&self, key: Digest, output: Result<T, Error>) -> Result<T, Error> {
         if matches!(output, Err(Error::Damaged(_))) {
             super::discard(self.path("records", key, ""));
         }

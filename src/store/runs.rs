@@ -6,6 +6,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use file_guard::Lock;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
@@ -15,7 +16,7 @@ use crate::device::Device;
 use crate::table::Coordinates;
 
 /// For each node, the place and the key of each task.
-pub type RunRecord = BTreeMap<String, Vec<(Coordinates, Digest)>>;
+pub type RunRecord<Place = Coordinates> = BTreeMap<String, Vec<(Place, Digest)>>;
 
 /// The ending of the file in which a run in progress lists what it uses.
 const USES: &str = ".uses";
@@ -57,31 +58,31 @@ pub struct PastRun {
 
 impl Store {
     /// The record of the last run like this one. A missing or damaged one is empty.
-    pub fn last_run(&self, call: &Call) -> Result<RunRecord, Error> {
+    pub(crate) fn last_run(&self, call: &Call) -> Result<RunRecord, Error> {
         let [alike, other] = [!call.set.is_empty(), call.set.is_empty()].map(|has_set| self.run_path(call, has_set));
         let bytes = read(&alike)?.map_or_else(|| read(&other), |bytes| Ok(Some(bytes)))?;
         Ok(serde_json::from_slice(&bytes.unwrap_or_default()).unwrap_or_default())
     }
 
     /// Replaces the record of the last run like this one.
-    pub fn put_run(&self, call: &Call, run: &RunRecord) -> anyhow::Result<()> {
+    pub(crate) fn put_run(&self, call: &Call, run: &RunRecord<&Coordinates>) -> anyhow::Result<()> {
         Ok(self.replace(&self.run_path(call, !call.set.is_empty()), &serde_json::to_vec(run)?)?)
     }
 
     /// Tells `gc` of a call. One that has work to do counts as unfinished until [`Store::put_finished`].
-    pub fn put_call(&self, call: &Call, work: Option<&Uses>) -> Result<(), Error> {
+    pub(crate) fn put_call(&self, call: &Call, work: Option<&Uses>) -> Result<(), Error> {
         let portable = self.portable_call(call);
         self.replace(&self.run_path(call, !call.set.is_empty()).with_extension("call"), &json(&portable))?;
         work.map_or(Ok(()), |uses| self.replace(&self.unfinished_path(call), &json(&(&portable, uses))))
     }
 
     /// Tells `gc` that the record of this call's last run names all that it made.
-    pub fn put_finished(&self, call: &Call) -> Result<(), Error> {
+    pub(crate) fn put_finished(&self, call: &Call) -> Result<(), Error> {
         self.remove(&self.unfinished_path(call))
     }
 
     /// Tells `gc` of a run in progress, until the file is dropped.
-    pub fn announce(&self, uses: &Uses) -> Result<NamedTempFile, Error> {
+    pub(crate) fn announce(&self, uses: &Uses) -> Result<NamedTempFile, Error> {
         let _gate = self.gate(Lock::Shared);
         let path = self.root.join("tmp");
         let write = || {
@@ -93,7 +94,7 @@ impl Store {
     }
 
     /// What each run in progress uses.
-    pub fn runs_in_progress(&self) -> Result<Vec<Uses>, Error> {
+    pub(crate) fn runs_in_progress(&self) -> Result<Vec<Uses>, Error> {
         let is_live =
             |entry: &fs::DirEntry| entry.file_name().to_string_lossy().ends_with(USES) && !is_abandoned(entry);
         let files = list(&self.root.join("tmp"))?.into_iter().filter(is_live);
@@ -102,7 +103,7 @@ impl Store {
     }
 
     /// Every run that the cache remembers.
-    pub fn past_runs(&self) -> Result<Vec<PastRun>, Error> {
+    pub(crate) fn past_runs(&self) -> Result<Vec<PastRun>, Error> {
         let paths = list(&self.root.join("runs"))?.into_iter().map(|entry| entry.path());
         let ours = paths.filter(|path| path.file_stem().and_then(|stem| Digest::parse(stem.to_str()?)).is_some());
         let stems: std::collections::BTreeSet<_> = ours.map(|path| path.with_extension("")).collect();
@@ -112,7 +113,8 @@ impl Store {
             let (cut_short, unfinished) = serde_json::from_slice(&read(&files[2])?.unwrap_or_default()).ok().unzip();
             let call =
                 call.or(cut_short).map(|call| Call { experiment: self.project().join(&call.experiment), ..call });
-            let record: RunRecord = serde_json::from_slice(&read(&files[1])?.unwrap_or_default()).unwrap_or_default();
+            let record: RunRecord<IgnoredAny> =
+                serde_json::from_slice(&read(&files[1])?.unwrap_or_default()).unwrap_or_default();
             Ok(PastRun { call, keys: record.into_values().flatten().map(|task| task.1).collect(), unfinished, files })
         };
         stems.into_iter().map(past).collect()

@@ -1,7 +1,7 @@
 //! Files in the making. Each is named after its process, so that a later run can clear away those of a dead one.
 
 use std::fs;
-use std::io;
+use std::io::{self, Write};
 use std::path::Path;
 use std::sync::{LazyLock, Once};
 use std::time::Duration;
@@ -26,12 +26,19 @@ static PLACE: LazyLock<String> = LazyLock::new(|| {
 static PREFIX: LazyLock<String> = LazyLock::new(|| format!("{MARK}{}-{}-", *PLACE, std::process::id()));
 
 /// A temporary file with the permissions of any new file, so that a group can share what it becomes.
-pub fn scratch_file(folder: &Path) -> io::Result<NamedTempFile> {
+pub(super) fn scratch_file(folder: &Path) -> io::Result<NamedTempFile> {
     scratch_file_ending(folder, "")
 }
 
 pub(super) fn scratch_file_ending(folder: &Path, ending: &str) -> io::Result<NamedTempFile> {
     Builder::new().prefix(&*PREFIX).suffix(ending).make_in(folder, |path| fs::File::create_new(path))
+}
+
+/// Writes a file so that nobody ever sees half of it.
+pub fn write_whole(folder: &Path, name: &str, bytes: &[u8]) -> io::Result<()> {
+    let mut file = scratch_file(folder)?;
+    file.write_all(bytes)?;
+    file.persist(folder.join(name)).map(drop).map_err(|failure| failure.error)
 }
 
 /// Removes the temporary files and folders that dead processes left in a folder.

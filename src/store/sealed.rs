@@ -40,7 +40,7 @@ impl Store {
     }
 
     /// Removes the folders of tasks and lineages that have no states left.
-    pub fn remove_empty_state_folders(&self) {
+    pub(crate) fn remove_empty_state_folders(&self) {
         let folders = paths(&self.root.join(CHECKPOINTS)).chain(self.lineage_folders());
         folders.for_each(|folder| _ = fs::remove_dir(folder));
     }

@@ -1,6 +1,6 @@
 //! The cache under damage, several runs at once, and `cache size|verify|gc`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -156,6 +156,64 @@ fn gc_keeps_what_another_branch_asks_for_until_that_is_deleted() {
     assert_eq!(cache(&project, 0, &["gc"])["methods"], serde_json::json!({}));
     project.git(&["branch", "--delete", "first"]);
     assert_eq!(cache(&project, 0, &["gc"])["methods"]["simulate: bchs"], 4);
+}
+
+#[test]
+fn gc_keeps_what_another_branchs_data_files_gave() {
+    let (project, file) = (Project::new(""), "deep/own.yaml");
+    project.write(file, "nodes: {data: {load: table, file: '../L{L}.csv'}, all: {reduce: table, from: data, over: L}}");
+    project.git(&["init", "--initial-branch=first"]);
+    let run = |files: [(&str, &str); 2]| {
+        files.iter().for_each(|(name, number)| project.write(name, format!("y\n{number}\n")));
+        project.commit();
+        project.spinodal(&["run", file, "--cache", "cache"]).stdout
+    };
+    run([("L4.csv", "1"), ("L6.csv", "2")]);
+    project.git(&["switch", "--create", "second"]);
+    run([("L4.csv", "3"), ("L6.csv", "2")]);
+    project.git(&["switch", "--create", "third"]);
+    project.git(&["rm", "L6.csv"]);
+    says(&run([("L4.csv", "3"), ("L8.csv", "4")]), &["\n2 computed"]);
+    assert_eq!(cache(&project, 0, &["gc"])["methods"], serde_json::json!({}));
+    project.git(&["branch", "--delete", "first"]);
+    assert_eq!(cache(&project, 0, &["gc"])["methods"], serde_json::json!({"load: table": 1, "reduce: table": 1}));
+}
+
+#[test]
+fn a_cache_in_a_projects_own_folder_hides_just_its_own_files_from_git() {
+    let project = Project::new(STUDY.replace("burn_in: 100", "burn_in: 20_000").as_str());
+    project.git(&["init"]);
+    project.run(&["--cache", "."]);
+    let own = ["data/16/raw.csv", "data/a.csv", "jobs/a.sh", "runs/a.json", "tmp/a"];
+    own.iter().for_each(|name| project.write(name, "mine"));
+    project.run(&["--cache", "."]);
+    project.commit();
+    let expected = [&own[..], &[".gitignore", FILE, "results/study/summary.json"]].concat();
+    assert_eq!(project.git(&["ls-files"]).lines().collect::<BTreeSet<_>>(), BTreeSet::from_iter(expected));
+}
+
+#[test]
+fn an_empty_variable_counts_as_unset() {
+    let project = Project::new(STUDY);
+    assert_eq!(project.shell(r#"SPINODAL_DEVICE= SPINODAL_CACHE= "$0" run"#).status, 0);
+    assert_eq!(project.run(&[])["cached"], TASKS);
+    says(&project.shell(r#"SPINODAL_DEVICE=abacus "$0" check"#).stderr, &["write cpu"]);
+}
+
+#[test]
+fn show_reads_a_nodes_gathered_table_unless_that_lacks_its_configurations() {
+    let project = Project::new(
+        "nodes:
+  runs: {simulate: bchs, L: 4, sweep: {q: [0.1, 0.3]}, samples: 20, record: state, expect: {m: {max: 1}}}
+  moments: {reduce: moments, from: runs}",
+    );
+    project.run(&[]);
+    let gathered = project.rows("moments");
+    assert!(project.rows("runs")[0]["state"].is_array());
+    let records = contents(&project, "cache/records/*/*");
+    let gatherings = records.iter().filter(|(_, text)| String::from_utf8_lossy(text).contains(r#"{"gathered":"#));
+    assert_eq!(gatherings.map(|(path, _)| fs::remove_file(path).unwrap()).count(), 2);
+    assert_eq!(project.rows("moments"), gathered);
 }
 
 #[test]

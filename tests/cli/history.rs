@@ -99,6 +99,24 @@ fn a_clone_replaces_committed_results_and_keeps_the_users_ignore_file() {
 }
 
 #[test]
+fn a_clones_first_run_keeps_an_edit_that_git_does_not_hold() {
+    let project = committed(STUDY);
+    project.git(&["add", "--force", "results/study/moved.csv", "results/study/moments.csv"]);
+    project.commit();
+    for (clone, experiment) in [("same", STUDY), ("other", &STUDY.replace("moments: {", "renamed: {"))] {
+        project.git(&["clone", ".", clone]);
+        project.write(&format!("{clone}/study.yaml"), experiment);
+        let path = |name: &str| format!("{clone}/results/study/{name}.csv");
+        project.write(&path("moved"), "staged");
+        project.git(&["-C", clone, "add", "results"]);
+        project.write(&path("moments"), "edited");
+        assert_eq!(project.spinodal(&["run", &format!("{clone}/study.yaml")]).status, 0);
+        assert_eq!(["moved.edited-1", "moments.edited-1"].map(|name| project.read(&path(name))), ["staged", "edited"]);
+        assert_eq!(project.read(&path("moved")), project.read("results/study/moved.csv"));
+    }
+}
+
+#[test]
 fn a_summary_says_what_was_run() {
     let project = committed(STUDY);
     project.run(&["--set", "shift=1"]);
@@ -240,9 +258,14 @@ fn diff_notices_a_data_file_that_came_or_went() {
     project.commit();
     project.write("L8.csv", "y\n2\n");
     assert_eq!(project.json(0, "diff", &[])["new"]["stale"], json!(["L8.csv is now read"]));
+    assert_eq!(project.json(0, "diff", &[])["old"]["stale"], json!([]));
+    project.commit();
     for file in ["L4.csv", "L8.csv"] {
+        assert_eq!(project.json(0, "diff", &[])["old"]["stale"], json!(["L8.csv is now read"]));
+        assert_eq!(project.json(0, "diff", &["HEAD~1"])["old"]["stale"], json!([]));
         std::fs::remove_file(project.path(file)).unwrap();
     }
+    assert_eq!(project.json(0, "diff", &[])["old"]["stale"], json!(["L8.csv is now read"]));
     says(&project.call("diff", &[]).stdout, &["the experiment cannot run", "L4.csv cannot be found"]);
 }
 

@@ -79,6 +79,20 @@ nodes:
     assert!(sizes[1] < sizes[0] + 2000, "{sizes:?}");
 }
 
+#[test]
+fn a_table_for_the_eye_says_how_many_columns_it_leaves_out() {
+    let project = Project::new("nodes: {data: {load: table, file: a.csv}, own: {reduce: table, from: data}}");
+    let line = |start: &str| (0..450).map(|column| format!("{start}{column}")).collect::<Vec<_>>().join(",");
+    project.write("a.csv", format!("{}\n{}\n", line("c"), line("")));
+    for text in [project.call("run", &[]).stdout, project.read(REPORT)] {
+        says(&text, &["c99", "350 more columns"]);
+        assert!(!text.contains(" c100") && !text.contains(">c100"));
+    }
+    says(&project.call("show", &["own"]).stdout, &["c399", "50 more columns"]);
+    project.call("show", &["own", "--format", "table", "--output", "all.txt"]);
+    says(&project.read("all.txt"), &["c449"]);
+}
+
 /// Opens the report alone in a frame of each width, and measures it there.
 const PROBE: &str = r#"<!DOCTYPE html>
 <iframe src="report.html" width="1280"></iframe><iframe src="report.html#node-runs" width="360"></iframe>

@@ -14,7 +14,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use itertools::Itertools;
 use minijinja::value::Serde;
-use minijinja::{Environment, UndefinedBehavior};
+use minijinja::{Environment, UndefinedBehavior, Value, context};
+use rayon::prelude::*;
 use serde_json::{Value as Json, json};
 
 use super::findings::{Findings, table_name};
@@ -32,48 +33,49 @@ const MAX_ROWS: [usize; 2] = [40, 10];
 /// The warnings or failures of a node, and the data files.
 const MAX_LINES: usize = 20;
 
-pub(super) fn page(run: &Run, findings: &[Findings], summary: &Summary) -> Result<String> {
-    let (plan, graph) = (run.plan, Graph::of(run.plan));
+pub(super) fn page(run: &Run, graph: &Graph, findings: &[Findings], summary: &Summary) -> Result<String> {
+    let plan = run.plan;
     let claims = findings.iter().flat_map(|found| {
         let node = &found.node.name;
         summary.nodes[node].claims.iter().map(move |claim| json!({"node": node, "verdict": claim}))
     });
     let results = findings.iter().filter_map(|found| Some((&found.node.name, found.result(plan)?)));
-    let results = results.map(|(node, table)| Ok(json!({"node": node, "grid": grid(table, MAX_ROWS[0])?})));
-    let comparisons = findings.iter().filter_map(|found| variants::comparison(run, found).transpose());
-    let nodes = findings.iter().zip(lineages(&graph)).map(|(found, lineage)| provenance(found, summary, &lineage));
+    let results = results.map(|(node, table)| Ok(context!(node, grid => Serde(grid(table, MAX_ROWS[0])?))));
+    let comparisons = findings.par_iter().filter_map(|found| variants::comparison(run, found).transpose());
+    let nodes = findings.par_iter().zip(lineages(graph)).map(|(found, lineage)| provenance(found, summary, &lineage));
+    let curves = findings.par_iter().filter_map(|found| curves::curves(found).transpose());
     let profile = summary.profile.iter().flat_map(|profile| ["--profile", profile]);
     let options = profile.chain(summary.set.iter().flat_map(|set| ["--set", set]));
     let options = options.chain(summary.device.iter().flat_map(|device| ["--device", device]));
     let sources = plan.texts.keys().chain(plan.data.keys()).map(PathBuf::as_path);
 
-    let context = json!({
-        "title": summary.title.as_ref().unwrap_or(&summary.experiment),
-        "experiment": summary.experiment,
-        "profile": summary.profile,
-        "set": summary.set,
-        "seed": summary.seed,
-        "release": summary.spinodal,
-        "checkout": git::checkout(plan.folder(), sources),
-        "command": command(["spinodal", "run", &summary.experiment].into_iter().chain(options)),
-        "tasks": plan.task_count(),
-        "data": {"shown": summary.data.iter().take(MAX_LINES).collect_vec(), "all": summary.data.len()},
-        "claims": claims.collect_vec(),
-        "failures": notes(findings, |found| found.failures.iter().collect()),
-        "figures": pictures::figures(plan, findings),
-        "results": results.collect::<Result<Vec<_>>>()?,
-        "comparisons": comparisons.collect::<Result<Vec<_>>>()?,
-        "curves": findings.iter().filter_map(|found| curves::curves(found).transpose()).collect::<Result<Vec<_>>>()?,
-        "graph": layout::lay_out(&graph, findings),
-        "warnings": notes(findings, |found| found.warnings.iter().map(|(_, note)| note).collect()),
-        "nodes": nodes.collect::<Result<Vec<_>>>()?,
-    });
+    let context = context! {
+        title => summary.title.as_ref().unwrap_or(&summary.experiment),
+        experiment => &summary.experiment,
+        profile => Serde(&summary.profile),
+        set => Serde(&summary.set),
+        seed => summary.seed,
+        release => &summary.spinodal,
+        checkout => Serde(git::checkout(plan.folder(), sources)),
+        command => command(["spinodal", "run", &summary.experiment].into_iter().chain(options)),
+        tasks => plan.task_count(),
+        data => context!(shown => Serde(summary.data.iter().take(MAX_LINES).collect_vec()), all => summary.data.len()),
+        claims => Serde(claims.collect_vec()),
+        failures => Serde(notes(findings, |found| found.failures.iter().collect())),
+        figures => Serde(pictures::figures(plan, findings)),
+        results => results.collect::<Result<Vec<_>>>()?,
+        comparisons => Serde(comparisons.collect::<Result<Vec<_>>>()?),
+        curves => Serde(curves.collect::<Result<Vec<_>>>()?),
+        graph => Serde(layout::lay_out(graph, findings)),
+        warnings => Serde(notes(findings, |found| found.warnings.iter().map(|(_, note)| note).collect())),
+        nodes => nodes.collect::<Result<Vec<_>>>()?,
+    };
     let mut templates = Environment::new();
     templates.set_undefined_behavior(UndefinedBehavior::Strict);
     templates.add_filter("count", |count: usize, noun: &str| plural(count, noun));
     templates.add_template("style.css", include_str!("style.css"))?;
     // The name's ending turns escaping on.
-    Ok(templates.render_named_str("report.html", include_str!("report.html"), Serde(&context))?)
+    Ok(templates.render_named_str("report.html", include_str!("report.html"), context)?)
 }
 
 /// The first notes of each node that has any.
@@ -95,14 +97,14 @@ fn lineages(graph: &Graph) -> Vec<Vec<&str>> {
     all.iter().map(|before| before.iter().map(|&node| graph.nodes[node].name.as_str()).collect()).collect()
 }
 
-fn provenance(found: &Findings, summary: &Summary, lineage: &[&str]) -> Result<Json> {
+fn provenance(found: &Findings, summary: &Summary, lineage: &[&str]) -> Result<Value> {
     let (name, node) = (&found.node.name, &summary.nodes[&found.node.name]);
     let methods = node.methods.iter().map(|(method, applied)| {
-        json!({"name": method, "version": applied.version, "defaults": applied.defaults.iter().map(setting).collect_vec()})
+        context!(name => method, version => applied.version, defaults => Value::from_iter(applied.defaults.iter().map(setting)))
     });
     let tables = found.tables.iter().map(|(output, table)| {
         let shown = (!found.node.kinds.contains(&Kind::Plot)).then(|| grid(table, MAX_ROWS[1])).transpose()?;
-        Ok(json!({"name": table_name(name, output), "file": found.csv_name(output), "grid": shown}))
+        Ok(context!(name => table_name(name, output), file => found.csv_name(output), grid => Serde(shown)))
     });
     let settings = node.settings.as_object().into_iter().flatten().flat_map(|(key, value)| match value {
         Json::Object(axes) if key == "sweep" => {
@@ -110,19 +112,19 @@ fn provenance(found: &Findings, summary: &Summary, lineage: &[&str]) -> Result<J
         }
         _ => vec![setting((key, value))],
     });
-    Ok(json!({
-        "name": name,
-        "kind": found.node.kinds.first().map(|kind| kind.key()),
-        "methods": methods.collect_vec(),
-        "settings": settings.collect_vec(),
-        "axes": found.node.axes,
-        "tasks": node.tasks,
-        "failed": node.failed,
-        "missing": node.missing,
-        "digest": node.digest,
-        "lineage": lineage,
-        "tables": tables.collect::<Result<Vec<_>>>()?,
-    }))
+    Ok(context! {
+        name,
+        kind => found.node.kinds.first().map(|kind| kind.key()),
+        methods => Value::from_iter(methods),
+        settings => Value::from_iter(settings),
+        axes => Value::from_iter(&found.node.axes),
+        tasks => node.tasks,
+        failed => node.failed,
+        missing => node.missing,
+        digest => node.digest.as_deref(),
+        lineage => Value::from_iter(lineage.iter().copied()),
+        tables => tables.collect::<Result<Vec<_>>>()?,
+    })
 }
 
 /// The summary has the whole of a long value.

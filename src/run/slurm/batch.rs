@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -10,7 +9,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::bundle::Request;
-use crate::store::{self, Call, Digest, Store, scratch_file};
+use crate::store::{self, Call, Digest, Store, write_whole};
 
 const AREA: &str = "jobs";
 const PREFIX: &str = "spinodal-";
@@ -111,8 +110,6 @@ impl Folder {
     }
 
     fn put(&self, name: &str, value: &impl Serialize) -> std::io::Result<()> {
-        let mut file = scratch_file(&self.0)?;
-        file.write_all(&serde_json::to_vec(value)?)?;
-        file.persist(self.0.join(name)).map(drop).map_err(|failure| failure.error)
+        write_whole(&self.0, name, &serde_json::to_vec(value)?)
     }
 }

@@ -57,7 +57,7 @@ fn compute(folder: &Folder, batch: &Batch, own: &[Digest], registry: &Registry, 
     // What other jobs made may not show here yet. If it never does, it is computed here.
     let is_own: HashSet<_> = tasks.iter().copied().collect();
     let has_inputs = |run: &Result<Run>| run.as_ref().is_ok_and(|run| run.missing().all(|id| is_own.contains(&id)));
-    let mut run = patiently(batch.latency, || Run::survey_job(&plan, &store, tasks.clone()), has_inputs)?;
+    let mut run = patiently(batch.latency, || Run::survey_part(&plan, &store, tasks.clone()), has_inputs)?;
     let before = saved(&run);
     let ended = run.carry_out(options, |_| Ok(()));
     let ending = match ended.as_ref().err().and_then(|error| error.downcast_ref()) {

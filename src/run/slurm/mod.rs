@@ -20,7 +20,7 @@ use crate::store::Digest;
 use batch::{Batch, Ending, Folder};
 pub use commands::Refused;
 use commands::{Listed, Queue};
-pub use job::work;
+pub(crate) use job::work;
 
 /// How often a task is submitted without getting further.
 const ATTEMPTS: u8 = 3;

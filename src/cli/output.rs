@@ -1,0 +1,71 @@
+//! What a command prints, and how it ends.
+
+use std::io::{self, ErrorKind, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use clap::builder::styling::{AnsiColor, Style};
+
+use crate::checkpoint::Halt;
+use crate::experiment::Mistakes;
+use crate::report::Unwritten;
+use crate::store;
+
+pub(super) const BOLD: Style = Style::new().bold();
+pub(super) const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub(super) const DOUBT: Style = AnsiColor::Yellow.on_default().bold();
+pub(super) const BAD: Style = AnsiColor::Red.on_default().bold();
+
+/// How a command ends.
+#[derive(Clone, Copy)]
+pub(super) enum Exit {
+    Done = 0,
+    Failed = 1,
+    Invalid = 2,
+    Missed = 3,
+    /// 128 and the number of SIGINT.
+    Interrupted = 130,
+    /// Likewise of SIGTERM.
+    Terminated = 143,
+}
+
+pub(super) fn complain(error: &anyhow::Error, json: bool) -> Exit {
+    let mistakes = error.downcast_ref::<Mistakes>();
+    let text = mistakes.map_or_else(|| format!("{BAD}error{BAD:#}: {error:#}"), Mistakes::styled);
+    writeln!(anstream::stderr(), "{text}").ok();
+    if json {
+        let errors = mistakes.map_or_else(|| serde_json::json!([{"message": format!("{error:#}")}]), Mistakes::to_json);
+        print_json(&serde_json::json!({"errors": errors})).ok();
+    }
+    if let Some(&Halt::Interrupted(signal)) = error.downcast_ref() {
+        return if signal == signal_hook::consts::SIGINT as usize { Exit::Interrupted } else { Exit::Terminated };
+    }
+    match error.downcast_ref() {
+        Some(store::Error::Damaged(_) | store::Error::Io { .. }) => Exit::Failed,
+        _ if error.is::<Unwritten>() || error.is::<crate::run::slurm::Refused>() => Exit::Failed,
+        _ => Exit::Invalid,
+    }
+}
+
+/// Writes to standard output. A reader that has seen enough, such as `head`, is no error.
+pub(super) fn print(write: impl FnOnce(&mut (dyn Write + Send)) -> io::Result<()>) -> Result<()> {
+    let mut out = io::BufWriter::new(io::stdout());
+    match write(&mut out).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error).context(Unwritten("standard output".into())),
+        _ => Ok(()),
+    }
+}
+
+/// Prints text, without its colours unless a terminal shows it.
+pub(super) fn print_styled(text: &str) -> Result<()> {
+    print(|_| anstream::stdout().write_all(text.as_bytes()))
+}
+
+pub(super) fn print_json(value: &impl serde::Serialize) -> Result<()> {
+    print(|out| writeln!(out, "{}", serde_json::to_string_pretty(value)?))
+}
+
+/// A path from the working directory, if it lies below that.
+pub(super) fn nearby(path: &Path) -> &Path {
+    std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok()).unwrap_or(path)
+}

@@ -1,0 +1,80 @@
+//! Finding what the cache holds of a plan.
+
+use std::sync::OnceLock;
+
+use anyhow::Result;
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use super::{End, Run};
+use crate::plan::{Plan, TaskId, node_and_output};
+use crate::store::{self, Digest, Record, Store};
+
+impl<'a> Run<'a> {
+    /// Looks up every task whose inputs are in the cache. Computes and writes nothing.
+    pub fn survey(plan: &'a Plan, store: &'a Store, nodes: &[String]) -> Result<Self> {
+        let named = nodes.iter().map(|name| Ok(plan.node(name)?.tasks.clone())).flatten_ok().collect::<Result<_>>()?;
+        let mut run = Self::new(plan, store, named);
+        run.look_up_wanted()?;
+        Ok(run)
+    }
+
+    /// Looks up just enough to read `NODE` or `NODE.TABLE`.
+    pub(crate) fn survey_table(plan: &'a Plan, store: &'a Store, name: &str) -> Result<Self> {
+        Self::survey_part(plan, store, plan.node(node_and_output(name).0)?.tasks.clone().collect())
+    }
+
+    /// Looks up some tasks and what they need, and no others.
+    pub(super) fn survey_part(plan: &'a Plan, store: &'a Store, tasks: Vec<TaskId>) -> Result<Self> {
+        let mut run = Self { is_part: true, ..Self::new(plan, store, tasks) };
+        run.look_up_wanted()?;
+        Ok(run)
+    }
+
+    /// The key of a ready task.
+    pub(super) fn key(&self, id: TaskId) -> Digest {
+        self.done(id).map_or_else(|| Digest::of(self.manifest(id).as_bytes()), |(key, _)| key)
+    }
+
+    pub(super) fn recorded(&self, id: TaskId, key: Digest) -> Result<Option<Record>, store::Error> {
+        Ok(self.store.record(key)?.filter(|record| !self.dropped[id] || self.store.holds(record)))
+    }
+
+    /// Ends a ready task if the cache has it, and otherwise gives its key.
+    pub(super) fn look_up(&self, id: TaskId) -> Result<Option<Digest>, store::Error> {
+        let key = self.key(id);
+        let Some(record) = self.recorded(id, key)? else { return Ok(Some(key)) };
+        self.end(id, End::Done { key, record });
+        Ok(None)
+    }
+
+    /// A record outlives its tables, so that what was made from them stays a hit. A task runs again only if they are
+    /// wanted: by name, or by a task that is missing.
+    pub(super) fn look_up_wanted(&mut self) -> Result<(), store::Error> {
+        self.look_up_all()?;
+        let mut wanted = vec![false; self.ends.len()];
+        self.named.iter().for_each(|&id| wanted[id] = true);
+        for node in self.plan.nodes.iter().rev() {
+            let is_gone = |&id: &TaskId| wanted[id] && self.done(id).is_some_and(|done| !self.store.holds(done.1));
+            for id in node.tasks.clone().into_par_iter().filter(is_gone).collect::<Vec<_>>() {
+                (self.ends[id], self.dropped[id]) = (OnceLock::new(), true);
+            }
+            for id in node.tasks.clone().filter(|&id| self.needed[id] && self.done(id).is_none()) {
+                self.plan.task(id).inputs().for_each(|input| wanted[input] = true);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn look_up_all(&mut self) -> Result<(), store::Error> {
+        self.dropped.fill(false);
+        self.ends = (0..self.plan.task_count()).map(|_| OnceLock::new()).collect();
+        self.plan.nodes.iter().try_for_each(|node| {
+            node.tasks
+                .clone()
+                .into_par_iter()
+                .filter(|&id| (self.needed[id] || !self.is_part) && self.is_ready(id))
+                .try_for_each(|id| self.look_up(id).map(drop))
+        })
+    }
+}

@@ -1,0 +1,39 @@
+//! Keeps the cache out of git, and hides nothing else, even in a folder that it shares with a project.
+
+use super::{Error, Store, list, read};
+
+const FILE: &str = ".gitignore";
+
+/// What a cache holds, and the names within each of its folders. `#` stands for 62 hex digits.
+const OURS: [(&str, Option<&str>); 9] = [
+    ("FORMAT", None),
+    ("checkpoints", Some("??#/")),
+    ("data", Some("??/#*")),
+    ("ends", Some("??/#/")),
+    ("jobs", Some("spinodal-*/")),
+    ("locks", None),
+    ("records", Some("??/#")),
+    ("runs", Some("??#.*")),
+    ("tmp", Some(".spinodal-*")),
+];
+
+impl Store {
+    /// A folder of its own has its parts ignored whole, so that git need not list them.
+    pub(super) fn ignore_in_git(&self) -> Result<(), Error> {
+        let path = self.root.join(FILE);
+        let mut text = String::from_utf8_lossy(&read(&path)?.unwrap_or_default()).into_owned();
+        // Another run may be making the cache just now.
+        let is_ours =
+            |name: &str| name == FILE || name == "tmp" || self.exists() && OURS.iter().any(|one| one.0 == name);
+        let is_alone = list(&self.root)?.iter().all(|entry| entry.file_name().to_str().is_some_and(is_ours));
+        for (name, within) in is_alone.then_some((FILE, None)).into_iter().chain(OURS) {
+            let whole = format!("/{name}{}", if within.is_some() { "/" } else { "" });
+            let exact = whole.clone() + &within.unwrap_or_default().replace('#', &"?".repeat(62));
+            if !text.lines().any(|line| line == whole || line == exact || line == "*") {
+                text.extend((!text.is_empty() && !text.ends_with('\n')).then_some('\n'));
+                text += &(if is_alone { whole } else { exact } + "\n");
+            }
+        }
+        self.replace(&path, text.as_bytes())
+    }
+}
