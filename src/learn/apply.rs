@@ -7,7 +7,8 @@ use super::layers::Mode;
 use super::matrix::Matrix;
 use super::network::{Head, Network};
 use super::plain::Plain;
-use super::samples::{Batch, Samples, Transform};
+use super::row::Transform;
+use super::samples::{Batch, Samples};
 use super::{Error, finite};
 
 /// How a configuration s compares with its reconstruction r. All are means over sites.

@@ -2,7 +2,8 @@
 
 use super::Error;
 use super::network::{Head, Network};
-use super::samples::{Samples, Transform};
+use super::row::Transform;
+use super::samples::Samples;
 
 /// Rounds of proportional fitting. Classes that overlap settle well within them, and classes that do not hardly move.
 const ROUNDS: usize = 200;

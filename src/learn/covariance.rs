@@ -7,8 +7,9 @@ use itertools::izip;
 use super::Error;
 use super::feed::Feed;
 use super::matrix::{LANES, Line};
-use super::samples::{Row, Samples, Transform};
-use super::symmetric::Symmetric;
+use super::row::{Row, Transform};
+use super::samples::Samples;
+use super::symmetric::{Symmetric, add};
 use crate::crew::{parts, share};
 
 /// Rows whose sums are formed in single precision before they are added up in double.
@@ -115,7 +116,7 @@ impl<'a> Covariance<'a> {
             for rows in rows.chunks(GROUP) {
                 // The mean fills up the last group, since it adds nothing.
                 let last = self.mean.len() - 1;
-                let mut group = [(bytemuck::cast_slice(&self.mean[..last]), self.mean[last]); GROUP];
+                let mut group = [(bytemuck::cast_slice(&self.mean[..last]), &self.mean[last]); GROUP];
                 for ((place, row), buffer) in group.iter_mut().zip(rows).zip(&mut buffers) {
                     *place = row.padded(transform, buffer);
                 }
@@ -140,18 +141,11 @@ impl<'a> Covariance<'a> {
     }
 }
 
-#[inline(always)]
-pub fn add(sums: &mut [f64], values: &[f32]) {
-    for (sum, &value) in sums.iter_mut().zip(values) {
-        *sum += f64::from(value);
-    }
-}
-
 /// Adds x (x · v) to `sums`, for each centred row x and both vectors v.
 #[inline(always)]
 fn add_group<S: Simd>(
     simd: S,
-    rows: &[(&[[f32; LANES]], Line); GROUP],
+    rows: &[(&[[f32; LANES]], &Line); GROUP],
     mean: &[Line],
     vectors: &[[Line; 2]],
     sums: &mut [[Line; 2]],

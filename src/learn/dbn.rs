@@ -6,7 +6,8 @@ use fearless_simd::{Level, dispatch};
 
 use super::matrix::Matrix;
 use super::rbm::{Rbm, Units};
-use super::samples::{Samples, Transform};
+use super::row::Transform;
+use super::samples::Samples;
 use super::{Error, finite};
 
 const ARRAYS: [&str; 3] = ["kernel", "visible_bias", "hidden_bias"];

@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Error;
 use super::feed::Feed;
-use super::samples::{Batch, Samples, Transform};
+use super::row::Transform;
+use super::samples::{Batch, Samples};
 
 /// The blocks whose rows are shuffled together.
 const BLOCKS: usize = 512;

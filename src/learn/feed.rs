@@ -9,7 +9,8 @@ use std::sync::{Arc, LazyLock};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::Error;
-use super::samples::{Row, Samples};
+use super::row::Row;
+use super::samples::Samples;
 
 /// A disk is fastest with several requests before it.
 const READERS: usize = 8;
@@ -96,6 +97,7 @@ impl<'a> Feed<'a> {
     }
 
     /// The values of a sample of the load that is held.
+    #[inline(always)]
     pub fn row(&self, index: usize) -> Row<'_> {
         let Some((_, Order { samples, .. }, frames)) = &self.held else { return self.samples.rows.get(index) };
         frames.rows(samples[samples.partition_point(|sample| sample.0 < index)].1.clone())

@@ -11,7 +11,8 @@ use super::dbn::{Dbn, Standard, units};
 use super::dealer::Dealer;
 use super::matrix::{LANES, Matrix};
 use super::rbm::{Rbm, Units};
-use super::samples::{Samples, Transform};
+use super::row::Transform;
+use super::samples::Samples;
 use crate::checkpoint::Watch;
 
 /// A layer says nothing of its rows if no unit's probability has this standard deviation over them.

@@ -4,7 +4,8 @@ use itertools::Itertools;
 
 use super::Error;
 use super::matrix::Matrix;
-use super::samples::{Samples, Transform};
+use super::row::Transform;
+use super::samples::Samples;
 
 /// Straight lines between knots, and flat beyond them.
 pub struct Isotonic {

@@ -17,16 +17,15 @@ pub const LANES: usize = 16;
 pub struct Line(pub [f32; LANES]);
 
 impl Line {
-    /// A function of the values that fall in one panel, and zeros after their end.
+    /// Becomes a function of the values that fall in one panel, and zeros after their end.
     #[inline(always)]
-    pub fn of<T: Copy>(values: &[T], panel: usize, map: impl Fn(T) -> f32) -> Self {
-        let (mut line, (whole, rest)) = (Self::default(), values.as_chunks::<LANES>());
-        let mut fill = |values: &[T]| line.0.iter_mut().zip(values).for_each(|(lane, &value)| *lane = map(value));
-        match whole.get(panel) {
-            Some(values) => fill(values),
-            None => fill(rest),
+    pub fn fill<T: Copy>(&mut self, values: &[T], panel: usize, map: impl Fn(T) -> f32) {
+        let (whole, rest) = values.as_chunks::<LANES>();
+        if let Some(&values) = whole.get(panel) {
+            return self.0.iter_mut().zip(values).for_each(|(lane, value)| *lane = map(value));
         }
-        line
+        *self = Self::default();
+        self.0.iter_mut().zip(rest).for_each(|(lane, &value)| *lane = map(value));
     }
 
     #[inline(always)]
@@ -65,7 +64,7 @@ impl Matrix {
         let mut matrix = Self::zeros(rows, columns);
         for (row, values) in values.chunks_exact(columns.max(1)).enumerate() {
             for panel in 0..matrix.panels() {
-                matrix.panel_mut(panel)[row] = Line::of(values, panel, |value| value);
+                matrix.panel_mut(panel)[row].fill(values, panel, |value| value);
             }
         }
         matrix

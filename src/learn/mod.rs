@@ -25,6 +25,7 @@ mod pca;
 mod plain;
 mod product;
 mod rbm;
+mod row;
 mod rows;
 mod samples;
 mod symmetric;
@@ -49,8 +50,9 @@ pub use network::{Architecture, Head, Network, Recurrent};
 pub use optimizer::Optimizer;
 pub use pca::Pca;
 pub use rbm::Units;
+pub use row::{Row, Transform};
 pub use rows::{Rows, Runs};
-pub use samples::{Row, Samples, Transform};
+pub use samples::Samples;
 pub use train::{Epoch, Score, Training, likeliest};
 pub use tsne::{Map, Tsne};
 

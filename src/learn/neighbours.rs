@@ -5,7 +5,8 @@ use rayon::prelude::*;
 
 use super::feed::Feed;
 use super::matrix::{LANES, Line, Matrix};
-use super::samples::{Batch, Samples, Transform};
+use super::row::Transform;
+use super::samples::{Batch, Samples};
 
 /// So many panels of rows look for neighbours together, and stay in the first cache while all others pass by.
 const SEEKERS: usize = 4;
@@ -116,7 +117,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::learn::testing::{assert_close, noise, real};
+    use crate::learn::testing::{assert_close, noise};
 
     proptest! {
         #![proptest_config(crate::seeded_cases(24))]
@@ -130,7 +131,7 @@ mod tests {
             let square = |a: usize, b: usize| -> f32 {
                 (0..width).map(|k| (values[a * width + k] - values[b * width + k]).powi(2)).sum()
             };
-            for (row, found) in nearest(&real(&values, width), &families, count).into_iter().enumerate() {
+            for (row, found) in nearest(&Samples::real(&values, width), &families, count).into_iter().enumerate() {
                 let others = (0..rows).filter(|&other| families[other] != families[row]);
                 let least = others.map(|other| square(row, other)).sorted_by(f32::total_cmp).take(count).collect_vec();
                 assert_close(&found.iter().map(|near| near.square).collect_vec(), &least, 1e-6);
@@ -142,7 +143,7 @@ mod tests {
 
     #[test]
     fn ties_favour_no_part_of_the_table() {
-        let found = nearest(&real(&[1.0; 1000], 1), &(0..1000).collect_vec(), 1);
+        let found = nearest(&Samples::real(&[1.0; 1000], 1), &(0..1000).collect_vec(), 1);
         let same_half = found.iter().enumerate().filter(|(row, near)| row / 500 == near[0].row / 500).count();
         let first_half = found.iter().filter(|near| near[0].row < 500).count();
         // Each count is 500 ± 16.

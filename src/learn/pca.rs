@@ -6,7 +6,8 @@ use super::covariance::Covariance;
 use super::lanczos::leading;
 use super::matrix::{Line, Matrix};
 use super::product::product;
-use super::samples::{Samples, Transform};
+use super::row::Transform;
+use super::samples::Samples;
 use super::{Error, finite};
 
 /// The directions of largest variance.
@@ -94,7 +95,7 @@ mod tests {
 
     use super::*;
     use crate::learn::Row;
-    use crate::learn::testing::{assert_close, noise, real};
+    use crate::learn::testing::{assert_close, noise};
 
     /// Checks variances and codes against the full eigendecomposition of the stored copies.
     fn assert_matches_full_solver(samples: &Samples, transforms: &[Transform], count: usize) {
@@ -129,7 +130,7 @@ mod tests {
         fn matches_the_full_solver(rows in 2..700usize, width in 1..120usize, count in 1..12usize, flip: bool) {
             let values: Vec<f32> = noise(rows * width, 1).iter().map(|value| value + 0.5).collect();
             let transforms = if flip { Transform::signs() } else { vec![Transform::IDENTITY] };
-            assert_matches_full_solver(&real(&values, width), &transforms, count.min(width).min(rows));
+            assert_matches_full_solver(&Samples::real(&values, width), &transforms, count.min(width).min(rows));
         }
     }
 
@@ -152,19 +153,19 @@ mod tests {
         for i in 0..width {
             values[i * width + i] = if i < 7 { 3.0 } else { 1.0 / (1.0 + i as f32 / 50.0) };
         }
-        assert_matches_full_solver(&real(&values, width), &Transform::signs(), 8);
+        assert_matches_full_solver(&Samples::real(&values, width), &Transform::signs(), 8);
     }
 
     #[test]
     fn a_large_offset_costs_no_digits() {
         let values: Vec<f32> = noise(300 * 32, 3).iter().map(|value| value + 1000.0).collect();
-        assert_matches_full_solver(&real(&values, 32), &[Transform::IDENTITY], 2);
+        assert_matches_full_solver(&Samples::real(&values, 32), &[Transform::IDENTITY], 2);
     }
 
     #[test]
     fn frozen_rows_have_one_component_or_none() {
         let ones = [1.0; 10 * 20];
-        let variances = |transforms: &[Transform]| Pca::fit(&real(&ones, 20), transforms, 2).unwrap().1;
+        let variances = |transforms: &[Transform]| Pca::fit(&Samples::real(&ones, 20), transforms, 2).unwrap().1;
         assert_eq!(variances(&[Transform::IDENTITY]), [0.0, 0.0]);
         let paired = variances(&Transform::signs());
         assert!((paired[0] - 20.0).abs() < 1e-4 && paired[1] < 1e-4);
@@ -173,10 +174,13 @@ mod tests {
     #[test]
     fn refuses_what_has_no_answer() {
         let (mut values, same) = (noise(5 * 8, 4), [Transform::IDENTITY]);
-        assert!(matches!(Pca::fit(&real(&values, 8), &same, 6), Err(Error::Components { count: 6, most: 5 })));
-        let (pca, _) = Pca::fit(&real(&values, 8), &same, 2).unwrap();
-        assert!(matches!(pca.project(&real(&values, 4), &same[0]), Err(Error::Width { expected: 8, found: 4 })));
+        assert!(matches!(Pca::fit(&Samples::real(&values, 8), &same, 6), Err(Error::Components { count: 6, most: 5 })));
+        let (pca, _) = Pca::fit(&Samples::real(&values, 8), &same, 2).unwrap();
+        assert!(matches!(
+            pca.project(&Samples::real(&values, 4), &same[0]),
+            Err(Error::Width { expected: 8, found: 4 })
+        ));
         values[3] = f32::NAN;
-        assert!(matches!(Pca::fit(&real(&values, 8), &same, 2), Err(Error::NotFinite)));
+        assert!(matches!(Pca::fit(&Samples::real(&values, 8), &same, 2), Err(Error::NotFinite)));
     }
 }

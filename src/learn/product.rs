@@ -3,6 +3,7 @@
 //! General libraries repack both factors for every product, which a batch of 128 rows does not repay. These kernels
 //! read the panels in place. They add their terms in one order for any size of tile.
 
+use std::array::from_fn;
 use std::ops::Range;
 
 use fearless_simd::{Level, dispatch, f32x16, prelude::*};
@@ -172,14 +173,10 @@ impl Product<'_> {
         columns: usize,
     ) {
         let left = self.a.matrix.tile::<R>(inner, self.a.first + row);
-        let right: [&[Line; LANES]; P] = std::array::from_fn(|p| self.b.tile(panel + p, inner * LANES));
-        let factors = |k: usize| (std::array::from_fn(|r| left[r].0[k]), right.map(|lines| &lines[k]));
-        // Four terms a turn leave the processor time to prepare the next tile.
+        let right: [&[Line; LANES]; P] = from_fn(|p| self.b.tile(panel + p, inner * LANES));
+        let factors = |k: usize| (from_fn(|r| left[r].0[k]), right.map(|lines| &lines[k]));
         for turn in 0..columns / 4 {
-            add_outer(simd, sums, factors(4 * turn));
-            add_outer(simd, sums, factors(4 * turn + 1));
-            add_outer(simd, sums, factors(4 * turn + 2));
-            add_outer(simd, sums, factors(4 * turn + 3));
+            add_four(simd, sums, |k| factors(4 * turn + k));
         }
         for k in columns / 4 * 4..columns {
             add_outer(simd, sums, factors(k));
@@ -199,15 +196,34 @@ impl<K: Sink> Tiled for Transposed<'_, K> {
     fn tile<S: Simd, const R: usize, const P: usize>(&mut self, simd: S, row: usize, panel: usize) {
         let left = &self.a.matrix.panel(row / LANES)[self.a.first..][..self.a.count];
         let first = (row % LANES).min(LANES - R);
-        let right: [&[Line]; P] = std::array::from_fn(|p| &self.b.panel(panel + p)[..left.len()]);
+        let right: [&[Line]; P] = from_fn(|p| &self.b.panel(panel + p)[..left.len()]);
         let mut sums = [[f32x16::splat(simd, 0.0); R]; P];
-        for k in 0..left.len() {
-            add_outer(simd, &mut sums, (std::array::from_fn(|r| left[k].0[first + r]), right.map(|lines| &lines[k])));
+        let (turns, count) = (left.as_chunks::<4>().0, left.len() / 4);
+        let right_turns = right.map(|lines| &lines.as_chunks::<4>().0[..count]);
+        for (turn, left) in turns.iter().enumerate() {
+            let factors = |k: usize| (from_fn(|r| left[k].0[first + r]), right_turns.map(|turns| &turns[turn][k]));
+            add_four(simd, &mut sums, factors);
+        }
+        for k in 4 * count..left.len() {
+            add_outer(simd, &mut sums, (from_fn(|r| left[k].0[first + r]), right.map(|lines| &lines[k])));
         }
         for (p, sums) in sums.into_iter().enumerate() {
             self.sink.take(simd, panel + p, row, sums);
         }
     }
+}
+
+/// Four terms a turn leave the processor time to prepare the next tile.
+#[inline(always)]
+fn add_four<'a, S: Simd, const R: usize, const P: usize>(
+    simd: S,
+    sums: &mut [[f32x16<S>; R]; P],
+    factors: impl Fn(usize) -> ([f32; R], [&'a Line; P]),
+) {
+    add_outer(simd, sums, factors(0));
+    add_outer(simd, sums, factors(1));
+    add_outer(simd, sums, factors(2));
+    add_outer(simd, sums, factors(3));
 }
 
 #[inline(always)]

@@ -85,6 +85,7 @@ impl<'a> Rows<'a> {
     }
 
     /// The row at an index.
+    #[inline]
     pub fn get(&self, index: usize) -> Row<'a> {
         match *self {
             Self::Listed(ref rows) => rows[index],

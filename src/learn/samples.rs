@@ -1,125 +1,18 @@
-//! The rows that a model learns from or is applied to, and their symmetries.
+//! The rows that a model learns from or is applied to, and their batches.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::{Level, Simd, dispatch};
 
 use super::Error;
 use super::block::{Block, Cut};
 use super::feed::{Feed, Source};
-use super::matrix::{LANES, Line, Matrix};
+use super::matrix::Matrix;
+use super::row::{Row, Transform};
 use super::rows::Rows;
 use crate::crew::share;
-
-/// One configuration or code, borrowed from wherever it is stored.
-#[derive(Clone, Copy, Debug)]
-pub enum Row<'a> {
-    /// Real numbers, used as they are.
-    Real(&'a [f32]),
-    /// States from 0 to the given number less one, spread evenly over [−1, 1].
-    States(&'a [u8], u8),
-    /// Consecutive frames of the samples' source.
-    Stored {
-        /// The number of the first.
-        first: usize,
-        /// How many there are.
-        frames: u32,
-        /// The values of each.
-        width: u32,
-    },
-}
-
-impl Row<'_> {
-    /// The number of values.
-    pub fn width(&self) -> usize {
-        match self {
-            Self::Real(values) => values.len(),
-            Self::States(states, _) => states.len(),
-            Self::Stored { frames, width, .. } => *frames as usize * *width as usize,
-        }
-    }
-
-    /// Adds the values, as a model sees them, to `values`.
-    pub fn append_to(&self, values: &mut Vec<f32>) {
-        match *self {
-            Self::Real(real) => values.extend_from_slice(real),
-            Self::States(states, n) => values.extend(states.iter().map(|&state| level(state, n))),
-            Self::Stored { .. } => unfetched(),
-        }
-    }
-
-    /// One of its parts of this width.
-    fn frame(self, frame: usize, width: usize) -> Self {
-        match self {
-            Self::Real(values) => Self::Real(&values[frame * width..][..width]),
-            Self::States(states, n) => Self::States(&states[frame * width..][..width], n),
-            Self::Stored { .. } => unfetched(),
-        }
-    }
-
-    /// The transformed values in as many lines as `buffer` has, with the last apart. They are copied only if need be.
-    pub(super) fn padded<'b>(&'b self, transform: &Transform, buffer: &'b mut [Line]) -> (&'b [[f32; LANES]], Line) {
-        let last = buffer.len() - 1;
-        let whole = match self {
-            Self::Real(values) if *transform == Transform::IDENTITY => values.as_chunks().0,
-            _ => {
-                dispatch!(Level::new(), _ => for (panel, line) in buffer[..last].iter_mut().enumerate() {
-                    *line = self.line(transform, panel);
-                });
-                bytemuck::cast_slice(buffer)
-            }
-        };
-        (&whole[..last], self.line(transform, last))
-    }
-
-    #[inline(always)]
-    fn line(self, transform: &Transform, panel: usize) -> Line {
-        match (self, transform) {
-            (Self::Real(values), &Transform::Sign(sign)) => Line::of(values, panel, |value| sign * value),
-            (Self::Real(values), Transform::Colours(_)) => Line::of(values, panel, |value| value),
-            (Self::States(states, n), &Transform::Sign(sign)) => Line::of(states, panel, |s| sign * level(s, n)),
-            (Self::States(states, n), &Transform::Colours(shift)) => {
-                Line::of(states, panel, |s| level(if s < n - shift { s + shift } else { s - (n - shift) }, n))
-            }
-            (Self::Stored { .. }, _) => unfetched(),
-        }
-    }
-}
-
-#[cold]
-fn unfetched() -> ! {
-    unreachable!("stored rows are read through a feed")
-}
-
-/// One of the changes that leave a model's physics as it was.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Transform {
-    /// Every value times 1 or −1.
-    Sign(f32),
-    /// Every state s becomes (s + this) mod the number of states. Real numbers have no colours, and stay.
-    Colours(u8),
-}
-
-impl Transform {
-    /// No change.
-    pub const IDENTITY: Self = Self::Sign(1.0);
-
-    /// The identity and the inversion.
-    pub fn signs() -> Vec<Self> {
-        vec![Self::IDENTITY, Self::Sign(-1.0)]
-    }
-
-    /// The cyclic permutations of the states, starting with the identity. They give each colour every role.
-    pub fn colourings(states: u8) -> Vec<Self> {
-        (0..states).map(Self::Colours).collect()
-    }
-}
-
-#[inline(always)]
-fn level(state: u8, states: u8) -> f32 {
-    2.0 * f32::from(state) / (f32::from(states) - 1.0) - 1.0
-}
+use crate::prefetch::prefetch;
 
 /// Rows of one width, with whatever else a network needs to know about each.
 #[derive(Clone, Debug, Default)]
@@ -193,7 +86,7 @@ impl<'a> Samples<'a> {
         batch.frames = self.frame.map_or(1, |width| whole / width);
         batch.input.reshape(rows.len() * batch.frames, whole / batch.frames);
         let (cut, shape) = (Cut::panels(&batch.input, 10.0), [batch.frames, batch.input.columns()]);
-        share(batch.input.blocks(cut), |block| dispatch!(Level::new(), _ => copy(&rows, shape, block)));
+        share(batch.input.blocks(cut), |block| dispatch!(Level::new(), simd => copy(simd, &rows, shape, block)));
     }
 
     /// Visits all rows in their order, a batch at a time.
@@ -234,21 +127,24 @@ impl<'a> Samples<'a> {
     }
 }
 
-/// Shuffled rows come from far apart in memory, so several are read side by side, and their delays overlap.
+/// Shuffled rows come from far apart in memory. Several are read side by side, and the next ones asked for meanwhile,
+/// so that their delays overlap.
 #[inline(always)]
-fn copy(rows: &[(Row, &Transform)], [frames, width]: [usize; 2], mut block: Block) {
+fn copy<S: Simd>(simd: S, rows: &[(Row, &Transform)], [frames, width]: [usize; 2], mut block: Block) {
     const ABREAST: usize = 8;
-    let count = rows.len();
-    for (group, rows) in rows.chunks(ABREAST).enumerate() {
+    for (group, abreast) in rows.chunks(ABREAST).enumerate() {
+        let first = group * ABREAST;
         for frame in 0..frames {
-            let mut parts = [rows[0]; ABREAST];
-            for (part, &(row, transform)) in parts.iter_mut().zip(rows) {
-                *part = (row.frame(frame, width), transform);
+            let mut parts = [(abreast[0].0, abreast[0].0, abreast[0].1); ABREAST];
+            for (place, (part, &(row, transform))) in parts.iter_mut().zip(abreast).enumerate() {
+                let next = rows.get(first + ABREAST + place).map_or(row, |next| next.0);
+                *part = (row.frame(frame, width), next.frame(frame, width), transform);
             }
             for panel in block.panels.clone() {
-                let lines = &mut block.panel(panel)[frame * count + group * ABREAST..][..rows.len()];
-                for (line, (part, transform)) in lines.iter_mut().zip(&parts) {
-                    *line = part.line(transform, panel);
+                let lines = &mut block.panel(panel)[frame * rows.len() + first..][..abreast.len()];
+                for (line, (part, next, transform)) in lines.iter_mut().zip(&parts) {
+                    prefetch(simd, next.address(panel));
+                    part.write(transform, panel, line);
                 }
             }
         }

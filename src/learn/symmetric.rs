@@ -5,7 +5,6 @@ use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::{Accum, Mat, MatRef, Par};
 use fearless_simd::{Level, dispatch, f64x4, prelude::*};
 
-use super::covariance::add;
 use crate::crew::share;
 
 /// Four rows of a column.
@@ -68,6 +67,14 @@ impl Symmetric {
             totals.iter_mut().zip(y.as_flattened().as_flattened()).for_each(|(total, y)| *total += y);
         }
         Mat::from_fn(columns.nrows(), columns.ncols(), |i, j| total[i / 4][j][i % 4])
+    }
+}
+
+/// Adds values in single precision to sums in double.
+#[inline(always)]
+pub fn add(sums: &mut [f64], values: &[f32]) {
+    for (sum, &value) in sums.iter_mut().zip(values) {
+        *sum += f64::from(value);
     }
 }
 

@@ -3,16 +3,10 @@
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::Samples;
-
 /// Uniform in [−1, 1).
 pub fn noise(count: usize, seed: u64) -> Vec<f32> {
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
     (0..count).map(|_| rng.random_range(-1.0..1.0)).collect()
-}
-
-pub fn real(values: &[f32], width: usize) -> Samples<'_> {
-    Samples::real(values, width)
 }
 
 /// The tolerance is a share of the largest expected value, or of 1 if that is larger.

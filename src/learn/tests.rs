@@ -9,7 +9,7 @@ use super::matrix::Matrix;
 use super::optimizer::{Role, Step};
 use super::plain::Plain;
 use super::samples::Batch;
-use super::testing::{assert_close, noise, real};
+use super::testing::{assert_close, noise};
 use super::*;
 use crate::checkpoint::Interrupter;
 
@@ -45,7 +45,7 @@ fn phases(rows: usize, seed: u64) -> Vec<f32> {
 }
 
 fn labelled(values: &[f32]) -> Samples<'_> {
-    Samples { labels: (0..values.len() as u32 / 20).map(|row| row % 2).collect(), ..real(values, 20) }
+    Samples { labels: (0..values.len() as u32 / 20).map(|row| row % 2).collect(), ..Samples::real(values, 20) }
 }
 
 fn trained(head: Head, samples: &Samples, training: &Training) -> Result<Network, Error> {
@@ -156,7 +156,7 @@ proptest! {
         let order = itertools::iproduct!(0..rows[0], 0..rows[1]).map(|(sample, frame)| frame * rows[0] + sample);
         let values: Vec<f32> = order.flat_map(|row| batch.input.row(row)).collect();
         let frame = architecture.recurrent.as_ref().map(|_| architecture.inputs);
-        let samples = Samples { conditions: batch.conditions.clone(), frame, ..real(&values, rows[1] * architecture.inputs) };
+        let samples = Samples { conditions: batch.conditions.clone(), frame, ..Samples::real(&values, rows[1] * architecture.inputs) };
         assert_close(&network.predict(&samples, &Transform::IDENTITY).unwrap(), &flat(&expected[expected.len() - 1]), 1e-5);
     }
 }
@@ -194,7 +194,7 @@ fn both_forms_train_alike_with_either_optimizer() {
             let training = Training { optimizer, device, rates: [1e-3, 1e-4], ..training(2) };
             trained(head, &labelled(&values), &training)
                 .unwrap()
-                .predict(&real(&values, 20), &Transform::IDENTITY)
+                .predict(&Samples::real(&values, 20), &Transform::IDENTITY)
                 .unwrap()
         });
         assert_close(&fused, &plain, 1e-3);
@@ -205,10 +205,10 @@ fn both_forms_train_alike_with_either_optimizer() {
 fn a_device_applies_the_plain_form_and_lets_no_nan_pass_for_an_answer() {
     let (mut values, mut network) = (phases(4, 1), network(20, &[8], TWO_CLASSES));
     network.device = Some(Device::Cpu);
-    network.predict(&real(&values, 20), &Transform::IDENTITY).unwrap();
+    network.predict(&Samples::real(&values, 20), &Transform::IDENTITY).unwrap();
     assert_eq!(network.outputs[0].rows(), 0);
     values[30] = f32::NAN;
-    assert!(matches!(network.predict(&real(&values, 20), &Transform::IDENTITY), Err(Error::NotFinite)));
+    assert!(matches!(network.predict(&Samples::real(&values, 20), &Transform::IDENTITY), Err(Error::NotFinite)));
 }
 
 #[test]
@@ -252,7 +252,7 @@ fn a_classifier_learns_the_copies_that_it_is_never_given() {
 #[test]
 fn calibration_gives_each_class_its_share() {
     let values = noise(300 * 20, 1);
-    let samples = Samples { labels: (0..300).map(|row| (row % 4).min(2)).collect(), ..real(&values, 20) };
+    let samples = Samples { labels: (0..300).map(|row| (row % 4).min(2)).collect(), ..Samples::real(&values, 20) };
     let mut network = network(20, &[8], Head::Classifier { classes: 3 });
     network.calibrate(&samples, &Transform::signs()).unwrap();
     let rho = Transform::signs().iter().flat_map(|sign| network.predict(&samples, sign).unwrap()).collect::<Vec<_>>();
@@ -263,7 +263,7 @@ fn calibration_gives_each_class_its_share() {
 #[test]
 fn an_autoencoder_finds_the_magnetisation_and_measures_its_reconstruction() {
     let values = phases(600, 1);
-    let (samples, same) = (real(&values, 20), &Transform::IDENTITY);
+    let (samples, same) = (Samples::real(&values, 20), &Transform::IDENTITY);
     let mut network = trained(VAE, &samples, &Training { optimizer: Optimizer::Rmsprop, ..training(30) }).unwrap();
     let ((codes, measures), rebuilt) =
         (network.reconstruct(&samples, same).unwrap(), network.predict(&samples, same).unwrap());
@@ -328,7 +328,8 @@ fn training_that_is_stopped_after_any_step_gives_the_same_bytes() {
 #[test]
 fn the_rate_falls_geometrically() {
     let values = phases(10, 1);
-    let curve = network(20, &[4], VAE).train(&real(&values, 20), &Samples::default(), &training(3), |_| ()).unwrap();
+    let curve =
+        network(20, &[4], VAE).train(&Samples::real(&values, 20), &Samples::default(), &training(3), |_| ()).unwrap();
     assert_close(&curve.iter().map(|e| e.rate.log10() as f32).collect::<Vec<_>>(), &[-2.0, -2.5, -3.0], 1e-6);
 }
 
@@ -348,9 +349,12 @@ fn one_row_left_over_joins_a_batch() {
 fn hopeless_training_is_an_error() {
     let mut values = phases(64, 1);
     let error = |samples: &Samples, training: Training| trained(TWO_CLASSES, samples, &training).err().unwrap();
-    assert!(matches!(error(&Samples { labels: vec![1; 64], ..real(&values, 20) }, training(1)), Error::OneClass));
+    assert!(matches!(
+        error(&Samples { labels: vec![1; 64], ..Samples::real(&values, 20) }, training(1)),
+        Error::OneClass
+    ));
     assert!(matches!(error(&labelled(&values[..20]), training(1)), Error::TooFewRows(1)));
-    assert!(matches!(error(&real(&values, 10), training(1)), Error::Width { expected: 20, found: 10 }));
+    assert!(matches!(error(&Samples::real(&values, 10), training(1)), Error::Width { expected: 20, found: 10 }));
     assert!(matches!(error(&labelled(&values), Training { patience: Some(1), ..training(1) }), Error::NothingHeldOut));
     // The only step is the one that breaks the weights.
     let reckless = Training { rates: [1e30; 2], batch: 64, ..training(1) };

@@ -10,7 +10,8 @@ use super::matrix::Matrix;
 use super::network::{Head, Network};
 use super::optimizer::{Optimizer, Step};
 use super::plain::Plain;
-use super::samples::{Samples, Transform};
+use super::row::Transform;
+use super::samples::Samples;
 use crate::checkpoint::Watch;
 
 /// How many batches measure the normalisation before each epoch's held-out score.

@@ -54,16 +54,24 @@ impl Layer for Dense {
     fn backward(&mut self, Flow { x, dy, dx, first, .. }: Flow, _: Pass, step: &Step) {
         let [kernel, bias] = &mut self.weights;
         if !first {
-            // dx = (kernel · dyᵀ)ᵀ, since a batch is quicker to transpose than a large kernel.
-            let [dy_t, dx_t] = &mut self.transposed;
-            dy.transpose_into(dy_t);
-            product(&kernel.value, dy_t, None, dx_t);
-            dx_t.transpose_into(dx);
+            pass_back(dy, &kernel.value, dx, &mut self.transposed);
         }
         let cut = Cut::of_product(&kernel.value, x.rows());
         share(kernel.descents(step, cut), |mut kernel| transposed_product(x, dy, &mut kernel));
         let cut = Cut::panels(dy, 1.5);
         share(bias.descents(step, cut), |bias| dispatch!(Level::new(), simd => sum_rows(simd, dy, bias)));
+    }
+}
+
+/// `dx = dy · kernelᵀ`, by transposing the kernel or both gradients, whichever is less. The sums are the same.
+fn pass_back(dy: &Matrix, kernel: &Matrix, dx: &mut Matrix, [factor, result]: &mut [Matrix; 2]) {
+    if kernel.rows() * kernel.columns() < dy.rows() * (kernel.rows() + kernel.columns()) {
+        kernel.transpose_into(factor);
+        product(dy, factor, None, dx);
+    } else {
+        dy.transpose_into(factor);
+        product(kernel, factor, None, result);
+        result.transpose_into(dx);
     }
 }
 

@@ -1,7 +1,7 @@
 use itertools::Itertools;
 
 use super::*;
-use crate::learn::testing::{assert_close, noise, real};
+use crate::learn::testing::{assert_close, noise};
 use crate::learn::{Neighbour, nearest};
 
 /// Rows of width 5 in three clusters, which take turns.
@@ -40,7 +40,7 @@ fn the_tree_gives_nearly_the_exact_repulsion_at_every_scale() {
 
 #[test]
 fn the_forces_are_a_quarter_of_the_slope_of_the_divergence() {
-    let (affinities, points) = (Affinities::new(&real(&clusters(40), 5), 4.0), scattered(40, 3.0));
+    let (affinities, points) = (Affinities::new(&Samples::real(&clusters(40), 5), 4.0), scattered(40, 3.0));
     assert!((affinities.pairs().map(|pair| pair.2).sum::<f64>() - 1.0).abs() < 1e-6);
     let (pulls, (pushes, total)) = (affinities.pulls(&points), exact_pushes(&points));
     for (row, axis) in (0..40).cartesian_product(0..2) {
@@ -68,7 +68,9 @@ fn threads_change_nothing() {
     let values = clusters(1100);
     let map = |threads, seed| {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        pool.install(|| Tsne { perplexity: 5.0, iterations: 12, seed }.map(&real(&values, 5), |_| {})).unwrap().points
+        pool.install(|| Tsne { perplexity: 5.0, iterations: 12, seed }.map(&Samples::real(&values, 5), |_| {}))
+            .unwrap()
+            .points
     };
     let points = map(1, 1);
     assert_eq!(points, map(3, 1));
@@ -77,8 +79,9 @@ fn threads_change_nothing() {
 
 #[test]
 fn clusters_stay_apart() {
-    let map = Tsne { perplexity: 10.0, iterations: 150, seed: 1 }.map(&real(&clusters(150), 5), |_| {}).unwrap();
-    let near = nearest(&real(map.points.as_flattened(), 2), &(0..150).collect_vec(), 1);
+    let map =
+        Tsne { perplexity: 10.0, iterations: 150, seed: 1 }.map(&Samples::real(&clusters(150), 5), |_| {}).unwrap();
+    let near = nearest(&Samples::real(map.points.as_flattened(), 2), &(0..150).collect_vec(), 1);
     assert!(near.iter().enumerate().all(|(row, near)| near[0].row % 3 == row % 3));
 }
 
@@ -87,10 +90,10 @@ fn equal_rows_are_mapped_unless_all_are_equal() {
     let tsne = Tsne { perplexity: 3.0, iterations: 90, seed: 1 };
     let values = (0..60).map(|row| (row % 2) as f32).collect_vec();
     let near = nearest(
-        &real(tsne.map(&real(&values, 1), |_| {}).unwrap().points.as_flattened(), 2),
+        &Samples::real(tsne.map(&Samples::real(&values, 1), |_| {}).unwrap().points.as_flattened(), 2),
         &(0..60).collect_vec(),
         1,
     );
     assert!(near.iter().enumerate().all(|(row, near)| near[0].row % 2 == row % 2));
-    assert!(matches!(tsne.map(&real(&[0.1; 60], 3), |_| {}), Err(Error::AllEqual)));
+    assert!(matches!(tsne.map(&Samples::real(&[0.1; 60], 3), |_| {}), Err(Error::AllEqual)));
 }
