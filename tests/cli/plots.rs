@@ -55,7 +55,7 @@ fn plots_are_pinned_to_their_versions() {
     let versions =
         [version("plot: lines"), version("plot: collapse"), version("plot: scatter"), version("plot: panels")];
     let digests = ["lines", "collapse", "scatter", "panels"].map(|figure| digest(&project, figure));
-    assert_eq!((versions, digests.join(" ").as_str()), ([1, 1, 1, 1], "ff2e11d0 f1ab3225 00026b06 c2fe6280"));
+    assert_eq!((versions, digests.join(" ").as_str()), ([2, 2, 2, 2], "ff2e11d0 f1ab3225 00026b06 c2fe6280"));
 }
 
 #[test]
@@ -129,6 +129,10 @@ fn panels_letter_other_plots_and_follow_their_changes() {
     project.edit("title: Order", "title: Consensus");
     assert_eq!(project.run(&[])["computed"], 2);
     says(&labels(&project, "all"), &["Consensus\n(a)"]);
+    project.edit("panel: L", "panel: L, title: Binder");
+    project.run(&[]);
+    says(&labels(&project, "all"), &["Binder: L = 4\n(b)", "Binder: L = 16\n(c)"]);
+    assert_eq!(labels(&project, "binder").matches("Binder").count(), 1);
 }
 
 #[test]
@@ -184,6 +188,22 @@ fn a_fit_is_drawn_over_its_data() {
     says(&svg(&project, "shift"), &["\"M0 0L240 180\""]);
     says(&labels(&project, "power"), &["exponent = 2.000"]);
     says(&labels(&project, "shift"), &["1/L\n", "limit = 0.500"]);
+}
+
+#[test]
+fn a_row_at_zero_hides_no_fitted_curve() {
+    let project = project(
+        "t,y,y_err,z,z_err\n0,1,0.01,1,0.01\n2,12,0.01,0,0.01\n4,48,0.01,0.25,0.01\n8,192,0.01,0.375,0.01\n",
+        &[
+            "growth: {fit: power_law, from: data, x: t, y: y, where: {t: {min: 1}}}",
+            "limit: {fit: extrapolate, from: data, x: t, y: z, where: {t: {min: 1}}}",
+            "power: {plot: lines, from: data, x: t, y: y, fit: growth, x_range: [2, 8], y_range: [12, 192]}",
+            "shift: {plot: lines, from: data, x: t, y: z, fit: limit, x_range: [0, 0.5], y_range: [0, 0.5]}",
+        ],
+    );
+    project.run(&[]);
+    says(&svg(&project, "power"), &["\"M0 180L", "L240 0\" fill=\"none\""]);
+    says(&svg(&project, "shift"), &["\"M0 0L240 180\""]);
 }
 
 #[test]
@@ -248,7 +268,7 @@ fn plot_lattice_is_pinned_to_its_version() {
     assert_eq!(picture(&project).pixels().iter().dedup().count(), 1);
     assert_eq!(
         (version("plot: lattice"), labels(&project, "figure").as_str()),
-        (1, "t = 1\n−1.0\n−0.5\n0.0\n0.5\n1.0\ns\nt = 3")
+        (2, "t = 1\n−1.0\n−0.5\n0.0\n0.5\n1.0\ns\nt = 3")
     );
 }
 
@@ -273,7 +293,7 @@ fn a_heat_map_is_pinned_to_its_version_and_reads_as_a_matrix() {
     let project = project(data, &["figure: {plot: heatmap, from: data, x: guess, y: truth, color: share}"]);
     project.run(&[]);
     says(&labels(&project, "figure"), &["0.750\n0.250\n1.000\n<b>\n=1+1\n=1+1\n<b>\nguess\ntruth"]);
-    assert_eq!((version("plot: heatmap"), digest(&project, "figure").as_str()), (1, "0fadccf5"));
+    assert_eq!((version("plot: heatmap"), digest(&project, "figure").as_str()), (2, "0fadccf5"));
     project.write("data.csv", format!("{data}<b>,<b>,0.5\n"));
     says(&project.call("run", &[]).stderr, &["several rows have the same `guess` and `truth`"]);
 }

@@ -25,7 +25,7 @@ pub struct Compare {
 impl Method for Compare {
     const KIND: Kind = Kind::Plot;
     const NAME: &'static str = "compare";
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
 
     fn prepare(&mut self, _: &Files) -> Result<(), Invalid> {
         self.page.columns.get_or_insert(2);

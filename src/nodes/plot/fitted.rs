@@ -94,10 +94,10 @@ impl Fit {
             let own = data.iter().filter(|series| {
                 (color.is_none() || series.color == color) && dash.is_none_or(|dash| series.dash == dash)
             });
-            let Some((low, high)) = own.flat_map(|series| &series.points).map(|point| point.x).minmax().into_option()
-            else {
-                continue;
-            };
+            // A power of x is known only where x is positive.
+            let xs = own.flat_map(|series| &series.points).map(|point| point.x);
+            let xs = xs.filter(|&x| !self.is_curve() || x > 0.0 && x.is_finite());
+            let Some((low, high)) = xs.minmax().into_option() else { continue };
             let series = |style, label: String, points: Vec<Point>| {
                 let drawn = points.iter().any(|point| point.y.is_finite());
                 drawn.then(|| Series {

@@ -38,7 +38,7 @@ pub struct Heatmap {
 impl Method for Heatmap {
     const KIND: Kind = Kind::Plot;
     const NAME: &'static str = "heatmap";
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
 
     fn prepare(&mut self, _: &Files) -> Result<(), Invalid> {
         if self.color_range.is_some_and(|[low, high]| low >= high) {

@@ -31,7 +31,7 @@ pub struct Lattice {
 impl Method for Lattice {
     const KIND: Kind = Kind::Plot;
     const NAME: &'static str = "lattice";
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
 
     fn reads(&self) -> Vec<(&'static str, &str)> {
         self.panel.iter().map(|name| ("panel", name.as_str())).chain([("from", STATE)]).collect()

@@ -33,11 +33,17 @@ impl Page {
         let columns = self.columns.map(|columns| columns as usize);
         let figure = Figure { title: title.unwrap_or_default(), panels, columns, letters };
         let files = figure.render()?;
+        // In a figure of several plots, each panel bears this one's title before its own.
+        let mut panels = figure.panels;
+        for panel in &mut panels {
+            let titles = [figure.title.clone(), std::mem::take(&mut panel.title)];
+            panel.title = titles.iter().filter(|title| !title.is_empty()).join(": ");
+        }
         Ok(Outputs::new(plotted)
             .with_file("svg", files.svg.into_bytes())
             .with_file("png", files.png)
             .with_file("pdf", files.pdf)
-            .with_file(PANELS, serde_json::to_vec(&figure.panels)?))
+            .with_file(PANELS, serde_json::to_vec(&panels)?))
     }
 }
 

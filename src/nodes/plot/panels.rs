@@ -23,7 +23,7 @@ pub struct Panels {
 impl Method for Panels {
     const KIND: Kind = Kind::Plot;
     const NAME: &'static str = "panels";
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
 
     fn prepare(&mut self, _: &Files) -> Result<(), Invalid> {
         self.of.iter().try_for_each(|plot| super::fitted::names_a_node("of", plot))
