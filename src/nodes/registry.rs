@@ -31,8 +31,8 @@ impl Default for Registry {
             // Train and encode
             Entry::of::<super::train::Pca>(),
             Entry::of::<super::train::Classifier>(),
-            Entry::of::<super::train::Confusion>(),
-            Entry::of::<super::train::Regression>(),
+            Entry::of::<super::train::Parameter<super::train::Confusion>>(),
+            Entry::of::<super::train::Parameter<super::train::Regression>>(),
             Entry::of::<super::train::Vae>(),
             Entry::of::<super::train::Dbn>(),
             Entry::of::<super::train::Gru>(),
@@ -78,7 +78,13 @@ impl Default for Registry {
 
 impl Registry {
     /// Adds a method of the caller's own.
+    ///
+    /// # Panics
+    ///
+    /// If its kind has a method of that name, which would run in its place.
     pub fn with<M: Method>(mut self) -> Self {
+        let is_taken = self.entries.iter().any(|entry| (entry.kind, entry.name) == (M::KIND, M::NAME));
+        assert!(!is_taken, "there is a method `{}: {}` already; give yours another NAME", M::KIND.key(), M::NAME);
         self.entries.push(Entry::of::<M>());
         self
     }
@@ -217,5 +223,14 @@ impl<M: Method> AnyMethod for M {
     fn run(&self, tasks: &[(&dyn AnyMethod, &Task)]) -> Result<Vec<Outputs>> {
         let typed = tasks.iter().map(|&(method, task)| Some(((method as &dyn Any).downcast_ref::<M>()?, task)));
         M::run_together(&typed.collect::<Option<Vec<_>>>().context("tasks of different methods shared a call")?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    #[should_panic = "there is a method `train: pca` already"]
+    fn a_name_that_is_taken_is_refused() {
+        super::Registry::default().with::<crate::nodes::train::Pca>();
     }
 }

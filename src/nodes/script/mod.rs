@@ -1,6 +1,7 @@
 //! `script`: the user's own program, run in a folder that holds only what is in its key.
 
 mod output;
+mod own;
 mod process;
 mod snapshot;
 
@@ -15,11 +16,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use self::own::Own;
 use self::snapshot::Snapshot;
 use super::columns::SAMPLE_KEYS;
 use super::{Cost, Files, Invalid, Kind, Load, Method, Output, Outputs, Reference, Shape, Task, scalar_settings};
 use crate::store::{Digest, scratch_folder, write_parquet};
-use crate::table::{Table, error_of, suggest};
+use crate::table::{Table, error_of};
 
 const TASK: &str = "task.json";
 const INPUT: &str = "input.parquet";
@@ -62,22 +64,6 @@ pub struct Script {
     #[serde(rename = "files", skip_deserializing)]
     #[schemars(skip)]
     snapshot: Snapshot,
-}
-
-/// A setting of the script's own.
-#[derive(Debug, Deserialize, Serialize, JsonSchema)]
-#[serde(untagged)]
-enum Own {
-    One(Plain),
-    List(Vec<Plain>),
-}
-
-#[derive(Debug, Deserialize, Serialize, JsonSchema)]
-#[serde(untagged)]
-enum Plain {
-    Switch(bool),
-    Number(serde_json::Number),
-    Text(String),
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -184,53 +170,6 @@ impl Script {
         names.filter(|(_, name)| !is_plain(name)).try_for_each(|(setting, name)| {
             Err(Invalid::new(setting, format!("`{name}` cannot be the name of a file"), "give a name without a `/`"))
         })
-    }
-
-    /// Its own settings that look like a key of the node with a letter lost or misplaced.
-    fn near_misses(&self) -> impl Iterator<Item = String> {
-        let keys = ["from", "over", "seed", "sweep", "program", "arguments", "reads", "columns", "output"];
-        let keys = keys.into_iter().chain(self.files.is_empty().then_some("files"));
-        let is_near = |(name, key): &(&String, &str)| {
-            name.len() <= key.len()
-                && name.chars().all(|c| key.contains(c))
-                && strsim::damerau_levenshtein(name, key) == 1
-        };
-        let near = self.own.keys().cartesian_product(keys).filter(is_near);
-        near.map(|(name, key)| format!("`{name}` went to the script as a setting of its own; did you mean `{key}`?"))
-    }
-
-    /// The text with a value in place of each `{NAME}`.
-    fn filled(&self, setting: &str, text: &str, seed: Option<u32>) -> Result<String, Invalid> {
-        let word = |plain: &Plain| match plain {
-            Plain::Switch(flag) => flag.to_string(),
-            Plain::Number(number) => number.to_string(),
-            Plain::Text(text) => text.clone(),
-        };
-        let mut pieces = text.split('{');
-        let mut out = pieces.next().unwrap_or_default().to_owned();
-        for piece in pieces {
-            let is_name =
-                |name: &str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
-            let Some((name, rest)) = piece.split_once('}').filter(|(name, _)| is_name(name)) else {
-                out += &format!("{{{piece}");
-                continue;
-            };
-            out += &match (self.own.get(name), seed) {
-                (Some(Own::One(value)), _) => word(value),
-                (Some(Own::List(values)), _) => values.iter().map(word).join(","),
-                (None, Some(seed)) if name == "seed" => seed.to_string(),
-                _ => {
-                    let names = self.own.keys().map(String::as_str).chain(seed.map(|_| "seed"));
-                    return Err(Invalid::new(
-                        setting,
-                        format!("the script has no setting `{name}`"),
-                        suggest(name, names),
-                    ));
-                }
-            };
-            out += rest;
-        }
-        Ok(out)
     }
 
     /// Writes copies of the inputs and `task.json`, and returns the seed. That differs from one input to the next.

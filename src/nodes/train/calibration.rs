@@ -5,7 +5,8 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::split::{BYTES_PER_ROW, Data, Split, split_name};
+use super::data::Data;
+use super::split::{BYTES_PER_ROW, Split, split_name};
 use super::trained::{Notes, Trained};
 use super::{Event, Holdout, Interface};
 use crate::learn::{Isotonic, Model};

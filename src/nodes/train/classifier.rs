@@ -5,9 +5,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Interface;
+use super::data::Data;
 use super::labels::Labels;
 use super::learning::{Design, Learning};
-use super::split::{Data, Split};
+use super::split::Split;
 use crate::learn::{Head, Optimizer};
 use crate::nodes::{Cost, Files, Invalid, Kind, Load, Method, Output, Outputs, Reference, Shape, Task};
 

@@ -7,8 +7,9 @@ use arrow_array::{ArrayRef, Int64Array};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::data::Data;
 use super::learning::{CURVE, check_size};
-use super::split::{BYTES_PER_ROW, Data, Split};
+use super::split::{BYTES_PER_ROW, Split};
 use super::trained::{Notes, Trained};
 use super::{Holdout, Interface};
 use crate::learn::{self, Contrast, Greedy, History, Model, Storey, Units};

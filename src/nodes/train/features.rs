@@ -10,42 +10,16 @@ use arrow_array::{Array, ArrayRef};
 use arrow_buffer::ScalarBuffer;
 use arrow_schema::DataType;
 use itertools::Itertools;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
+use super::data::Augment;
 use crate::learn::{Frames, Row, Rows, Runs, Samples, Source, Transform};
+use crate::nodes::Task;
 use crate::nodes::columns::STATE;
-use crate::nodes::{Invalid, Task};
 use crate::store::Shelf;
 use crate::table::{Scalar, Table};
 
 /// About how many values are read from disk at a time, to look at all.
 const SCANNED_VALUES: usize = 1 << 18;
-
-/// The copies of a row that count as much as the row itself.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Augment {
-    /// Those of the simulated model's own symmetry where the one feature is `state`, and otherwise none.
-    Auto,
-    /// No copies.
-    None,
-    /// The row with every sign inverted.
-    Flip,
-    /// The row with its discrete states permuted cyclically.
-    Colours,
-}
-
-impl Augment {
-    /// Refuses a symmetry of several columns, which would turn numbers such as `m` along with the configuration.
-    pub fn check(self, features: &[String]) -> Result<(), Invalid> {
-        if features.len() == 1 || matches!(self, Self::Auto | Self::None) {
-            return Ok(());
-        }
-        let message = format!("a symmetry applies to one column, and the features are `{}`", features.join("`, `"));
-        Err(Invalid::new("augment", message, "remove `augment`, or use it in the `encode` node that reads the states"))
-    }
-}
 
 /// The named columns side by side. A lone column is not copied.
 pub struct Features {

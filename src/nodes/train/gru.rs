@@ -6,10 +6,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Interface;
+use super::data::Data;
 use super::labels::Labels;
 use super::learning::{Design, Learning};
 use super::sequences::{MOST_FRAMES, Sequences};
-use super::split::{Data, Split};
+use super::split::Split;
 use super::trained::Trained;
 use crate::learn::{Head, Optimizer, Pooling, Recurrent};
 use crate::nodes::columns::{CHAIN, TIME};

@@ -8,8 +8,9 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::data::Data;
 use super::learning::{CURVE, Design, Learning, curve_shape};
-use super::split::{Data, Split};
+use super::split::Split;
 use super::trained::{Notes, Trained};
 use crate::learn::{Head, Model, Transform, likeliest};
 use crate::nodes::columns::CHAIN;

@@ -9,7 +9,8 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::split::{BYTES_PER_ROW, Data, Split};
+use super::data::Data;
+use super::split::{BYTES_PER_ROW, Split};
 use super::trained::{Notes, Trained};
 use super::{Holdout, Interface};
 use crate::learn::{self, Model, Samples};

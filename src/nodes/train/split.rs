@@ -6,15 +6,14 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use arrow_array::{ArrayRef, StringArray};
 use itertools::Itertools;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
-use super::features::{Augment, Features};
+use super::data::Data;
+use super::features::Features;
 use super::holdout::{Holdout, chains};
 use super::sequences::{Sequences, Timing};
 use crate::learn::{Samples, Transform};
-use crate::nodes::columns::{CHAIN, SIGNED, SPLIT, estimates};
-use crate::nodes::{Invalid, Shape, Task};
+use crate::nodes::columns::{CHAIN, SPLIT, estimates};
+use crate::nodes::{Shape, Task};
 use crate::stats::{Estimate, Means};
 use crate::table::{Scalar, Table};
 
@@ -23,61 +22,6 @@ pub const BYTES_PER_ROW: f64 = 40.0;
 
 pub fn split_name(is_held_out: bool) -> &'static str {
     if is_held_out { "test" } else { "train" }
-}
-
-/// The settings that say what a model sees.
-#[derive(Debug, Deserialize, Serialize, JsonSchema)]
-pub struct Data {
-    /// The columns that the model reads, side by side.
-    #[serde(default = "Features::default_names")]
-    #[schemars(length(min = 1))]
-    pub features: Vec<String>,
-    /// The symmetry whose copies of each row are trained on too. They take no memory.
-    #[serde(default = "auto")]
-    augment: Augment,
-}
-
-fn auto() -> Augment {
-    Augment::Auto
-}
-
-impl Data {
-    /// One column as it is.
-    pub fn plain(name: &str) -> Self {
-        Self { features: vec![name.to_owned()], augment: Augment::None }
-    }
-
-    pub fn check(&self) -> Result<(), Invalid> {
-        self.augment.check(&self.features)
-    }
-
-    /// Makes sure that the rows can teach a label, and do not give it away.
-    pub fn learn(&mut self, label: &String) -> Result<(), Invalid> {
-        if self.features.contains(label) {
-            let message = format!("`{label}` is both a feature and the label");
-            return Err(Invalid::new("features", message, "take it out of `features`"));
-        }
-        self.keep_sign(std::slice::from_ref(label))
-    }
-
-    /// A flipped copy keeps its row's label and conditions, so none is made where they hold the sign.
-    pub fn keep_sign(&mut self, targets: &[String]) -> Result<(), Invalid> {
-        match self.augment {
-            _ if !targets.iter().any(|name| name == SIGNED) => {}
-            Augment::Auto | Augment::None => self.augment = Augment::None,
-            _ => return Err(Invalid::new("augment", format!("a copy has another `{SIGNED}`"), "remove `augment`")),
-        }
-        Ok(())
-    }
-
-    pub fn streams(&self) -> Option<&str> {
-        Features::streamed(&self.features)
-    }
-
-    pub fn reads(&self, holdout: Holdout) -> Vec<(&'static str, &str)> {
-        let features = self.features.iter().map(|name| ("features", name.as_str()));
-        features.chain((!holdout.is_none()).then_some(("holdout", CHAIN))).collect()
-    }
 }
 
 /// Where a model reads sequences, each of them, or each window, is one row here.

@@ -3,15 +3,14 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use arrow_array::{ArrayRef, FixedSizeListArray, Float32Array, UInt64Array};
-use arrow_schema::{DataType, Field};
+use arrow_array::{ArrayRef, Float32Array, UInt64Array};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::sequences::Timing;
 use crate::learn::{Head, Model, Reconstruction, Recurrent, Samples, Transform, likeliest};
 use crate::nodes::Outputs;
-use crate::table::{Scalar, Table, number_column};
+use crate::table::{Scalar, Table, number_column, wide_column};
 
 /// The extension of a model's file.
 pub const WEIGHTS: &str = "safetensors";
@@ -160,8 +159,7 @@ fn vector_columns(name: &str, count: usize) -> impl Iterator<Item = String> {
 /// A column of vectors, and one for each of their first values.
 fn vectors(name: &str, values: Vec<f32>, width: usize, most: usize) -> Result<Table> {
     let parts = (0..width.min(most)).map(|place| floats(values.chunks(width).map(|row| row[place]))).collect_vec();
-    let field = Arc::new(Field::new_list_field(DataType::Float32, false));
-    let whole: ArrayRef = Arc::new(FixedSizeListArray::try_new(field, width.try_into()?, floats(values), None)?);
+    let whole = wide_column(floats(values), width)?;
     Table::new(vector_columns(name, parts.len()).zip([whole].into_iter().chain(parts)))
 }
 

@@ -6,8 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Interface;
+use super::data::Data;
 use super::learning::{CURVE, Design, Learning, curve_shape};
-use super::split::{Data, Split};
+use super::split::Split;
 use super::trained::{Notes, Trained};
 use crate::learn::{Head, Model, Optimizer, Transform};
 use crate::nodes::{Cell, Cost, Files, Invalid, Kind, Load, MAIN, Method, Output, Outputs, Shape, Task};
