@@ -68,8 +68,9 @@ pub(super) struct Row {
 }
 
 impl Question {
-    /// Compares the rows of a table. A null is an error, since leaving it out would flatter.
-    pub fn answer(&self, table: &Table) -> Result<Comparison> {
+    /// Compares the rows of a table. A null is an error, since leaving it out would flatter. Up to `readers` repeats
+    /// share their data.
+    pub fn answer(&self, table: &Table, readers: usize) -> Result<Comparison> {
         let Self { of, between, by, over, .. } = self.clone();
         if let Some(twice) = between.iter().chain(&by).chain(&over).duplicates().next() {
             bail!("`{twice}` is named twice; an axis holds either variants, or repeats, or separate comparisons");
@@ -94,13 +95,13 @@ impl Question {
             let (difference, p_value) = match other {
                 None if *variant == baseline => (Estimate::exact(0.0), f64::NAN),
                 None => (Estimate::NONE, f64::NAN),
-                Some(other) => difference(own, other),
+                Some(other) => difference(own, other, readers),
             };
             let repeats = own.values().copied().collect_vec();
             Row {
                 group: group.clone(),
                 variant: variant.clone(),
-                mean: mean_of_repeats(&repeats),
+                mean: mean_of_repeats(&repeats, readers),
                 repeats,
                 difference,
                 p_value,
@@ -178,7 +179,7 @@ impl Question {
         let seed = task.input().columns().map(|(name, _)| name.to_owned()).filter(|name| name == SEED);
         let over = task.gathered().iter().cloned().chain(seed).unique();
         let over = over.filter(|axis| !self.between.contains(axis) && !self.by.contains(axis)).collect();
-        Self { over, ..self.clone() }.answer(task.input())
+        Self { over, ..self.clone() }.answer(task.input(), task.readers)
     }
 }
 
@@ -200,10 +201,10 @@ fn places(table: &Table, names: &[String]) -> Result<Vec<Place>> {
 }
 
 /// The difference is paired where both have the same two or more repeats. Otherwise the means count as independent.
-fn difference(own: &BTreeMap<Place, Estimate>, other: &BTreeMap<Place, Estimate>) -> (Estimate, f64) {
+fn difference(own: &BTreeMap<Place, Estimate>, other: &BTreeMap<Place, Estimate>, readers: usize) -> (Estimate, f64) {
     if own.len() > 1 && own.keys().eq(other.keys()) {
         return paired_difference(&own.values().zip(other.values()).map(|(&a, &b)| [a, b]).collect_vec());
     }
-    let [a, b] = [own, other].map(|repeats| mean_of_repeats(&repeats.values().copied().collect_vec()));
+    let [a, b] = [own, other].map(|repeats| mean_of_repeats(&repeats.values().copied().collect_vec(), readers));
     (Estimate { value: a.value - b.value, error: libm::hypot(a.error, b.error) }, f64::NAN)
 }

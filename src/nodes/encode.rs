@@ -16,7 +16,7 @@ use super::cost::WRITER_BYTES;
 use super::train::{
     Augment, Features, Holdout, MOST_FRAMES, Sequences, Timing, Trained, WEIGHTS, chains, is_model_column, split_name,
 };
-use super::{Cost, Files, Interface, Invalid, Kind, Load, Method, Output, Outputs, Reference, Shape, Task};
+use super::{Cost, Files, Interface, Invalid, Kind, Load, Method, Output, Outputs, Reference, Role, Shape, Task};
 use crate::learn::{Rows, Samples, Transform};
 use crate::table::{Table, is_wide, number_column};
 
@@ -102,6 +102,10 @@ impl Method for Encode {
 
     fn references(&self) -> Vec<(&'static str, &Reference)> {
         vec![("encode", &self.encode)]
+    }
+
+    fn role(&self) -> Role<'_> {
+        Role::Encodes(self)
     }
 
     fn outputs(&self, input: &Shape) -> Vec<Output> {
@@ -219,6 +223,11 @@ impl Encode {
             return Err(Invalid::new("stride", "`stride` spaces windows", "add `window`, or remove `stride`"));
         }
         Ok(Self { applied, window, ..self.clone() })
+    }
+
+    /// Those of the models that were trained on its input's chains.
+    pub(crate) fn holdouts(&self) -> impl Iterator<Item = Holdout> {
+        self.applied.holdouts.iter().copied()
     }
 
     fn by(&self) -> &[String] {

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::columns::{CHAIN, SPLIT, STATE};
-use super::{Cost, Files, Interface, Load, Outputs, Reference, Task};
+use super::{Cost, Files, Interface, Load, Outputs, Reference, Role, Task};
 use crate::store::Relative;
 use crate::table::{Coordinates, Scalar, error_of};
 
@@ -75,6 +75,11 @@ pub trait Method: DeserializeOwned + Serialize + JsonSchema + Send + Sync + Size
     /// The settings that must name the same columns here as in a whole node that it refers to, such as a plot's fit.
     fn settings_in_common(&self) -> &'static [&'static str] {
         &[]
+    }
+
+    /// What it does with the rows of models. One that scores them says so, and the plan then checks its input.
+    fn role(&self) -> Role<'_> {
+        Role::Plain
     }
 
     /// The tables that it gives for an input of this shape. One is named [`MAIN`].

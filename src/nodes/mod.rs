@@ -10,6 +10,7 @@ mod input;
 mod method;
 mod reference;
 mod registry;
+mod role;
 mod saving;
 mod stack;
 mod task;
@@ -23,7 +24,7 @@ mod script;
 mod simulate;
 pub(crate) mod train;
 
-pub(crate) use columns::SAMPLE_KEYS;
+pub(crate) use columns::{SAMPLE_KEYS, SPLIT};
 pub(crate) use comparison::{Comparison, Question};
 pub use cost::{Cell, Chains, Cost, Load};
 pub use files::{DataFile, Files};
@@ -33,6 +34,7 @@ pub use method::{Invalid, Kind, Lanes, MAIN, Method, Output, Shape, scalar_setti
 pub use reference::Reference;
 pub use registry::Registry;
 pub(crate) use registry::{AnyMethod, Entry};
+pub use role::Role;
 pub(crate) use saving::Saving;
 pub(crate) use stack::{Stack, Unheld};
 pub use task::{Outputs, Task};

@@ -7,7 +7,9 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 
 use super::simulate::{Bchs, Ising, MajorityVote, Potts, Simulate};
-use super::{Cost, Files, Interface, Invalid, Kind, Lanes, Load, Method, Output, Outputs, Reference, Shape, Task};
+use super::{
+    Cost, Files, Interface, Invalid, Kind, Lanes, Load, Method, Output, Outputs, Reference, Role, Shape, Task,
+};
 use crate::store::Relative;
 use crate::table::Coordinates;
 
@@ -152,6 +154,7 @@ pub(crate) trait AnyMethod: Any + Send + Sync {
     fn gathers(&self) -> Vec<&str>;
     fn references(&self) -> Vec<(&'static str, &Reference)>;
     fn settings_in_common(&self) -> &'static [&'static str];
+    fn role(&self) -> Role<'_>;
     fn outputs(&self, input: &Shape) -> Vec<Output>;
     fn cost(&self, input: &Load) -> Cost;
     fn stream(&self) -> Option<Value>;
@@ -190,6 +193,10 @@ impl<M: Method> AnyMethod for M {
 
     fn settings_in_common(&self) -> &'static [&'static str] {
         Method::settings_in_common(self)
+    }
+
+    fn role(&self) -> Role<'_> {
+        Method::role(self)
     }
 
     fn outputs(&self, input: &Shape) -> Vec<Output> {

@@ -24,6 +24,8 @@ pub struct Task<'a> {
     pub(crate) derived: &'a Derived,
     pub(crate) seeds: Option<[u64; 2]>,
     pub(crate) stream: Option<Digest>,
+    /// The most models that have read the same chains, among those whose results it averages.
+    pub(crate) readers: usize,
     pub(crate) gpu: Option<&'a candle_core::Device>,
     pub(crate) progress: &'a (dyn Fn(f64) + Sync),
     /// How many calls are running now, with this task's own.

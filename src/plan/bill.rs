@@ -1,6 +1,5 @@
 //! Tells each `reduce: cost` task what the tasks behind it cost.
 
-use std::any::Any;
 use std::borrow::Cow;
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -9,12 +8,11 @@ use itertools::Itertools;
 
 use super::recipe::Point;
 use super::{Plan, Recipe, TaskId};
-use crate::nodes::Kind;
-use crate::nodes::reduce::Costs;
+use crate::nodes::{Kind, Role};
 
 /// The point as the task that reads these sources runs it.
 pub(super) fn present<'p, 'a>(plan: &Plan, point: &'p Point<'a>, sources: &[Arc<[TaskId]>]) -> Cow<'p, Point<'a>> {
-    let Some(costs) = (&*point.recipe.method as &dyn Any).downcast_ref::<Costs>() else { return Cow::Borrowed(point) };
+    let Role::Bills(costs) = point.recipe.method.role() else { return Cow::Borrowed(point) };
     let (mut behind, mut next) = (HashSet::new(), sources.concat());
     while let Some(id) = next.pop() {
         if behind.insert(id) {

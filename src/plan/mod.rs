@@ -1,5 +1,6 @@
 //! From an experiment to a graph of tasks: axes, joins and gathering, the checks on columns, and manifests.
 
+mod ancestry;
 mod axes;
 mod bill;
 mod estimate;
@@ -10,6 +11,7 @@ mod models;
 mod order;
 mod recipe;
 mod seeds;
+mod split;
 mod tasks;
 mod wiring;
 

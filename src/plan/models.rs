@@ -1,41 +1,27 @@
-//! Tells each `encode` task of the model that it applies, and keeps held-out chains from every earlier model.
+//! Tells each task what it must know of the models before it, and keeps held-out chains from every one of them.
 
-use std::any::Any;
 use std::borrow::Cow;
-use std::collections::{BTreeSet, HashMap, HashSet};
-use std::rc::Rc;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use itertools::Itertools;
 
+use super::ancestry::Ancestries;
 use super::recipe::Point;
 use super::{Plan, Recipe, TaskId};
 use crate::device::Device;
 use crate::experiment::Mistakes;
 use crate::nodes::encode::{Applied, Encode};
-use crate::nodes::reduce::{Alarms, Commonest, Neighbours, Reliability, Roc, Scores, Tsne};
-use crate::nodes::train::{Calibration, Holdout, is_model_column};
-use crate::nodes::{Invalid, Kind};
-use crate::store::Digest;
-
-/// Where the rows of a task come from.
-#[derive(Default)]
-struct Ancestry {
-    /// The simulations and files whose chains they are.
-    origins: HashSet<Digest>,
-    /// The `train` tasks whose models have shaped them.
-    models: BTreeSet<TaskId>,
-    /// The t-SNE tasks that have placed them.
-    maps: BTreeSet<TaskId>,
-    /// The axes of the origins.
-    axes: BTreeSet<String>,
-}
+use crate::nodes::train::is_model_column;
+use crate::nodes::{Invalid, Kind, Role, SPLIT};
 
 #[derive(Default)]
 pub(super) struct Models {
-    ancestries: HashMap<TaskId, Rc<Ancestry>>,
+    ancestries: Ancestries,
     /// Tasks that share a recipe share their wiring. Each entry holds the recipe of its key, so the address stays its own.
     recipes: HashMap<(*const Recipe, Applied, Device), [Arc<Recipe>; 2]>,
+    /// Likewise.
+    averages: HashMap<(*const Recipe, usize), [Arc<Recipe>; 2]>,
 }
 
 impl Models {
@@ -49,7 +35,7 @@ impl Models {
     ) -> Option<Cow<'p, Point<'a>>> {
         let method = &*point.recipe.method;
         let from = &sources[..point.variant.from.len()];
-        if let Some(encode) = (method as &dyn Any).downcast_ref::<Encode>() {
+        if let Role::Encodes(encode) = method.role() {
             let name = &encode.encode;
             let models = &sources[from.len()];
             let Some(interface) = plan.task(models[0]).recipe.method.interface() else {
@@ -59,8 +45,9 @@ impl Models {
                 let help = "leave its axes out of `over`, and gather the encoded rows in a later node";
                 return mistakes.add(point.span, format!("one task would apply several models of `{name}`"), help);
             }
-            let holdouts = self.trained_on(plan, from, Some(models[0])).into_iter().map(|seen| seen.1).collect();
-            let follows_model = !self.merge(plan, from, None).models.is_empty();
+            let holdouts =
+                self.ancestries.trained_on(plan, from, Some(models[0])).into_iter().map(|seen| seen.1).collect();
+            let follows_model = !self.ancestries.merge(plan, from, None).models.is_empty();
             let (applied, device) =
                 (Applied { interface, holdouts, follows_model }, plan.task(models[0]).recipe.device);
             return match self.applying(&point.recipe, encode, applied, device) {
@@ -68,9 +55,12 @@ impl Models {
                 Err(no) => mistakes.add(point.variant.span_of(&no.setting, point.span), no.message, no.help),
             };
         }
+        if matches!(method.role(), Role::Averages) {
+            return Some(self.averaging(plan, point, from));
+        }
         if let Some(interface) = method.interface() {
             // With one encoder for each class, a network learns to tell the encoders apart.
-            let encoders = differing(plan, &self.merge(plan, from, None).models);
+            let encoders = differing(plan, &self.ancestries.merge(plan, from, None).models);
             for label in method.gathers() {
                 let parts = point.variant.derived.get(label).map_or(&[][..], |derived| derived.names());
                 let tells = |axis: &str| axis == label || parts.iter().any(|part| part == axis);
@@ -79,11 +69,11 @@ impl Models {
                     return mistakes.add(point.span, message, format!("add `over: [{axis}]` to `{name}`"));
                 }
             }
-            let earlier = self.trained_on(plan, from, None);
+            let earlier = self.ancestries.trained_on(plan, from, None);
             if let Some((model, holdout)) = earlier.iter().find(|(_, holdout)| !holdout.covers(interface.holdout)) {
                 let (name, own) = (&plan.nodes[plan.task(*model).node].name, interface.holdout);
                 // A calibration is fitted on chains that the model held out, so equal shares would leave it none.
-                let help = if (method as &dyn Any).is::<Calibration>() && !holdout.is_none() {
+                let help = if matches!(method.role(), Role::Calibrates) && !holdout.is_none() {
                     format!("write `holdout: {}` here, half of that", f64::from(*holdout) / 2.0)
                 } else {
                     format!("give `{name}` `holdout: {own}` too, or train it on another simulation")
@@ -109,13 +99,12 @@ impl Models {
         mistakes: &mut Mistakes,
     ) -> Option<()> {
         let method = &*point.recipe.method;
-        let any = method as &dyn Any;
-        let counts = any.is::<Scores>() || any.is::<Commonest>() || any.is::<Neighbours>();
-        let counts = counts || any.is::<Roc>() || any.is::<Alarms>() || any.is::<Reliability>();
-        if !counts && !any.is::<Tsne>() {
-            return Some(());
-        }
-        let (rows, reads) = (self.merge(plan, from, None), method.reads());
+        let counts = match method.role() {
+            Role::Judges { .. } => true,
+            Role::Maps => false,
+            _ => return Some(()),
+        };
+        let (rows, reads) = (self.ancestries.merge(plan, from, None), method.reads());
         let is_mixed = |(_, axis): &(&str, &str)| !reads.contains(&("by", *axis));
         let features = reads.iter().filter(|read| read.0 == "features").map(|read| read.1).collect_vec();
         let is_on_map = features.iter().any(|name| name.starts_with("tsne_"));
@@ -124,7 +113,7 @@ impl Models {
             spaces.extend(differing(plan, &rows.maps));
             // A map for each value of a column, unless one value is chosen.
             let is_chosen =
-                |name: &str| name == "split" || point.variant.rows.entries.iter().any(|entry| entry.key == name);
+                |name: &str| name == SPLIT || point.variant.rows.entries.iter().any(|entry| entry.key == name);
             for map in rows.maps.iter().map(|&id| plan.task(id)) {
                 let groups = map.recipe.method.reads().into_iter().filter(|read| read.0 == "by" && !is_chosen(read.1));
                 let groups = groups.filter(|read| !map.coordinates.contains_key(read.1));
@@ -151,6 +140,22 @@ impl Models {
         mistakes.add(point.span, message, format!("leave `{axis}` out of `over`, or add `by: [{axis}]`"))
     }
 
+    /// Models that read the same chains share their noise, which no average over them lessens.
+    fn averaging<'p, 'a>(&mut self, plan: &Plan, point: &'p Point<'a>, from: &[Arc<[TaskId]>]) -> Cow<'p, Point<'a>> {
+        let has_models = || plan.nodes.iter().any(|node| node.kinds.contains(&Kind::Train));
+        let (recipe, gathered) = (&point.recipe, from.iter().filter(|parts| parts.len() > 1 && has_models()));
+        let readers = gathered.map(|parts| {
+            let reads = recipe.method.reads();
+            self.ancestries.readers(plan, parts.iter().copied(), |axis| !reads.iter().any(|read| read.1 == axis))
+        });
+        let Some(readers) = readers.max().filter(|&readers| readers > 1) else { return Cow::Borrowed(point) };
+        let [_, recipe] = self.averages.entry((Arc::as_ptr(recipe), readers)).or_insert_with(|| {
+            let manifest = format!(r#"{},"readers":{readers}"#, recipe.manifest);
+            [Arc::clone(recipe), Arc::new(Recipe { readers, manifest, ..Recipe::clone(recipe) })]
+        });
+        Cow::Owned(Point { recipe: Arc::clone(recipe), ..point.clone() })
+    }
+
     /// A model is applied where it was trained.
     fn applying(
         &mut self,
@@ -164,56 +169,6 @@ impl Models {
         let method = Arc::new(encode.applying(applied.clone())?);
         let both = || [Arc::clone(recipe), Arc::new(Recipe { method, manifest, ..**recipe }.on(device))];
         Ok(Arc::clone(&self.recipes.entry((Arc::as_ptr(recipe), applied, device)).or_insert_with(both)[1]))
-    }
-
-    /// Those of the models behind `from` and `model` that were trained on chains of `from`, with their holdouts.
-    fn trained_on(&mut self, plan: &Plan, from: &[Arc<[TaskId]>], model: Option<TaskId>) -> Vec<(TaskId, Holdout)> {
-        let rows = self.merge(plan, from, model);
-        let mut has_seen = |model| {
-            let seen = self.ancestry(plan, model);
-            !seen.origins.is_disjoint(&rows.origins)
-        };
-        let holdout = |model| Some((model, plan.task(model).recipe.method.interface()?.holdout));
-        rows.models.iter().copied().filter(|&model| has_seen(model)).filter_map(holdout).collect_vec()
-    }
-
-    /// The ancestry of the rows of `from`, once `model` has been applied to them.
-    fn merge(&mut self, plan: &Plan, from: &[Arc<[TaskId]>], model: Option<TaskId>) -> Ancestry {
-        let mut all = Ancestry::default();
-        for &part in from.iter().flat_map(|parts| parts.iter()) {
-            let part = self.ancestry(plan, part);
-            all.origins.extend(&part.origins);
-            all.models.extend(&part.models);
-            all.maps.extend(&part.maps);
-            all.axes.extend(part.axes.iter().cloned());
-        }
-        if let Some(model) = model {
-            all.models.extend(&self.ancestry(plan, model).models);
-        }
-        all
-    }
-
-    fn ancestry(&mut self, plan: &Plan, id: TaskId) -> Rc<Ancestry> {
-        if let Some(known) = self.ancestries.get(&id) {
-            return Rc::clone(known);
-        }
-        let task = plan.task(id);
-        let (recipe, (from, named)) = (&task.recipe, task.sources.split_at(task.wiring.joined));
-        // A script may pass on the rows of any of its inputs.
-        let from = if recipe.kind == Kind::Script { &task.sources } else { from };
-        let mut ancestry = self.merge(plan, from, (recipe.kind == Kind::Encode).then(|| named[0][0]));
-        if task.sources.is_empty() {
-            // A file holds the same chains however it is read, but each array of an archive has its own.
-            let settings = || recipe.method.settings().ok();
-            let file = || settings().and_then(|all| Some(Digest::of_json(&(all.get("file")?, all.get("array")))));
-            ancestry
-                .origins
-                .insert(recipe.stream.or_else(file).unwrap_or_else(|| Digest::of(recipe.manifest.as_bytes())));
-        }
-        ancestry.axes.extend(task.coordinates.keys().filter(|_| task.sources.is_empty()).cloned());
-        ancestry.maps.extend((&*recipe.method as &dyn Any).is::<Tsne>().then_some(id));
-        ancestry.models.extend((recipe.kind == Kind::Train).then_some(id));
-        Rc::clone(self.ancestries.entry(id).or_insert(ancestry.into()))
     }
 }
 

@@ -24,6 +24,8 @@ pub(crate) struct Recipe {
     /// The file's seed and the node's, where the method uses them.
     pub seeds: Option<[u64; 2]>,
     pub stream: Option<Digest>,
+    /// Where it averages the results of models, the most of them that have read the same chains.
+    pub readers: usize,
     /// The call's, if it trains or applies a network, and otherwise the processor.
     pub device: Device,
     /// The part of a task's manifest that is the same for any input.
@@ -227,6 +229,7 @@ impl Recipe {
             method,
             seeds: None,
             stream: None,
+            readers: 1,
             device,
             manifest: String::new(),
         };

@@ -11,6 +11,7 @@ use super::gather::{self, Group, Upstream};
 use super::models::Models;
 use super::recipe::Point;
 use super::seeds::Seeds;
+use super::split::Splits;
 use super::wiring::{self, Wirings};
 use super::{Node, Plan, Task, bill, node_and_output};
 use crate::experiment::{self, Mistakes, Span, Variant};
@@ -23,6 +24,7 @@ use crate::table::{Coordinates, Scalar, at, suggest};
 pub(super) struct Planner {
     wirings: Wirings,
     models: Models,
+    splits: Splits,
     seeds: Seeds,
     /// The node that each set of random streams belongs to, where it is written, and where it is named.
     streams: HashMap<Digest, (usize, Span, Span)>,
@@ -230,7 +232,9 @@ impl Demand<'_> {
             sources.iter().try_for_each(|parts| gather::check_independence(plan, point, parts, mistakes))?;
             let cost = plan.estimate(&point.recipe, &wiring, sources, |input| plan.task(input).cost.rows, 1.0);
             let recipe = Arc::clone(&point.recipe);
-            tasks.push(Task { node: plan.nodes.len(), coordinates, recipe, wiring, sources: sources.clone(), cost });
+            let task = Task { node: plan.nodes.len(), coordinates, recipe, wiring, sources: sources.clone(), cost };
+            planner.splits.check(plan, &task, point.span, mistakes)?;
+            tasks.push(task);
         }
         Some(())
     }

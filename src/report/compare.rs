@@ -56,7 +56,8 @@ pub fn compare(run: &Run, name: &str, question: &Question) -> Result<Comparison>
     }
     let others = keys.into_iter().filter(|key| !between.iter().chain(&by).chain(&over).contains(key)).collect_vec();
     by.extend(others);
-    Question { of, between, baseline, by, over }.answer(&table)
+    let readers = run.plan.readers(node.tasks.clone(), &over);
+    Question { of, between, baseline, by, over }.answer(&table, readers)
 }
 
 /// The first column that all variants have and differ in: one with errors, or else one of plain numbers.

@@ -123,6 +123,7 @@ impl Run<'_> {
             derived: &wiring.after,
             seeds: task.recipe.seeds,
             stream: task.recipe.stream,
+            readers: task.recipe.readers,
             gpu: self.plan.is_on_gpu(id).then(|| self.gpu()).transpose()?,
             progress,
             calls: &self.calls,

@@ -98,9 +98,9 @@ impl Means {
         (sum / pseudo.len() as f64).sqrt()
     }
 
-    /// A function of the means averaged over independent points, such as realisations or seeds, which count equally.
-    /// The error is that from their spread, and never less than their own errors allow.
-    pub fn estimate_across(points: &[Self], f: impl Fn(&[f64]) -> f64) -> Estimate {
+    /// A function of the means averaged over points, such as realisations or seeds, which count equally. The error is
+    /// that from their spread, and never less than their own errors allow, of which each `alike` points have one.
+    pub fn estimate_across(points: &[Self], alike: usize, f: impl Fn(&[f64]) -> f64) -> Estimate {
         if let [point] = points {
             return point.estimate(f);
         }
@@ -115,7 +115,7 @@ impl Means {
             };
             square(point.estimate(|means| f(&moved(means))).error)
         });
-        Estimate { value: between.value, error: between.error.max(own.sum::<f64>().sqrt()) }
+        Estimate { value: between.value, error: between.error.max((own.sum::<f64>() * n.min(alike as f64)).sqrt()) }
     }
 
     /// One of the means alone.
@@ -144,7 +144,7 @@ mod tests {
                 point.inherit(0, &[error]);
                 point
             };
-            Means::estimate_across(&values.iter().map(point).collect::<Vec<_>>(), |means| means[0])
+            Means::estimate_across(&values.iter().map(point).collect::<Vec<_>>(), 1, |means| means[0])
         };
         assert_eq!(average(&[1.0, 3.0], 0.125), Estimate { value: 2.0, error: 1.0 });
         assert_eq!(average(&[1.0, 3.0], 4.0), Estimate { value: 2.0, error: 8f64.sqrt() });
@@ -182,7 +182,7 @@ mod tests {
                         ar1(0.5, &[50; 4], 12 * seed + point).iter().map(|x| x + spread * offset).collect();
                     means(&[&x], &[50; 4])
                 });
-                Means::estimate_across(&points.collect::<Vec<_>>(), |means| 3.0 * means[0])
+                Means::estimate_across(&points.collect::<Vec<_>>(), 1, |means| 3.0 * means[0])
             });
             assert_honest("mean", 0.0, estimates);
         }

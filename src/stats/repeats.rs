@@ -6,10 +6,12 @@ use itertools::Itertools;
 
 use super::{Estimate, Means};
 
-/// The mean of repeats. Its error is that from their spread, and never less than their own errors allow.
-pub fn mean_of_repeats(repeats: &[Estimate]) -> Estimate {
+/// The mean of repeats. Its error is that from their spread, and never less than their own errors allow, of which each
+/// `alike` repeats have one.
+pub fn mean_of_repeats(repeats: &[Estimate], alike: usize) -> Estimate {
     let mut means = Means::of_blocks(repeats.iter().map(|repeat| (1, vec![repeat.value])));
-    means.inherit(0, &repeats.iter().map(|repeat| repeat.error).collect_vec());
+    let factor = (alike.min(repeats.len()) as f64).sqrt();
+    means.inherit(0, &repeats.iter().map(|repeat| factor * repeat.error).collect_vec());
     means.estimate(|means| means[0])
 }
 
@@ -18,7 +20,7 @@ pub fn mean_of_repeats(repeats: &[Estimate]) -> Estimate {
 pub fn paired_difference(pairs: &[[Estimate; 2]]) -> (Estimate, f64) {
     // However closely a and b go together, their difference is as uncertain as the difference of their errors.
     let each = pairs.iter().map(|[a, b]| Estimate { value: a.value - b.value, error: (a.error - b.error).abs() });
-    let difference = mean_of_repeats(&each.collect_vec());
+    let difference = mean_of_repeats(&each.collect_vec(), 1);
     let t = difference.value / difference.error;
     (difference, if t.is_finite() { student_tails(t, pairs.len() - 1) } else { f64::NAN })
 }

@@ -162,3 +162,33 @@ fn classes_are_no_variants() {
     assert_eq!([&all["by"][0], &all["baseline"]], ["kind", "good"]);
     near(&all["rows"][3], &[("difference", -0.5)]);
 }
+
+#[test]
+fn training_seeds_do_not_lessen_the_noise_of_the_data_that_they_share() {
+    // Four networks that have all found the one best line differ far less than their errors.
+    let error = |simulated: &str, trained: &str| {
+        let project = Project::new(&format!(
+            "nodes:
+  runs: {{simulate: ising, L: 4, sweep: {{T: [2, 3]{simulated}}}, chains: 20, samples: 10, burn_in: 20}}
+  network: {{train: classifier, from: runs, features: m, label: T, layers: [], rate: 0.3, epochs: 60,
+    sweep: {{l2: [0, 1]{trained}}}}}
+  mean: {{reduce: mean, from: network, of: loss, over: seed}}
+  versus: {{reduce: compare, from: network, of: loss, between: l2}}"
+        ));
+        project.run(&[]);
+        let (values, own) = (project.column("network", "loss"), project.column("network", "loss_err"));
+        let rows = project.rows("network");
+        let first = (0..rows.len()).filter(|&row| rows[row]["l2"] == rows[0]["l2"]).collect::<Vec<_>>();
+        let mean = |of: &dyn Fn(usize) -> f64| first.iter().map(|&row| of(row)).sum::<f64>() / 4.0;
+        let spread = (mean(&|row| (values[row] - mean(&|row| values[row])).powi(2)) / 3.0).sqrt();
+        let command = project.json(0, "compare", &["network", "--of", "loss"])["rows"][0].clone();
+        let found = [project.rows("mean").remove(0), project.rows("versus").remove(0), command];
+        (found, spread, mean(&|row| own[row].powi(2)).sqrt())
+    };
+    let seeds = ", seed: [1, 2, 3, 4]";
+    let (shared, spread, own) = error("", seeds);
+    assert!(spread < own / 2.0);
+    shared.iter().for_each(|row| near(row, &[("loss_err", own)]));
+    let (fresh, spread, own) = error(seeds, "");
+    fresh.iter().for_each(|row| near(row, &[("loss_err", spread.max(own / 2.0))]));
+}

@@ -2,6 +2,9 @@
 
 use std::fmt::Write;
 
+use rand::{RngExt, SeedableRng};
+use rand_distr::StandardNormal;
+use rand_xoshiro::Xoshiro256PlusPlus;
 use serde_json::Value;
 
 use crate::project::{Project, near, says, version};
@@ -46,7 +49,7 @@ fn fits_find_the_truth_and_are_pinned_to_their_versions() {
     assert_eq!(project.run(&[])["warnings"].to_string(), "[]");
     let pins = [
         ("crossing", version("fit: crossing"), 1, "x_c", 0.3, [0.299_697_9, 5.113_998e-4]),
-        ("collapse", version("fit: collapse"), 1, "gamma", 1.75, [1.748_899_6, 3.449_517e-3]),
+        ("collapse", version("fit: collapse"), 2, "gamma", 1.75, [1.748_899_6, 3.449_517e-3]),
         ("peak", version("fit: peak"), 1, "x_c", 0.3625, [0.361_745_5, 5.764_077e-4]),
         ("power_law", version("fit: power_law"), 1, "exponent", 1.75, [1.748_142_6, 2.372_867e-3]),
         ("extrapolate", version("fit: extrapolate"), 1, "limit", 0.3, [0.299_904_3, 9.158_874e-4]),
@@ -115,4 +118,26 @@ fn senseless_settings_are_refused_before_any_work() {
     says(&refusal("fit: collapse, fix: {xc: 0.3}"), &["did you mean `x_c`?"]);
     says(&refusal("fit: collapse, window: [1, -1]"), &["empty"]);
     says(&refusal("fit: crossing, size: x"), &["both `x` and `size`"]);
+}
+
+#[test]
+fn dense_curves_collapse_as_sparse_ones_do() {
+    let project = Project::new(
+        "nodes:
+  data: {load: table, file: '{n}.csv'}
+  fit: {fit: collapse, from: data, x: x, y: chi}",
+    );
+    for count in [60, 400, 600, 1000, 2000, 10_000] {
+        let mut rng = Xoshiro256PlusPlus::seed_from_u64(1);
+        let row = |point: i32| {
+            let (size, x) = (f64::from(8 << (point % 4)), 0.22 + 0.2 * f64::from(point) / f64::from(count));
+            let chi = size.powf(1.75) / (1.0 + ((x - 0.3) * size - 0.2).powi(2));
+            format!("{size},{x},{},{}\n", chi * (1.0 + 0.005 * rng.sample::<f64, _>(StandardNormal)), 0.005 * chi)
+        };
+        project.write(&format!("{count}.csv"), format!("L,x,chi,chi_err\n{}", (0..count).map(row).collect::<String>()));
+    }
+    assert_eq!(project.run(&[])["warnings"].to_string(), "[]");
+    for (name, truth) in [("x_c", 0.3), ("nu", 1.0), ("exponent", 1.75)] {
+        project.rows("fit").iter().for_each(|row| agrees(row, name, truth));
+    }
 }

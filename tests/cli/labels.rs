@@ -192,3 +192,56 @@ fn the_outputs_of_several_models_or_maps_are_not_mixed() {
         Project::new(&format!("{nodes}\n  result: {{{node}}}")).json(0, "check", &[]);
     }
 }
+
+#[test]
+fn training_rows_cannot_be_judged_by_losing_their_split() {
+    let nodes = "nodes:
+  runs: {simulate: ising, L: 4, sweep: {T: [2, 3]}, chains: 10, samples: 4, burn_in: 5, record: [state]}
+  fresh: {simulate: ising, L: 4, sweep: {T: [2, 3]}, seed: 2, record: [state]}
+  network: {train: classifier, from: runs, label: T, epochs: 1, layers: []}
+  classified: {encode: network, from: runs}
+  second: {train: classifier, from: runs, label: T, holdout: 0.5}
+  again: {encode: second, from: runs}
+  unseen: {encode: network, from: fresh}
+  file: {load: table, file: a.csv}";
+    let project = |between: &str, judge: &str| {
+        let project = Project::new(&format!("{nodes}\n  between: {{{between}}}\n  result: {{from: between, {judge}}}"));
+        project.write("a.csv", "T,chain,split,rho_2\n2,0,test,0.1\n3,1,train,0.9");
+        project
+    };
+    let (dropped, roc) = ("reduce: table, from: classified, columns: [rho_2, predicted]", "reduce: roc, label: T");
+    let lost = "the `split` of `classified` does not reach this node";
+    for judge in [
+        roc,
+        "reduce: scores, label: T",
+        "reduce: commonest",
+        "reduce: neighbours, label: T, features: rho_2",
+        "reduce: reliability, label: T",
+        "reduce: alarms, time_left: t, within: 5",
+        "train: calibration, label: T",
+        "fit: transition, x: T, indicator: slope",
+    ] {
+        says(&project(dropped, judge).refusal(&[]), &[lost]);
+    }
+    for (between, phrase) in [
+        ("reduce: mean, from: classified, of: rho_2, by: chain", lost),
+        ("reduce: mean, from: classified, of: rho_2, by: chain, derive: {split: 0 * rho_2}", lost),
+        ("reduce: table, from: [classified, again], derive: {rho_2: classified.rho_2}", lost),
+        ("reduce: table, from: classified, columns: rho_2, where: [{split: test}, {t: 10}]", lost),
+        ("reduce: table, from: file, columns: [T, rho_2]", "the `split` of `file`"),
+    ] {
+        says(&project(between, roc).refusal(&[]), &[phrase]);
+    }
+    // Of the ten chains at each T, two are held out.
+    for (between, judge, chains) in [
+        (dropped, "reduce: roc, label: T, rows: all", 20.0),
+        ("reduce: table, from: classified, columns: rho_2, where: {split: test}", roc, 4.0),
+        ("reduce: table, from: classified, columns: [rho_2, split]", roc, 4.0),
+        ("reduce: mean, from: classified, of: rho_2, by: [chain, split]", roc, 4.0),
+    ] {
+        let project = project(between, judge);
+        project.run(&["result"]);
+        assert_eq!(project.column("result", "chains"), [chains], "{between}");
+    }
+    project("reduce: table, from: unseen, columns: rho_2", roc).json(0, "check", &[]);
+}

@@ -45,6 +45,17 @@ fn both_methods_find_the_ising_transition_and_none_within_a_phase() {
     }
 }
 
+#[test]
+fn the_crossover_of_the_ising_chain_is_no_transition() {
+    let project =
+        Project::new(&ISING.replace("ising, sweep: {L: [10, 16]", "ising, lattice: chain, sweep: {L: [16, 32, 64]"));
+    project.edit("{from: 1.2, to: 3.8, count: 21}", "{from: 0.2, to: 2.2, count: 21}");
+    project.edit("every: 30", "every: 300");
+    let warnings = project.run(&[])["warnings"].to_string();
+    assert_eq!(warnings.matches("as those of a crossover do").count(), 2, "{warnings}");
+    assert!(["confusion", "prediction"].iter().all(|node| project.rows(node)[0]["x_c"].is_null()));
+}
+
 /// A fit to predictions that are a function of the size and of x, with a fixed wobble for noise.
 fn fitting(settings: &str, prediction: impl Fn(f64, f64) -> f64) -> Project {
     let project = Project::new(&format!(
@@ -65,32 +76,47 @@ fn the_steepest_places_are_extrapolated_and_pinned_to_their_version() {
     assert_eq!(project.run(&[])["warnings"].to_string(), "[]");
     let is_near = |row: &Value, name: &str, truth: f64| {
         let error = number(row, &format!("{name}_err"));
-        (number(row, name) - truth).abs() < 3.0 * error && error < 0.1 * truth
+        (number(row, name) - truth).abs() < error.min(0.05 * truth)
     };
     assert!(project.rows("fit.peaks").iter().all(|row| is_near(row, "x_c", 0.3 + 1.0 / number(row, "L"))));
     let row = &project.rows("fit")[0];
     assert!(is_near(row, "x_c", 0.3) && is_near(row, "shift", 1.0), "{row}");
-    assert_eq!(version("fit: transition"), 1);
-    near(row, &[("x_c", 0.299_095_8), ("x_c_err", 2.808_83e-3)]);
+    assert_eq!(version("fit: transition"), 2);
+    near(row, &[("x_c", 0.299_792_2), ("x_c_err", 1.648_099_5e-2)]);
 }
 
 #[test]
-fn uneven_steps_of_the_parameter_are_named() {
+fn the_error_covers_another_power_than_one_of_the_size() {
+    // With ν = 1/2, a line in 1/L overshoots by 0.09.
+    let project = fitting("indicator: slope", |size, x| (size * size * (x - 0.4) / 10.0 - 1.2).tanh());
+    project.run(&[]);
+    let row = &project.rows("fit")[0];
+    let (miss, error) = (0.4 - number(row, "x_c"), number(row, "x_c_err"));
+    assert!(miss > 0.05 && (0.5..1.5).contains(&(miss / error)), "{row}");
+}
+
+#[test]
+fn uneven_steps_of_the_parameter_give_no_number() {
     let settings = "indicator: accuracy, where: {x: [0, 0.2, 0.3, 0.32, 0.34, 0.4, 0.6]}";
     let project = fitting(settings, |size, x| (size * (x - 0.3)).tanh());
     says(&project.run(&[])["warnings"].to_string(), &["the steps of `x` at size 8 range from 0.02 to 0.2"]);
+    assert!(["fit", "fit.peaks"].iter().all(|table| project.rows(table)[0]["x_c"].is_null()));
 }
 
 #[test]
 fn a_peak_that_marks_no_transition_gives_a_null_and_the_reason() {
     type Prediction = fn(f64, f64) -> f64;
-    let cases: [(&str, Prediction, &str); 6] = [
+    let cases: [(&str, Prediction, &str); 8] = [
         ("accuracy", |_, x| x, "has no peak"),
         ("accuracy", |_, _| 0.505, "found no transition"),
         // A network that regresses the parameter anywhere, the better the larger the system.
         ("slope", |size, x| 0.5 + (1.0 - 2.0 / size) * (4.0 * (x - 0.5)).tanh() / 4.0, "never rises clearly faster"),
         ("slope", |_, x| (10.0 * (x - 0.4)).tanh(), "does not grow with the size"),
         ("slope", |size, x| (size * (x + 0.2) - 6.0).tanh(), "out of the range"),
+        // Peaks that drift as 1/ln L, and whose line in 1/L ends at 0.24.
+        ("slope", |size, x| (size.ln().powi(2) * (x - 1.0 / size.ln()) * 2.0).tanh(), "as those of a crossover do"),
+        // The smaller sizes peak beyond the range.
+        ("slope", |size, x| (size * (x - 0.5) - 6.0).tanh(), "cannot rule one out: the largest size peaks near 0.87"),
         ("slope, where: {L: 8}", |size, x| (size * (x - 0.4)).tanh(), "at least 2 sizes"),
     ];
     for (indicator, prediction, reason) in cases {

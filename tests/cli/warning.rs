@@ -170,7 +170,7 @@ fn alarms_are_set_by_the_highest_scores_of_the_series_that_never_cross() {
     assert_eq!(version("reduce: alarms"), 1);
 
     project.edit("of: score", "of: score, where: {chain: {max: 9}}");
-    says(&project.run(&[]).to_string(), &["7 series without a transition cannot set the level; give it 20"]);
+    says(&failure(&project), &["7 series without a transition cannot set the level; give it 20"]);
     project.edit("max: 9", "max: 2");
     says(&failure(&project), &["each of these series has a `time_left`"]);
 }
@@ -272,4 +272,14 @@ fn time_alone_tells_nothing_of_the_shipped_ramps() {
     project.run(&[]);
     let clock = &project.rows("clock")[0];
     assert!((number(clock, "auc") - 0.5).abs() < 3.0 * number(clock, "auc_err"), "{clock}");
+}
+
+#[test]
+fn indicators_refuse_a_gap_that_would_steepen_their_slope() {
+    let rows = [0, 1, 2, 3, 10, 11, 12, 13].map(|t| format!("{},{t},{}", t / 10, 2 * t)).join("\n");
+    let project = loaded(&format!("part,t,m\n{rows}"), "  lines: {reduce: indicators, from: data, window: 3}");
+    says(&failure(&project), &["are 1 to 7 apart in `t`"]);
+    project.edit("window: 3", "window: 3, by: part");
+    project.run(&[]);
+    assert_eq!(project.column("lines", "slope"), [2.0, 2.0]);
 }

@@ -10,9 +10,9 @@ use super::{QUALITY, SEED, judge, row};
 use crate::nodes::columns::{CHAIN, default_size, estimates};
 use crate::nodes::groups::{By, Group};
 use crate::nodes::reduce::{Judged, predicted};
-use crate::nodes::{Cost, Files, Invalid, Kind, Load, MAIN, Method, Output, Outputs, Shape, Task};
+use crate::nodes::{Cost, Files, Invalid, Kind, Load, MAIN, Method, Output, Outputs, Role, Shape, Task};
 use crate::stats::Estimate;
-use crate::stats::fit::{Indicator, NoTransition, Predictions, Resampled, Scan, transition};
+use crate::stats::fit::{Indicator, Predictions, Resampled, Scan, transition};
 use crate::table::{Table, number_column};
 
 const ESTIMATES: [&str; 2] = ["x_c", "shift"];
@@ -48,7 +48,7 @@ pub struct Transition {
 impl Method for Transition {
     const KIND: Kind = Kind::Fit;
     const NAME: &'static str = "transition";
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
     const RESAMPLES: bool = true;
 
     fn prepare(&mut self, _: &Files) -> Result<(), Invalid> {
@@ -63,6 +63,10 @@ impl Method for Transition {
 
     fn gathers(&self) -> Vec<&str> {
         vec![&self.x, &self.size]
+    }
+
+    fn role(&self) -> Role<'_> {
+        self.judged.role()
     }
 
     fn outputs(&self, input: &Shape) -> Vec<Output> {
@@ -84,10 +88,10 @@ impl Method for Transition {
             let sizes = self.judged.of(group)?.group_by(&[&self.size])?.into_iter().zip(SEED..);
             let scan = |((_, rows), seed): ((_, Table), u64)| {
                 let (size, points) = (rows.numbers(&self.size)?[0], self.points(&rows)?);
-                self.check_steps(group, size, &points);
-                anyhow::Ok((size, self.indicator.scan(&points, seed)))
+                anyhow::Ok(((size, self.indicator.scan(&points, seed)), self.is_even(group, size, &points)))
             };
-            self.fit(group, &sizes.map(scan).try_collect::<_, Vec<_>, _>()?)
+            let (scans, even): (Vec<_>, Vec<_>) = sizes.map(scan).collect::<Result<_>>()?;
+            self.fit(group, &scans, !even.contains(&false))
         })
     }
 }
@@ -115,30 +119,27 @@ impl Transition {
         Ok(points)
     }
 
-    /// Each point counts once in the accuracy and in the smoothing, so a crowd of them moves a peak.
-    fn check_steps(&self, group: &Group, size: f64, points: &[Predictions]) {
+    /// Each point counts once in the training, the accuracy and the smoothing, so a crowd of them moves a peak.
+    fn is_even(&self, group: &Group, size: f64, points: &[Predictions]) -> bool {
         let steps = points.iter().tuple_windows().map(|(a, b)| b.x - a.x).minmax().into_option();
-        if let Some((least, greatest)) = steps.filter(|&(least, greatest)| greatest > SLACK * least) {
-            group.warn(format!(
-                "the steps of `{}` at size {size} range from {} to {}, which can shift the peak by several errors; \
-                 sweep it evenly, or choose even values with `where`",
-                self.x, least as f32, greatest as f32
-            ));
-        }
+        let Some((least, greatest)) = steps.filter(|&(least, greatest)| greatest > SLACK * least) else { return true };
+        group.warn(format!(
+            "no result: the steps of `{}` at size {size} range from {} to {}, which would shift the peak; sweep it \
+             evenly, or choose even values with `where`, for the network too",
+            self.x, least as f32, greatest as f32
+        ));
+        false
     }
 
-    fn fit(&self, group: &Group, scans: &[(f64, Scan)]) -> Result<Outputs> {
-        let peaks = scans.iter().map(|(size, scan)| (*size, scan.peak(SEED))).collect_vec();
+    fn fit(&self, group: &Group, scans: &[(f64, Scan)], is_even: bool) -> Result<Outputs> {
+        let peaks = scans.iter().map(|(size, scan)| (*size, scan.peak(SEED).filter(|_| is_even))).collect_vec();
         let x = scans.iter().flat_map(|(_, scan)| scan.x.iter().copied()).collect_vec();
-        let fit = transition(self.indicator, &peaks, &x, SEED).inspect_err(|reason| match reason {
-            NoTransition::Unfitted(_) => group.warn(format!("no result: {reason}")),
-            _ => group.warn(format!("found no transition: {reason}")),
-        });
-        let fit = fit.ok();
+        let fit = is_even.then(|| transition(self.indicator, &peaks, &x, SEED));
+        let fit = fit.and_then(|fit| fit.inspect_err(|reason| group.warn(reason)).ok());
         let quality = judge(group, fit.as_ref().map(|fit| fit.quality), ADVICE);
         let main = row(group, &ESTIMATES, fit.as_ref().map(|fit| vec![&fit.limit, &fit.slope]), &[quality])?;
 
-        let tops = peaks.iter().map(|(_, peak)| peak.as_ref().map(|peak| [peak.x.estimate(), peak.y.estimate()]));
+        let tops = peaks.iter().map(|(_, peak)| peak.as_ref().map(|peak| [peak.place(), peak.height]));
         let (places, heights): (Vec<_>, Vec<_>) = tops.map(|top| top.unwrap_or([Estimate::NONE; 2]).into()).unzip();
         let sizes = (self.size.clone(), number_column(scans.iter().map(|scan| scan.0)));
         let peaks = itertools::chain![[sizes], estimates(PEAK[0], &places), estimates(PEAK[1], &heights)];

@@ -9,7 +9,9 @@ use super::look::axis;
 use super::page::{self, Page};
 use crate::figure::{Axis, Chart, Mark, Panel, Point, Series, Style, Weight};
 use crate::nodes::comparison::Row;
-use crate::nodes::{Comparison, Cost, Files, Invalid, Kind, Load, Method, Output, Outputs, Question, Shape, Task};
+use crate::nodes::{
+    Comparison, Cost, Files, Invalid, Kind, Load, Method, Output, Outputs, Question, Role, Shape, Task,
+};
 use crate::stats::Estimate;
 use crate::table::Scalar;
 
@@ -38,6 +40,10 @@ impl Method for Compare {
 
     fn gathers(&self) -> Vec<&str> {
         self.question.gathers()
+    }
+
+    fn role(&self) -> Role<'_> {
+        Role::Averages
     }
 
     fn outputs(&self, _: &Shape) -> Vec<Output> {

@@ -11,7 +11,7 @@ use super::labels::{Chains, Judged};
 use crate::nodes::columns::{CHAIN, TIME, estimates};
 use crate::nodes::groups::{By, Group};
 use crate::nodes::train::second_class;
-use crate::nodes::{Cost, Files, Invalid, Kind, Load, Method, Output, Outputs, Shape, Task};
+use crate::nodes::{Cost, Files, Invalid, Kind, Load, Method, Output, Outputs, Role, Shape, Task};
 use crate::stats::{Estimate, Share};
 use crate::table::{Table, count_column};
 
@@ -63,6 +63,10 @@ impl Method for Alarms {
         self.by.reads(own).into_iter().chain(self.judged.reads()).collect()
     }
 
+    fn role(&self) -> Role<'_> {
+        self.judged.role()
+    }
+
     fn outputs(&self, input: &Shape) -> Vec<Output> {
         self.by.keys(input).estimates(ESTIMATES).columns(COUNTS).main()
     }
@@ -95,10 +99,13 @@ impl Alarms {
         let peak = |rows: &&[usize]| rows.iter().map(|&row| scores[row]).fold(f64::MIN, f64::max);
         let peaks = nulls.iter().map(peak).sorted_by(|a, b| b.total_cmp(a)).collect_vec();
         let allowed = self.false_alarms * peaks.len() as f64 + 1e-9;
-        if allowed < 1.0 && self.false_alarms > 0.0 {
-            let (count, needed) = (peaks.len(), (1.0 / self.false_alarms).ceil());
-            group.warn(format!("{count} series without a transition cannot set the level; give it {needed} or more"));
-        }
+        // The highest of too few peaks is exceeded more often than was asked, which would lengthen the lead.
+        ensure!(
+            allowed >= 1.0 || self.false_alarms == 0.0,
+            "{} series without a transition cannot set the level; give it {} or more, or raise `false_alarms`",
+            peaks.len(),
+            (1.0 / self.false_alarms).ceil()
+        );
         let chains = Chains::new(group.task, rows, None)?;
         let at = |alarms: f64| {
             let level = peaks[(alarms as usize).min(peaks.len() - 1)];

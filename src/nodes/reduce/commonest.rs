@@ -9,7 +9,7 @@ use super::labels::{Chains, Judged, classes};
 use super::scores::predicted;
 use crate::nodes::columns::{TIME, estimates};
 use crate::nodes::groups::{By, Group};
-use crate::nodes::{Cost, Files, Invalid, Kind, Load, Method, Output, Outputs, Shape, Task};
+use crate::nodes::{Cost, Files, Invalid, Kind, Load, Method, Output, Outputs, Role, Shape, Task};
 use crate::stats::Share;
 use crate::table::{Scalar, Table};
 
@@ -62,6 +62,10 @@ impl Method for Commonest {
 
     fn gathers(&self) -> Vec<&str> {
         self.reads().into_iter().filter(|read| ["of", "along"].contains(&read.0)).map(|read| read.1).collect()
+    }
+
+    fn role(&self) -> Role<'_> {
+        self.judged.role()
     }
 
     fn outputs(&self, input: &Shape) -> Vec<Output> {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::nodes::{Files, Invalid, Kind, Method, Output, Outputs, Question, Shape, Task};
+use crate::nodes::{Files, Invalid, Kind, Method, Output, Outputs, Question, Role, Shape, Task};
 
 /// Variants side by side: each one's mean over the seeds, and its difference from a baseline, paired by seed.
 #[derive(Debug, Deserialize, Serialize, JsonSchema)]
@@ -28,6 +28,10 @@ impl Method for Compare {
 
     fn gathers(&self) -> Vec<&str> {
         self.question.gathers()
+    }
+
+    fn role(&self) -> Role<'_> {
+        Role::Averages
     }
 
     fn outputs(&self, _: &Shape) -> Vec<Output> {

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Rows;
-use crate::nodes::{Cost, Kind, Load, Method, Output, Outputs, Shape, Task};
+use crate::nodes::{Cost, Kind, Load, Method, Output, Outputs, Role, Shape, Task};
 use crate::table::number_column;
 
 const COLUMNS: [&str; 2] = ["simulation_seconds", "analysis_seconds"];
@@ -27,6 +27,10 @@ impl Method for Costs {
 
     fn reads(&self) -> Vec<(&'static str, &str)> {
         self.rows.reads()
+    }
+
+    fn role(&self) -> Role<'_> {
+        Role::Bills(self)
     }
 
     fn outputs(&self, input: &Shape) -> Vec<Output> {

@@ -20,7 +20,7 @@ pub struct Forecast {
     #[serde(flatten)]
     pub event: Event,
     #[serde(flatten)]
-    judged: Judged,
+    pub judged: Judged,
     #[serde(flatten)]
     pub by: By,
 }

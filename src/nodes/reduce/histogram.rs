@@ -9,7 +9,7 @@ use super::gathering::{Gathering, Needs};
 use super::series::Series;
 use crate::nodes::columns::SAMPLES_PER_ROW;
 use crate::nodes::groups::By;
-use crate::nodes::{Cost, Files, Invalid, Kind, Load, Method, Output, Outputs, Shape, Task};
+use crate::nodes::{Cost, Files, Invalid, Kind, Load, Method, Output, Outputs, Role, Shape, Task};
 use crate::stats::{Bins, Means};
 use crate::table::{Table, number_column};
 
@@ -61,6 +61,10 @@ impl Method for Histogram {
         true
     }
 
+    fn role(&self) -> Role<'_> {
+        Role::Averages
+    }
+
     fn outputs(&self, input: &Shape) -> Vec<Output> {
         self.by.keys(input).keys([&self.of]).columns(COLUMNS).main()
     }
@@ -86,12 +90,12 @@ impl Method for Histogram {
             Some([low, high]) => Bins { low, high, count: self.bins },
             None => Bins::covering(gathering.whole(), self.bins),
         };
-        gathering.each(&|_, series| self.count(series, bins).map(Outputs::new))
+        gathering.each(&|_, series| self.count(series, bins, task.readers).map(Outputs::new))
     }
 }
 
 impl Histogram {
-    fn count(&self, all: &[&Series], bins: Bins) -> Result<Table> {
+    fn count(&self, all: &[&Series], bins: Bins, readers: usize) -> Result<Table> {
         let (mut points, mut counts) = (Vec::new(), vec![0.0; bins.count]);
         for series in all {
             let (shares, rows) =
@@ -103,7 +107,7 @@ impl Histogram {
         }
         let density = |bin| {
             let shares = points.iter().map(|shares| shares.only(bin)).collect_vec();
-            Means::estimate_across(&shares, |share| share[0] / bins.width())
+            Means::estimate_across(&shares, readers, |share| share[0] / bins.width())
         };
         let (densities, errors): (Vec<f64>, Vec<f64>) =
             (0..bins.count).map(density).map(|d| (d.value, d.error)).unzip();

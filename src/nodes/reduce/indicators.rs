@@ -71,6 +71,8 @@ impl Method for Indicators {
 
     fn run(&self, task: &Task) -> Result<Outputs> {
         let (sequences, window) = (self.along.sequences(task)?, self.window);
+        // A slope and a lag count rows.
+        sequences.check_gapless()?;
         sequences.even_steps(task, "the indicators take")?;
         let (times, values) = (sequences.frames.numbers(TIME)?, sequences.frames.numbers(&self.of)?);
         let settings = self.trend.map_or(String::new(), |trend| format!(" and `trend: {trend}`"));

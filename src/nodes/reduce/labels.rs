@@ -5,18 +5,18 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::nodes::Task;
 use crate::nodes::columns::{CHAIN, COPY, SEED, SPLIT, TIME};
 use crate::nodes::groups::Group;
 use crate::nodes::train::split_name;
+use crate::nodes::{Role, Task};
 use crate::stats::{Clusters, Estimate, Share};
 use crate::table::{Scalar, Selection, Table};
 
 /// A network has learnt the labels of its training rows, so those flatter every measure of them.
 #[derive(Debug, Deserialize, Serialize, JsonSchema)]
 pub struct Judged {
-    /// The rows that count, by their `split`. By default the held-out ones; all with `by: [split]` or without that
-    /// column.
+    /// The rows that count, by their `split`. By default the held-out ones; all with `by: [split]`, or where they
+    /// never had that column.
     rows: Option<Part>,
 }
 
@@ -34,6 +34,10 @@ enum Part {
 impl Judged {
     pub fn reads(&self) -> Option<(&'static str, &str)> {
         self.rows.is_some_and(|part| part != Part::All).then_some(("rows", SPLIT))
+    }
+
+    pub fn role(&self) -> Role<'static> {
+        Role::Judges { held_out: self.rows.is_none_or(|part| part == Part::Test) }
     }
 
     pub fn of(&self, group: &Group) -> Result<Table> {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::gathering::{Gathering, Needs};
 use super::series::Series;
 use crate::nodes::groups::{By, Group};
-use crate::nodes::{Cost, Files, Invalid, Kind, Load, Method, Output, Outputs, Shape, Task};
+use crate::nodes::{Cost, Files, Invalid, Kind, Load, Method, Output, Outputs, Role, Shape, Task};
 use crate::stats::{Means, autocorrelation_time, shortness};
 use crate::table::error_of;
 
@@ -45,6 +45,10 @@ impl Method for Mean {
         true
     }
 
+    fn role(&self) -> Role<'_> {
+        Role::Averages
+    }
+
     fn outputs(&self, input: &Shape) -> Vec<Output> {
         self.by.keys(input).estimates(&self.of).main()
     }
@@ -58,7 +62,7 @@ impl Method for Mean {
         let columns = self.of.iter().cloned().chain(uncertain.iter().map(|&column| error_of(&self.of[column])));
         Gathering::new(task, &self.by, Needs { columns: columns.collect(), ..Needs::default() })?.each(&|group, all| {
             let points = all.iter().map(|series| self.measure(group, series, &uncertain)).collect_vec();
-            Ok(Outputs::new(group.row(&self.of, |f| Means::estimate_across(&points, f), &[])?))
+            Ok(Outputs::new(group.row(&self.of, |f| Means::estimate_across(&points, task.readers, f), &[])?))
         })
     }
 }

@@ -9,7 +9,7 @@ use super::gathering::{Gathering, Needs};
 use super::series::Series;
 use crate::nodes::columns::{PARAMETERS, SAMPLES_PER_ROW};
 use crate::nodes::groups::{By, Group};
-use crate::nodes::{Cost, Files, Invalid, Kind, Load, Method, Output, Outputs, Shape, Task};
+use crate::nodes::{Cost, Files, Invalid, Kind, Load, Method, Output, Outputs, Role, Shape, Task};
 use crate::stats::{self, Means};
 use crate::table::Table;
 
@@ -53,6 +53,10 @@ impl Method for Moments {
         true
     }
 
+    fn role(&self) -> Role<'_> {
+        Role::Averages
+    }
+
     fn outputs(&self, input: &Shape) -> Vec<Output> {
         self.by.keys(input).estimates(ESTIMATES).columns([TAU]).main()
     }
@@ -75,7 +79,11 @@ impl Method for Moments {
             let (points, taus): (Vec<Means>, Vec<f64>) =
                 points.iter().map(|series| self.measure(group, series)).collect::<Result<_>>()?;
             let tau = taus.iter().sum::<f64>() / taus.len() as f64;
-            Ok(Outputs::new(group.row(&ESTIMATES, |f| Means::estimate_across(&points, f), &[(TAU, tau)])?))
+            Ok(Outputs::new(group.row(
+                &ESTIMATES,
+                |f| Means::estimate_across(&points, task.readers, f),
+                &[(TAU, tau)],
+            )?))
         })
     }
 }

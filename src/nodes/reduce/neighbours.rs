@@ -11,7 +11,7 @@ use crate::learn::{Samples, nearest};
 use crate::nodes::columns::estimates;
 use crate::nodes::groups::By;
 use crate::nodes::train::Features;
-use crate::nodes::{Cost, Files, Invalid, Kind, Load, Method, Output, Outputs, Shape, Task};
+use crate::nodes::{Cost, Files, Invalid, Kind, Load, Method, Output, Outputs, Role, Shape, Task};
 use crate::table::{Table, number_column};
 
 const AGREEMENT: &str = "agreement";
@@ -60,6 +60,10 @@ impl Method for Neighbours {
 
     fn gathers(&self) -> Vec<&str> {
         vec![&self.label]
+    }
+
+    fn role(&self) -> Role<'_> {
+        self.judged.role()
     }
 
     fn outputs(&self, input: &Shape) -> Vec<Output> {

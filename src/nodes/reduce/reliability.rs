@@ -9,7 +9,7 @@ use super::forecast::Forecast;
 use crate::nodes::columns::estimates;
 use crate::nodes::groups::Group;
 use crate::nodes::train::CURVE;
-use crate::nodes::{Cost, Files, Invalid, Kind, Load, MAIN, Method, Output, Outputs, Reference, Shape, Task};
+use crate::nodes::{Cost, Files, Invalid, Kind, Load, MAIN, Method, Output, Outputs, Reference, Role, Shape, Task};
 use crate::stats::{Bins, Share};
 use crate::table::{Table, count_column, number_column};
 
@@ -50,6 +50,10 @@ impl Method for Reliability {
 
     fn references(&self) -> Vec<(&'static str, &Reference)> {
         self.forecast.event.references()
+    }
+
+    fn role(&self) -> Role<'_> {
+        self.forecast.judged.role()
     }
 
     fn outputs(&self, input: &Shape) -> Vec<Output> {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::forecast::Forecast;
 use crate::nodes::columns::estimates;
 use crate::nodes::train::CURVE;
-use crate::nodes::{Cost, Files, Invalid, Kind, Load, MAIN, Method, Output, Outputs, Reference, Shape, Task};
+use crate::nodes::{Cost, Files, Invalid, Kind, Load, MAIN, Method, Output, Outputs, Reference, Role, Shape, Task};
 use crate::stats::Ranking;
 use crate::table::{Table, count_column, number_column};
 
@@ -43,6 +43,10 @@ impl Method for Roc {
 
     fn references(&self) -> Vec<(&'static str, &Reference)> {
         self.forecast.event.references()
+    }
+
+    fn role(&self) -> Role<'_> {
+        self.forecast.judged.role()
     }
 
     fn outputs(&self, input: &Shape) -> Vec<Output> {

@@ -10,7 +10,9 @@ use super::labels::{Chains, Judged, classes};
 use crate::nodes::columns::estimates;
 use crate::nodes::groups::{By, Group};
 use crate::nodes::train::{MOST_CLASSES, sides};
-use crate::nodes::{Cost, Files, Given, Invalid, Kind, Load, MAIN, Method, Output, Outputs, Reference, Shape, Task};
+use crate::nodes::{
+    Cost, Files, Given, Invalid, Kind, Load, MAIN, Method, Output, Outputs, Reference, Role, Shape, Task,
+};
 use crate::stats::Share;
 use crate::table::{Scalar, Table, count_column};
 
@@ -66,6 +68,10 @@ impl Method for Scores {
 
     fn references(&self) -> Vec<(&'static str, &Reference)> {
         self.threshold.iter().filter_map(|threshold| Some(("threshold", threshold.reference()?))).collect()
+    }
+
+    fn role(&self) -> Role<'_> {
+        self.judged.role()
     }
 
     fn outputs(&self, input: &Shape) -> Vec<Output> {

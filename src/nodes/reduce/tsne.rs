@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::learn::{self, Samples};
 use crate::nodes::groups::{By, Group};
 use crate::nodes::train::Features;
-use crate::nodes::{Cost, Files, Invalid, Kind, Load, MAIN, Method, Output, Outputs, Shape, Task};
+use crate::nodes::{Cost, Files, Invalid, Kind, Load, MAIN, Method, Output, Outputs, Role, Shape, Task};
 use crate::table::{Table, count_column, describe, is_wide, number_column};
 
 /// The columns of a map.
@@ -67,6 +67,10 @@ impl Method for Tsne {
 
     fn reads(&self) -> Vec<(&'static str, &str)> {
         self.by.reads(self.features.iter().map(|name| ("features", name)))
+    }
+
+    fn role(&self) -> Role<'_> {
+        Role::Maps
     }
 
     fn outputs(&self, input: &Shape) -> Vec<Output> {

@@ -11,7 +11,7 @@ use super::trained::{Notes, Trained};
 use super::{Event, Holdout, Interface};
 use crate::learn::{Isotonic, Model};
 use crate::nodes::columns::{CHAIN, SPLIT};
-use crate::nodes::{Cost, Files, Invalid, Kind, Load, Method, Output, Outputs, Reference, Shape, Task};
+use crate::nodes::{Cost, Files, Invalid, Kind, Load, Method, Output, Outputs, Reference, Role, Shape, Task};
 
 const SCORES: [&str; 1] = ["brier"];
 
@@ -59,6 +59,10 @@ impl Method for Calibration {
 
     fn references(&self) -> Vec<(&'static str, &Reference)> {
         self.event.references()
+    }
+
+    fn role(&self) -> Role<'_> {
+        Role::Calibrates
     }
 
     fn outputs(&self, _: &Shape) -> Vec<Output> {

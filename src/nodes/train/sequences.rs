@@ -112,6 +112,23 @@ impl Sequences {
         Ok(Timing { frames: long.len(), steps: self.even_steps(task, "the network takes")? })
     }
 
+    /// Refuses a sequence whose own steps in time differ, as at a gap in a record.
+    pub fn check_gapless(&self) -> Result<()> {
+        let times = self.frames.numbers(TIME)?;
+        for span in &self.spans {
+            let steps = times[span.clone()].windows(2).map(|pair| pair[1] - pair[0]).minmax().into_option();
+            if let Some(uneven) = steps.filter(|&(least, greatest)| greatest > SLACK * least) {
+                bail!(
+                    "the frames of {} are {} apart in `{TIME}`; resample it evenly, choose an even stretch with \
+                     `where`, or tell its stretches apart with `by`",
+                    self.describe(span.start)?,
+                    spacing(uneven)
+                );
+            }
+        }
+        Ok(())
+    }
+
     /// The least and the greatest step in time, with a warning if they differ.
     pub fn even_steps(&self, task: &Task, who_takes: &str) -> Result<Option<(f64, f64)>> {
         let steps = self.steps()?;

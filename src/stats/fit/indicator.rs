@@ -42,6 +42,15 @@ impl Indicator {
         }
     }
 
+    /// The inverse of the blur of a peak of this height, but for a factor: of the stretch of the parameter within which a
+    /// network cannot place a row.
+    pub fn sharpness(self, height: f64) -> f64 {
+        match self {
+            Self::Accuracy => 1.0 / (1.0 - height),
+            Self::Slope => height,
+        }
+    }
+
     /// The points are in rising order, and each has two rows or more.
     pub fn scan(self, points: &[Predictions], seed: u64) -> Scan {
         let x = points.iter().tuple_windows().map(|(a, b)| f64::midpoint(a.x, b.x)).collect_vec();
@@ -62,10 +71,10 @@ impl Indicator {
             let widening = (chains.len() as f64 / (chains.len() as f64 - 1.0)).sqrt();
             for chain in chains {
                 let share = widening * chain.len() as f64 / point.values.len() as f64;
-                let weights = [(); REPLICATES].map(|()| share * noise.gaussian());
+                let weights = noise.gaussians(REPLICATES).map(|gaussian| share * gaussian).collect_vec();
                 for (at, y) in y.iter_mut().enumerate() {
                     let deviation = term(chain, at) - all[at];
-                    std::iter::zip(&mut y.replicates, weights).for_each(|(y, weight)| *y += weight * deviation);
+                    std::iter::zip(&mut y.replicates, &weights).for_each(|(y, weight)| *y += weight * deviation);
                 }
             }
         }

@@ -12,6 +12,7 @@ mod peak;
 mod resample;
 mod smooth;
 mod spline;
+mod summit;
 mod transition;
 mod trend;
 
@@ -19,9 +20,9 @@ pub use collapse::{CollapseOptions, collapse};
 pub use crossing::{Crossing, crossing, level_crossing};
 pub use curve::{BadData, Curve, Family};
 pub(crate) use indicator::{Indicator, Predictions, Scan};
-pub use peak::{Peak, peak};
+pub use peak::peak;
 pub use resample::Resampled;
-pub(crate) use transition::{NoTransition, transition};
+pub(crate) use transition::transition;
 pub use trend::{Extrapolation, extrapolate, power_law};
 
 use super::surprise;

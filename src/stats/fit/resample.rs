@@ -63,14 +63,20 @@ impl Noise {
     }
 
     /// Marsaglia's polar method on libm, since `rand_distr` takes its logarithm from the platform.
-    pub fn gaussian(&mut self) -> f64 {
-        loop {
+    pub fn gaussians(&mut self, count: usize) -> impl Iterator<Item = f64> + use<> {
+        // A point outside the disc is overwritten, since a branch on it would stall the logarithms.
+        let (mut points, mut inside) = (vec![[0.0; 2]; count], 0);
+        while inside < count {
             let [a, b] = [(); 2].map(|()| 2.0 * self.0.random::<f64>() - 1.0);
             let radius = a * a + b * b;
-            if radius > 0.0 && radius < 1.0 {
-                return a * (-2.0 * libm::log(radius) / radius).sqrt();
-            }
+            points[inside] = [a, radius];
+            inside += usize::from((radius > 0.0) & (radius < 1.0));
         }
+        points.into_iter().map(|[a, radius]| a * (-2.0 * libm::log(radius) / radius).sqrt())
+    }
+
+    fn gaussian(&mut self) -> f64 {
+        self.gaussians(1).sum()
     }
 
     /// Another value that this estimate might have had.
@@ -83,11 +89,11 @@ impl Noise {
     pub fn shake(&mut self, points: &[Point], scale: f64, correlated: bool) -> Vec<Point> {
         let kept = if correlated { libm::exp(-3.0 / points.len() as f64) } else { 0.0 };
         let (mut noise, fresh) = (self.gaussian(), (1.0 - kept * kept).sqrt());
-        let shake = |&point: &Point| {
-            noise = kept * noise + fresh * self.gaussian();
+        let shake = |(&point, gaussian): (&Point, f64)| {
+            noise = kept * noise + fresh * gaussian;
             Point { y: point.y + scale * point.error * noise, ..point }
         };
-        points.iter().map(shake).collect()
+        points.iter().zip(self.gaussians(points.len())).map(shake).collect()
     }
 
     /// Pairs the fitted `values` with `count` runs of `refit`. None if more than a few runs fail.
@@ -113,7 +119,7 @@ impl Noise {
     /// does not explain it. The shifts have one cause, so they move together in each replicate.
     pub fn widen<const N: usize>(&mut self, parameters: [&mut Resampled; N], shifts: [Estimate; N]) {
         let count = parameters.first().map_or(0, |parameter| parameter.replicates.len());
-        let draws: Vec<f64> = (0..count).map(|_| self.gaussian()).collect();
+        let draws: Vec<f64> = self.gaussians(count).collect();
         for (parameter, shift) in parameters.into_iter().zip(shifts) {
             let excess = (square(shift.value) - square(2.0 * shift.error)).max(0.0).sqrt().copysign(shift.value);
             parameter.replicates.iter_mut().zip(&draws).for_each(|(value, draw)| *value += excess * draw);

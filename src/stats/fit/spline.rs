@@ -31,20 +31,29 @@ impl Spline {
 
     /// The basis functions at `x`, each times `factor`, by de Boor's recurrence.
     pub fn row(&self, x: f64, factor: f64) -> Row {
-        let first = self.knots[self.degree + 1..self.terms()].partition_point(|&knot| knot <= x);
-        let piece = first + self.degree;
+        // With a constant degree the loops unroll.
+        match self.degree {
+            1 => self.row_of::<1>(x, factor),
+            2 => self.row_of::<2>(x, factor),
+            _ => self.row_of::<3>(x, factor),
+        }
+    }
+
+    fn row_of<const DEGREE: usize>(&self, x: f64, factor: f64) -> Row {
+        let first = self.knots[DEGREE + 1..self.terms()].partition_point(|&knot| knot <= x);
+        let knots = &self.knots[first + 1..][..2 * DEGREE];
         let mut values = [factor, 0.0, 0.0, 0.0];
-        for order in 1..=self.degree {
+        for order in 1..DEGREE + 1 {
             let mut carried = 0.0;
             for (i, value) in values[..order].iter_mut().enumerate() {
-                let (left, right) = (self.knots[piece + 1 + i - order], self.knots[piece + 1 + i]);
+                let (left, right) = (knots[DEGREE + i - order], knots[DEGREE + i]);
                 let share = *value / (right - left);
                 *value = carried + (right - x) * share;
                 carried = (x - left) * share;
             }
             values[order] = carried;
         }
-        Row::default().with(first, &values[..=self.degree])
+        Row::default().with(first, &values[..=DEGREE])
     }
 }
 

@@ -8,6 +8,9 @@ use crate::stats::{Estimate, square, surprise};
 const SHRINK: f64 = 0.8;
 /// The narrowest window has this many points a size, and as many again besides its unknowns.
 const FEWEST: usize = 3;
+/// A window is held against so many narrower ones, down to a sixth of its points. Those after them are too vague to show
+/// a bias, and reject it only by chance.
+const WITNESSES: usize = 8;
 /// A window is rejected when it differs from a narrower one by this many standard deviations.
 const TOLERANCE: f64 = 2.8;
 /// A rejected window still has a say in the errors if its χ² for each point is below this.
@@ -41,7 +44,7 @@ impl<'a> Window<'a> {
         Some(Self { sample, model, best, quality, rival: None, variances })
     }
 
-    /// The widest window about x_c that agrees with all narrower ones, in its parameters and in its scatter. Where a
+    /// The widest window about x_c that agrees with the next narrower ones, in its parameters and in its scatter. Where a
     /// wider one was rejected, corrections are only just hidden in this one, so the next narrower is taken, unless the
     /// wider one fits without a flaw.
     pub fn choose(form: &'a Form, sample: &Sample, start: &Parameters) -> Option<Self> {
@@ -51,6 +54,10 @@ impl<'a> Window<'a> {
         });
         let mut windows: Vec<Self> = Vec::new();
         for count in counts {
+            // A chance rejection must not lead from a window that fits down to one that says nothing.
+            if windows.iter().rev().skip(WITNESSES).any(Self::fits) {
+                break;
+            }
             let nearest = |parameters: &Parameters| {
                 let distances: Vec<f64> = sample.scaled(form, parameters).iter().map(|u| u.abs()).collect();
                 let reach = *distances.clone().select_nth_unstable_by(count - 1, f64::total_cmp).1;
@@ -61,8 +68,8 @@ impl<'a> Window<'a> {
             let fits = starts.into_iter().flatten().filter_map(|start| Self::fit(form, start, nearest));
             windows.extend(fits.min_by(|a, b| a.quality.scatter().total_cmp(&b.quality.scatter())));
         }
-        let widest =
-            (0..windows.len()).find(|&i| windows[i + 1..].iter().all(|inner| windows[i].agrees_with(inner)))?;
+        let widest = (0..windows.len())
+            .find(|&i| windows[i + 1..].iter().take(WITNESSES).all(|inner| windows[i].agrees_with(inner)))?;
         windows.truncate(if widest == 0 { 1 } else { widest + 2 });
         let narrow = windows.pop()?;
         // A narrow window can hide corrections to scaling in its parameters, so a wider one may be nearer the truth.
@@ -70,8 +77,13 @@ impl<'a> Window<'a> {
             return Some(narrow);
         };
         let rival = Some(wide.shifts_to(&narrow, narrow.noise()));
-        let flawless = form.measured && !form.correlated && wide.quality.surprise() < 1.0;
+        let flawless = form.measured && wide.fits();
         Some(Self { rival, ..if flawless { wide } else { narrow } })
+    }
+
+    /// Whether χ² shows no flaw. That of points which share their noise cannot.
+    fn fits(&self) -> bool {
+        !self.model.form.correlated && self.quality.surprise() < 1.0
     }
 
     /// The factor on the points' variances.

@@ -1,0 +1,102 @@
+//! Traces a task's rows back to their simulations, and to the models that have shaped them.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::{Plan, TaskId};
+use crate::nodes::train::Holdout;
+use crate::nodes::{Kind, Role};
+use crate::store::Digest;
+
+/// Where the rows of a task come from.
+#[derive(Default)]
+pub(super) struct Ancestry {
+    /// The simulations and files whose chains they are.
+    origins: HashSet<Digest>,
+    /// The `train` tasks whose models have shaped them.
+    pub models: BTreeSet<TaskId>,
+    /// The t-SNE tasks that have placed them.
+    pub maps: BTreeSet<TaskId>,
+    /// The axes of the origins.
+    pub axes: BTreeSet<String>,
+}
+
+#[derive(Default)]
+pub(super) struct Ancestries(HashMap<TaskId, Rc<Ancestry>>);
+
+impl Ancestries {
+    /// Those of the models behind `from` and `model` that were trained on chains of `from`, with their holdouts.
+    pub fn trained_on(&mut self, plan: &Plan, from: &[Arc<[TaskId]>], model: Option<TaskId>) -> Vec<(TaskId, Holdout)> {
+        let rows = self.merge(plan, from, model);
+        let mut has_seen = |model| {
+            let seen = self.ancestry(plan, model);
+            !seen.origins.is_disjoint(&rows.origins)
+        };
+        let holdout = |model| Some((model, plan.task(model).recipe.method.interface()?.holdout));
+        rows.models.iter().copied().filter(|&model| has_seen(model)).filter_map(holdout).collect_vec()
+    }
+
+    /// The most models that have read the same chains, among those of these tasks that differ only on `averaged` axes.
+    pub fn readers(
+        &mut self,
+        plan: &Plan,
+        tasks: impl Iterator<Item = TaskId>,
+        averaged: impl Fn(&str) -> bool,
+    ) -> usize {
+        let reading = |id: TaskId| {
+            let place = plan.task(id).coordinates.iter().filter(|(axis, _)| !averaged(axis)).collect_vec();
+            let Ancestry { origins, models, .. } = &*self.ancestry(plan, id);
+            ((place, origins.iter().map(|origin| origin.bytes()).sorted().collect_vec()), models.clone())
+        };
+        tasks.map(reading).unique().counts_by(|(data, _)| data).into_values().max().unwrap_or(1)
+    }
+
+    /// The ancestry of the rows of `from`, once `model` has been applied to them.
+    pub fn merge(&mut self, plan: &Plan, from: &[Arc<[TaskId]>], model: Option<TaskId>) -> Ancestry {
+        let mut all = Ancestry::default();
+        for &part in from.iter().flat_map(|parts| parts.iter()) {
+            let part = self.ancestry(plan, part);
+            all.origins.extend(&part.origins);
+            all.models.extend(&part.models);
+            all.maps.extend(&part.maps);
+            all.axes.extend(part.axes.iter().cloned());
+        }
+        if let Some(model) = model {
+            all.models.extend(&self.ancestry(plan, model).models);
+        }
+        all
+    }
+
+    fn ancestry(&mut self, plan: &Plan, id: TaskId) -> Rc<Ancestry> {
+        if let Some(known) = self.0.get(&id) {
+            return Rc::clone(known);
+        }
+        let task = plan.task(id);
+        let (recipe, (from, named)) = (&task.recipe, task.sources.split_at(task.wiring.joined));
+        // A script may pass on the rows of any of its inputs.
+        let from = if recipe.kind == Kind::Script { &task.sources } else { from };
+        let mut ancestry = self.merge(plan, from, (recipe.kind == Kind::Encode).then(|| named[0][0]));
+        if task.sources.is_empty() {
+            // A file holds the same chains however it is read, but each array of an archive has its own.
+            let settings = || recipe.method.settings().ok();
+            let file = || settings().and_then(|all| Some(Digest::of_json(&(all.get("file")?, all.get("array")))));
+            ancestry
+                .origins
+                .insert(recipe.stream.or_else(file).unwrap_or_else(|| Digest::of(recipe.manifest.as_bytes())));
+        }
+        ancestry.axes.extend(task.coordinates.keys().filter(|_| task.sources.is_empty()).cloned());
+        ancestry.maps.extend(matches!(recipe.method.role(), Role::Maps).then_some(id));
+        ancestry.models.extend((recipe.kind == Kind::Train).then_some(id));
+        Rc::clone(self.0.entry(id).or_insert(ancestry.into()))
+    }
+}
+
+impl Plan {
+    /// The most models among these tasks that have read the same chains, and differ only on the axes `over`.
+    pub(crate) fn readers(&self, tasks: impl Iterator<Item = TaskId>, over: &[String]) -> usize {
+        Ancestries::default().readers(self, tasks, |axis| over.iter().any(|own| own == axis))
+    }
+}

@@ -1,0 +1,155 @@
+//! The peak of an indicator.
+
+use itertools::Itertools;
+
+use super::indicator::Scan;
+use super::resample::{Noise, Resampled};
+use crate::stats::{Estimate, square};
+
+/// A curve must lie this many errors below a peak on both sides. The peak is the best of many bumps, so 3 would not do.
+const FALL: f64 = 5.0;
+/// The width of the smoothing, in half-widths of the peak's steeper side. The shift that it gives a lopsided peak then
+/// shrinks with the peak, and is extrapolated away.
+const SMOOTHING: f64 = 1.0 / 3.0;
+/// The error of a peak's place, in half-widths, that no resampling of one network's answers can show. A network trains
+/// about as well with its peak so far to either side. docs/unlabelled.md has the measurements.
+const LUCK: f64 = 0.1;
+
+/// An indicator's peak, with the errors of sampling alone.
+#[derive(Clone, Debug)]
+pub(crate) struct Top {
+    x: Estimate,
+    pub height: Estimate,
+    pub half_width: f64,
+}
+
+impl Top {
+    /// Its place, with an error that holds the luck of the training too.
+    pub fn place(&self) -> Estimate {
+        Estimate { error: libm::hypot(self.x.error, LUCK * self.half_width), ..self.x }
+    }
+}
+
+/// The place of a maximum in a list, and the lowest places before and after it.
+struct Summit {
+    top: usize,
+    valleys: [usize; 2],
+}
+
+impl Summit {
+    /// The maximum that stands highest above the higher of its two valleys. The ends of a W are higher, and are none.
+    fn of(y: &[f64]) -> Option<Self> {
+        let lowest = |places: std::ops::Range<usize>| places.min_by(|&a, &b| y[a].total_cmp(&y[b]));
+        let tops = (1..y.len().saturating_sub(1)).filter(|&top| y[top] > y[top - 1] && y[top] >= y[top + 1]);
+        let all = tops.filter_map(|top| Some(Self { top, valleys: [lowest(0..top)?, lowest(top + 1..y.len())?] }));
+        all.max_by(|a, b| a.height(y).total_cmp(&b.height(y)))
+    }
+
+    fn height(&self, y: &[f64]) -> f64 {
+        y[self.top] - y[self.valleys[0]].max(y[self.valleys[1]])
+    }
+
+    /// The first places on either side that are at half its height or lower.
+    fn flanks(&self, y: &[f64]) -> [usize; 2] {
+        let is_low = |place: &usize| y[*place] <= y[self.top] - self.height(y) / 2.0;
+        [(0..self.top).rfind(is_low), (self.top + 1..y.len()).find(is_low)].map(|flank| flank.unwrap_or(self.top))
+    }
+
+    /// The distance from its top to half its height, on the steeper side.
+    fn half_width(&self, x: &[f64], y: &[f64]) -> f64 {
+        let ([left, right], half) = (self.flanks(y), y[self.top] - self.height(y) / 2.0);
+        let cut = |low: usize, high: usize| x[low] + (x[high] - x[low]) * (half - y[low]) / (y[high] - y[low]);
+        (x[self.top] - cut(left, left + 1)).min(cut(right, right - 1) - x[self.top])
+    }
+}
+
+impl Scan {
+    /// The curve's most prominent peak, if it is beyond chance.
+    pub fn peak(&self, seed: u64) -> Option<Top> {
+        let (x, values) = (&self.x, self.y.iter().map(|y| y.value).collect_vec());
+        let step = |top: usize| (x[top + 1] - x[top - 1]) / 2.0;
+        // From wide to narrow, so that no spike of noise is taken for the peak.
+        let mut width = (x.last()? - x[0]) / 32.0;
+        for _ in 0..6 {
+            let y = Kernel::new(x, width).smooth(&values);
+            width = Summit::of(&y)
+                .map_or(width / 2.0, |summit| (SMOOTHING * summit.half_width(x, &y)).max(step(summit.top) / 2.0));
+        }
+        let kernel = Kernel::new(x, width);
+        let y = kernel.smooth(&values);
+        let replicate = |n: usize| kernel.smooth(&self.y.iter().map(|y| y.replicates[n]).collect_vec());
+        let (summit, replicates) = (Summit::of(&y)?, (0..self.y[0].replicates.len()).map(replicate).collect_vec());
+        let resampled = |f: &dyn Fn(&[f64]) -> f64| Resampled {
+            value: f(&y),
+            replicates: replicates.iter().map(|y| f(y)).collect(),
+        };
+        let falls = summit.valleys.map(|valley| resampled(&|y| y[summit.top] - y[valley]).estimate());
+        // Rounding makes bumps in a flat curve without noise.
+        falls.iter().all(|fall| fall.value > FALL * fall.error + 1e-9 * y[summit.top].abs()).then_some(())?;
+
+        let [left, right] = summit.flanks(&y);
+        let [mut place, height] = [0, 1].map(|part| resampled(&|y| vertex(x, y, left + 1..right)[part]));
+        // A peak with fewer than three points in its upper half may lie anywhere within a step.
+        if right - left <= 3 {
+            Noise::new(seed).widen([&mut place], [Estimate::exact(step(summit.top) / 12f64.sqrt())]);
+        }
+        Some(Top { x: place.estimate(), height: height.estimate(), half_width: summit.half_width(x, &y) })
+    }
+}
+
+/// The top of the parabola through the highest of some points and its two neighbours.
+fn vertex(x: &[f64], y: &[f64], among: std::ops::Range<usize>) -> [f64; 2] {
+    let top = among.max_by(|&a, &b| y[a].total_cmp(&y[b])).unwrap_or(1);
+    let [before, after] = [top - 1, top + 1].map(|other| (y[other] - y[top]) / (x[other] - x[top]));
+    if before < 0.0 || after > 0.0 || before == after {
+        return [x[top], y[top]];
+    }
+    let bend = (after - before) / (x[top + 1] - x[top - 1]);
+    let slope = before + bend * (x[top] - x[top - 1]);
+    [x[top] - slope / (2.0 * bend), y[top] - square(slope) / (4.0 * bend)]
+}
+
+/// For each place, the Gaussian weights of all places.
+struct Kernel(Vec<Vec<f64>>);
+
+impl Kernel {
+    fn new(x: &[f64], width: f64) -> Self {
+        let weights = |centre: &f64| {
+            let weights = x.iter().map(|x| libm::exp(-square((x - centre) / width) / 2.0)).collect_vec();
+            let total: f64 = weights.iter().sum();
+            weights.into_iter().map(|weight| weight / total).collect()
+        };
+        Self(x.iter().map(weights).collect())
+    }
+
+    fn smooth(&self, y: &[f64]) -> Vec<f64> {
+        self.0.iter().map(|weights| std::iter::zip(weights, y).map(|(weight, y)| weight * y).sum()).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::indicator::{Indicator, Predictions};
+    use super::*;
+    use crate::stats::testing::{ar1, assert_honest, grid};
+
+    /// Predictions that scatter about a jump, in eight correlated chains at each of 22 points from 0 to 1.
+    fn scan(indicator: Indicator, jump: f64, seed: u64) -> Scan {
+        let point = |(x, place): (f64, u64)| {
+            let centre = 0.5 + 0.4 * libm::tanh(8.0 * (x - jump));
+            let values = ar1(0.5, &[6; 8], 100 * seed + place).iter().map(|z| centre + 0.07 * z).collect();
+            Predictions { x, values, lengths: vec![6; 8] }
+        };
+        indicator.scan(&grid(0.0, 1.0, 22).into_iter().zip(0..).map(point).collect_vec(), seed)
+    }
+
+    #[test]
+    fn the_places_of_both_peaks_have_honest_errors() {
+        // The ends of the range pull on the accuracy's peak, so only symmetry tells its place.
+        for (indicator, truth) in [(Indicator::Slope, 0.45), (Indicator::Accuracy, 0.5)] {
+            let peaks = (0..200).filter_map(|seed| scan(indicator, truth, seed).peak(seed)).collect_vec();
+            assert!(peaks.len() > 190, "{}", peaks.len());
+            assert_honest("x", truth, peaks.iter().map(|peak| peak.x));
+        }
+    }
+}
