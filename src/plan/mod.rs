@@ -6,6 +6,7 @@ mod bill;
 mod estimate;
 mod explain;
 mod gather;
+mod join;
 mod manifest;
 mod models;
 mod order;

@@ -1,6 +1,6 @@
 //! The columns that go into a task and come out of it, and the checks that they are there.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -14,7 +14,7 @@ use crate::experiment::{Mistakes, Span, Variant, find};
 use crate::nodes::{Input, MAIN, Output, Shape};
 use crate::table::{Coordinates, Derived, Selection, error_of, suggest};
 
-const UNDECLARED: &str = "a script's columns are known only if it lists them under `columns`";
+pub(super) const UNDECLARED: &str = "a script's columns are known only if it lists them under `columns`";
 
 /// What the runner does around a method. Tasks that are wired alike share one.
 #[derive(Debug, Default, Serialize)]
@@ -232,71 +232,6 @@ impl Site<'_> {
                 "rename that axis",
             );
         }
-    }
-
-    /// The shape of the joined input, and in `input` how it is joined.
-    fn join(&self, input: &mut Input, mistakes: &mut Mistakes) -> Option<Shape> {
-        let variant = self.point.variant;
-        let shape = |(upstream, parts): (&Upstream, &Arc<[TaskId]>)| {
-            let parts =
-                parts.iter().map(|&id| self.plan.task(id)).unique_by(|task| Arc::as_ptr(&task.wiring)).collect_vec();
-            let over = input.over.iter().filter(|&axis| parts.iter().any(|task| task.coordinates.contains_key(axis)));
-            let shapes = parts.iter().filter_map(|task| task.wiring.output(upstream.output));
-            Shape::union([&Shape::default().keys(over)].into_iter().chain(shapes))
-        };
-        let mut shapes = self.inputs.iter().zip(self.sources).take(variant.from.len()).map(shape).collect_vec();
-        if shapes.len() < 2 {
-            if let Some(name) = variant.on.first() {
-                return mistakes.add(
-                    name.span,
-                    "`on` pairs the rows of several inputs",
-                    "remove it, or list them in `from`",
-                );
-            }
-            return Some(shapes.pop().unwrap_or_default());
-        }
-
-        if let Some((_, upstream)) = shapes
-            .iter()
-            .zip(self.inputs)
-            .find(|(shape, _)| shape.columns == shape.keys && shape.keys.iter().all(|key| input.over.contains(key)))
-        {
-            return mistakes.add(upstream.span, format!("`{}` has no columns to join", upstream.text), UNDECLARED);
-        }
-        for name in &variant.on {
-            for (shape, upstream) in shapes.iter().zip(self.inputs) {
-                require(shape, &name.text, name.span, &format!("`{}`", upstream.text), mistakes)?;
-            }
-        }
-        let chosen = |name: &str| variant.on.iter().any(|on| on.text == name) || self.coordinates.contains_key(name);
-        let keys: HashSet<String> = shapes.iter().flat_map(|shape| shape.keys.clone()).collect();
-        let shared = shapes.iter().flat_map(|shape| &shape.columns).duplicates().cloned().collect_vec();
-        let clashes = shared.into_iter().filter(|name| !keys.contains(name) && !chosen(name));
-        // Constants stay as they are, and out of the key, unless one is asked for as `node.N`.
-        let used = variant.derived.values().flat_map(|expression| expression.names()).map(String::as_str);
-        let used = used.chain(self.point.recipe.method.reads().into_iter().map(|read| read.1));
-        let used = used.chain(variant.rows.entries.iter().map(|entry| entry.key.as_str()));
-        let asked = used
-            .cartesian_product(self.inputs)
-            .filter_map(|(name, input)| name.strip_prefix(&*input.text)?.strip_prefix('.'));
-        let clashes = clashes.chain(asked.filter(|name| !keys.contains(*name) && !chosen(name)).map(str::to_owned));
-        let clashes = clashes.flat_map(|name| [error_of(&name), name]).collect_vec();
-        for (shape, upstream) in shapes.iter_mut().zip(self.inputs) {
-            let mut rename = BTreeMap::new();
-            for name in shape.columns.iter_mut().chain(&mut shape.constants).filter(|name| clashes.contains(name)) {
-                let prefixed = format!("{}.{name}", upstream.text);
-                rename.insert(std::mem::replace(name, prefixed.clone()), prefixed);
-            }
-            input.rename.push(rename);
-        }
-        shapes.into_iter().reduce(|left, right| {
-            let in_both = |name: &&String| left.columns.contains(name) && right.columns.contains(name);
-            let pairs = |name: &&String| in_both(name) || (chosen(name) && left.has(name) && right.has(name));
-            input.on.push(left.columns.iter().chain(&right.columns).filter(pairs).sorted().dedup().cloned().collect());
-            let mut both = Shape::union([&left, &right]);
-            both.keys = both.keys.into_iter().chain(variant.on.iter().map(|name| name.text.clone())).unique().collect();
-            both
-        })
     }
 
     /// Checks derived columns against a shape, and adds them to it.
