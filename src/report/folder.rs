@@ -99,6 +99,26 @@ impl Folder {
         kept
     }
 
+    /// The summary that came from git, if no run has written here yet.
+    pub fn cloned_summary(&self) -> Option<Summary> {
+        self.summary().filter(|_| !self.path.join(LIST).exists())
+    }
+
+    /// Like [`Folder::keep`] in a clone, whose summary says that these files have this origin.
+    pub fn keep_committed(&mut self, names: &[String], origin: Digest) -> Vec<String> {
+        let keep = |name: &String| {
+            let path = is_plain(name).then(|| self.path.join(name))?;
+            let bytes = fs::read(&path).ok().filter(|bytes| git::holds(&path, bytes))?;
+            self.add_result(name.clone(), bytes.into(), origin);
+            Some(name.clone())
+        };
+        names.iter().filter_map(keep).collect()
+    }
+
+    fn summary(&self) -> Option<Summary> {
+        Summary::parse(&fs::read(self.path.join(SUMMARY)).ok()?).ok()
+    }
+
     pub fn write(&self) -> Result<()> {
         let write = || {
             let list = fs::read_to_string(self.path.join(LIST)).unwrap_or_default();
@@ -107,7 +127,7 @@ impl Folder {
             let changed: BTreeMap<_, _> = files.filter(|(name, bytes)| !self.has(name, bytes)).collect();
             let is_new = changed.contains_key(SUMMARY);
             // A clone has the summary and not the list.
-            let summary = is_new.then(|| Summary::parse(&fs::read(self.path.join(SUMMARY)).ok()?).ok()).flatten();
+            let summary = is_new.then(|| self.summary()).flatten();
             let owner = lines.next().or(summary.as_ref().map(|summary| summary.experiment.as_str()));
             let same = self.files.keys().map(String::as_str).filter(|_| !is_new);
             let mut listed: BTreeMap<&str, Vec<&str>> =

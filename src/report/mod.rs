@@ -86,9 +86,16 @@ impl Report {
 
         let mut folder = Folder::of(plan);
         folder.add(PAGE.to_owned(), page::page(run, &graph, &findings, &summary)?.into());
-        for (found, origin) in findings.iter().zip(origins(&graph, &summary)) {
+        let cloned = (!summary.complete).then(|| folder.cloned_summary()).flatten();
+        let cloned_origins = cloned.as_ref().map(|cloned| origins(&graph, cloned));
+        for (position, (found, origin)) in findings.iter().zip(origins(&graph, &summary)).enumerate() {
             if let Some(node) = summary.nodes.get_mut(&found.node.name).filter(|_| !found.is_whole()) {
-                node.files = folder.keep(&found.node.name, origin);
+                node.files = match cloned.as_ref().zip(cloned_origins.as_ref()) {
+                    Some((cloned, origins)) if origins[position] == origin => {
+                        folder.keep_committed(&cloned.nodes[&found.node.name].files, origin)
+                    }
+                    _ => folder.keep(&found.node.name, origin),
+                };
             }
             for (output, table) in &found.tables {
                 let mut csv = Vec::new();
@@ -124,8 +131,9 @@ fn origins(graph: &Graph, summary: &Summary) -> Vec<Digest> {
     let shared = Digest::of_json(&(summary.seed, &summary.device, &summary.data));
     let mut origins: Vec<Digest> = Vec::new();
     for node in &graph.nodes {
-        let (own, inputs) = (&summary.nodes[&node.name], node.inputs().map(|(input, _)| origins[input]).collect_vec());
-        origins.push(Digest::of_json(&(shared, &own.settings, &own.methods, inputs)));
+        let (settings, methods) = summary.nodes.get(&node.name).map(|own| (&own.settings, &own.methods)).unzip();
+        let inputs = node.inputs().map(|(input, _)| origins[input]).collect_vec();
+        origins.push(Digest::of_json(&(shared, settings, methods, inputs)));
     }
     origins
 }

@@ -117,6 +117,19 @@ fn a_clones_first_run_keeps_an_edit_that_git_does_not_hold() {
 }
 
 #[test]
+fn a_partial_run_in_a_clone_keeps_the_committed_results_that_still_hold() {
+    let project = committed(STUDY);
+    project.git(&["add", "--force", "results/study/moved.csv", "results/study/moments.csv"]);
+    project.commit();
+    project.git(&["clone", ".", "clone"]);
+    project.write("clone/study.yaml", STUDY.replace("shift: 0", "shift: 1"));
+    for _ in 0..2 {
+        assert_eq!(project.spinodal(&["run", "clone/study.yaml", "data"]).status, 0);
+        assert_eq!(project.git(&["-C", "clone", "ls-files", "--deleted"]), "results/study/moved.csv\n");
+    }
+}
+
+#[test]
 fn a_summary_says_what_was_run() {
     let project = committed(STUDY);
     project.run(&["--set", "shift=1"]);
