@@ -48,6 +48,11 @@ pub(crate) fn share<T: Send>(parts: impl IntoIterator<Item = T>, work: impl Fn(T
     });
 }
 
+/// Shares the parts only if they are together long enough to repay it.
+pub(crate) fn share_if<T: Send>(is_long: bool, parts: impl IntoIterator<Item = T>, work: impl Fn(T) + Sync) {
+    if is_long { share(parts, work) } else { parts.into_iter().for_each(work) }
+}
+
 fn share_numbers(count: usize, attempt: &(dyn Fn(usize) -> bool + Sync)) {
     let threads = rayon::current_thread_index().map_or(1, |_| rayon::current_num_threads());
     if threads.min(count) < 2 {

@@ -1,4 +1,4 @@
-//! Each method that neither simulates nor trains, on a small and a large input in the cache, on one thread.
+//! Each method that no other part times, on a small and a large input in the cache, on one thread.
 
 use anyhow::{Result, ensure};
 use itertools::Itertools;
@@ -20,7 +20,7 @@ struct Input {
     nodes: &'static [&'static str],
 }
 
-const INPUTS: [Input; 7] = [
+const INPUTS: [Input; 9] = [
     Input {
         unit: "samples",
         sizes: [16_000, 10_000_000],
@@ -68,6 +68,37 @@ const INPUTS: [Input; 7] = [
         ],
     },
     Input {
+        unit: "frames, 100 to a series",
+        sizes: [4000, 400_000],
+        make: series,
+        nodes: &[
+            "reduce: countdown, from: frames, of: q, threshold: 1, horizon: 10",
+            "reduce: indicators, from: frames, window: 20",
+            "reduce: roc, from: labelled, of: m",
+            "reduce: reliability, from: labelled, of: m",
+            "reduce: alarms, from: labelled, of: m, within: 30",
+            "train: calibration, from: labelled, of: m",
+        ],
+    },
+    Input {
+        unit: "configurations of two sizes",
+        sizes: [2880, 57_600],
+        make: |_, rows| {
+            let sweep = "{L: [8, 12], T: {from: 1.5, to: 3.5, count: 9}}";
+            let runs = format!("sweep: {sweep}, samples: {}, burn_in: 500, start: ordered", rows / 288);
+            Ok(format!(
+                "runs: {{simulate: ising, {runs}, record: state}}
+                 heads: {{train: confusion, from: runs, label: T, rate: 0.01}}
+                 sorted: {{encode: heads, from: runs, over: T}}"
+            ))
+        },
+        nodes: &[
+            "train: confusion, from: runs, label: T, epochs: 2",
+            "train: regression, from: runs, label: T, epochs: 2",
+            "fit: transition, from: sorted, x: T, indicator: accuracy, rows: all",
+        ],
+    },
+    Input {
         unit: "columns",
         sizes: [20, 10_000],
         make: wide,
@@ -90,6 +121,7 @@ const INPUTS: [Input; 7] = [
         nodes: &[
             "reduce: mean, from: runs, of: m, over: [seed, L, q]",
             "reduce: table, from: means, over: [seed, L, q]",
+            "reduce: cost, from: means, over: [seed, L, q]",
             "plot: lines, from: means, x: q, y: m, color: L, panel: seed",
             "plot: compare, from: means, of: m, between: L, over: seed, where: {q: 0}",
         ],
@@ -196,6 +228,19 @@ fn groups(study: &Study, rows: usize) -> Result<String> {
     study.table("other.csv", "group,t,z", rows, |row| format!("{},{},{row}", row / 20, row % 20))?;
     study.write("count.sh", "echo bytes; wc -c < input.parquet")?;
     Ok("rows: {load: table, file: rows.csv}\nother: {load: table, file: other.csv}".to_owned())
+}
+
+/// Ramps of `q`, half of which cross 1, and a noisy `m` in [0, 1] that rises with it.
+fn series(study: &Study, rows: usize) -> Result<String> {
+    let mut rng = rng();
+    study.table("frames.csv", "chain,t,q,m", rows, |row| {
+        let (chain, t) = (row / 100, row % 100);
+        let q = t as f64 / [90.0, 200.0][chain % 2];
+        format!("{chain},{t},{q},{}", 0.5 * (q.min(1.0) + rng.random::<f64>()))
+    })?;
+    Ok("frames: {load: table, file: frames.csv}
+        labelled: {reduce: countdown, from: frames, of: q, threshold: 1, horizon: 9}"
+        .to_owned())
 }
 
 /// A table of 50 rows.

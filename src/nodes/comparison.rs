@@ -1,7 +1,5 @@
 //! Variants side by side: what `spinodal compare`, `reduce: compare` and `plot: compare` all show.
 
-use std::collections::BTreeMap;
-
 use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
 use schemars::JsonSchema;
@@ -67,6 +65,14 @@ pub(super) struct Row {
     p_value: f64,
 }
 
+/// A row of the input, with the places of its group and variant, and of its repeat, among all.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Sample {
+    cell: usize,
+    repeat: usize,
+    row: usize,
+}
+
 impl Question {
     /// Compares the rows of a table. A null is an error, since leaving it out would flatter. Up to `readers` repeats
     /// share their data.
@@ -78,36 +84,34 @@ impl Question {
         let values = table.numbers(&of)?;
         let errors = table.nullable_errors(&of)?;
         let errors = errors.iter().map(|error| error.unwrap_or(f64::NAN));
+        let own = std::iter::zip(&values, errors).map(|(&value, error)| Estimate { value, error }).collect_vec();
 
-        let mut found = BTreeMap::<(Place, Place), BTreeMap<Place, Estimate>>::new();
-        let [groups, variants, repeats] = [&by, &between, &over].map(|names| places(table, names));
-        for (group, variant, repeat, &value, error) in itertools::izip!(groups?, variants?, repeats?, &values, errors) {
-            let name = name(&variant);
-            let earlier = found.entry((group, variant)).or_default().insert(repeat, Estimate { value, error });
-            ensure!(
-                earlier.is_none(),
-                "`{name}` has several rows for one repeat; name what tells them apart in `by` or `between`"
-            );
+        let (cells, repeats) = (table.group_numbers(&[&by[..], &between].concat())?, table.group_numbers(&over)?);
+        let samples = itertools::izip!(cells, repeats, 0..).map(|(cell, repeat, row)| Sample { cell, repeat, row });
+        let samples = samples.sorted_unstable().collect_vec();
+        let cells = samples.chunk_by(|a, b| a.cell == b.cell).collect_vec();
+        let firsts = cells.iter().map(|cell| cell[0].row).collect_vec();
+        let (groups, variants) = (places(table, &by, &firsts)?, places(table, &between, &firsts)?);
+        if let Some(cell) = cells.iter().position(|cell| cell.array_windows().any(|[a, b]| a.repeat == b.repeat)) {
+            let name = name(&variants[cell]);
+            bail!("`{name}` has several rows for one repeat; name what tells them apart in `by` or `between`");
         }
-        let baseline = self.find_baseline(&found.keys().map(|key| &key.1).sorted().dedup().collect_vec())?;
-        let row = |((group, variant), own): (&(Place, Place), &BTreeMap<Place, Estimate>)| {
-            let other = found.get(&(group.clone(), baseline.clone())).filter(|_| *variant != baseline);
-            let (difference, p_value) = match other {
-                None if *variant == baseline => (Estimate::exact(0.0), f64::NAN),
-                None => (Estimate::NONE, f64::NAN),
-                Some(other) => difference(own, other, readers),
-            };
-            let repeats = own.values().copied().collect_vec();
-            Row {
-                group: group.clone(),
-                variant: variant.clone(),
-                mean: mean_of_repeats(&repeats, readers),
-                repeats,
-                difference,
-                p_value,
+        let baseline = self.find_baseline(&variants.iter().unique().sorted().collect_vec())?;
+        let found = itertools::izip!(groups, variants, cells).collect_vec();
+        let mut rows = Vec::with_capacity(found.len());
+        for alike in found.chunk_by(|a, b| a.0 == b.0) {
+            let other = alike.iter().find(|cell| cell.1 == baseline).map(|cell| cell.2);
+            for (group, variant, samples) in alike {
+                let (difference, p_value) = match other {
+                    _ if *variant == baseline => (Estimate::exact(0.0), f64::NAN),
+                    None => (Estimate::NONE, f64::NAN),
+                    Some(other) => difference([samples, other], &own, readers),
+                };
+                let repeats = samples.iter().map(|sample| own[sample.row]).collect_vec();
+                let (group, variant, mean) = (group.clone(), variant.clone(), mean_of_repeats(&repeats, readers));
+                rows.push(Row { group, variant, repeats, mean, difference, p_value });
             }
-        };
-        let rows = found.iter().map(row).collect_vec();
+        }
 
         let axis = |(place, name): (usize, &String)| {
             let cells = rows.iter().map(|row| row.group.iter().chain(&row.variant).nth(place)?.as_ref());
@@ -195,16 +199,16 @@ fn three_digits(value: f64) -> f64 {
     format!("{value:.2e}").parse().unwrap_or(value)
 }
 
-fn places(table: &Table, names: &[String]) -> Result<Vec<Place>> {
-    let columns: Vec<_> = names.iter().map(|name| table.scalars(name)).try_collect()?;
-    Ok((0..table.rows()).map(|row| columns.iter().map(|column| column[row].clone()).collect()).collect())
+fn places(table: &Table, names: &[String], rows: &[usize]) -> Result<Vec<Place>> {
+    let mut columns = table.cells_at(names, rows)?;
+    Ok((0..rows.len()).map(|row| columns.iter_mut().map(|column| column[row].take()).collect()).collect())
 }
 
 /// The difference is paired where both have the same two or more repeats. Otherwise the means count as independent.
-fn difference(own: &BTreeMap<Place, Estimate>, other: &BTreeMap<Place, Estimate>, readers: usize) -> (Estimate, f64) {
-    if own.len() > 1 && own.keys().eq(other.keys()) {
-        return paired_difference(&own.values().zip(other.values()).map(|(&a, &b)| [a, b]).collect_vec());
+fn difference([own, other]: [&[Sample]; 2], rows: &[Estimate], readers: usize) -> (Estimate, f64) {
+    if own.len() > 1 && own.iter().map(|one| one.repeat).eq(other.iter().map(|one| one.repeat)) {
+        return paired_difference(&std::iter::zip(own, other).map(|(a, b)| [rows[a.row], rows[b.row]]).collect_vec());
     }
-    let [a, b] = [own, other].map(|repeats| mean_of_repeats(&repeats.values().copied().collect_vec(), readers));
+    let [a, b] = [own, other].map(|all| mean_of_repeats(&all.iter().map(|one| rows[one.row]).collect_vec(), readers));
     (Estimate { value: a.value - b.value, error: libm::hypot(a.error, b.error) }, f64::NAN)
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::columns::{CHAIN, TIME};
 use super::{Cost, Invalid, Load, Outputs, Shape, Task};
 use crate::stats::Estimate;
-use crate::table::{Coordinates, Table, describe, error_of, number_column};
+use crate::table::{Coordinates, Scalar, Table, describe, error_of, number_column, repeat_each};
 
 /// A function of the quantities that a method estimates, in their order.
 pub(super) type Function<'a> = &'a dyn Fn(&[f64]) -> f64;
@@ -27,6 +27,9 @@ pub(super) struct Group<'a> {
     pub rows: Table,
     pub place: Coordinates,
 }
+
+/// The results of at most so many groups are stacked at once, while they are in the processor's cache.
+const AT_ONCE: usize = 128;
 
 impl By {
     /// Refuses a column that would stand twice in a result, whose other columns are `taken`.
@@ -65,8 +68,9 @@ impl By {
     /// Stacks what each group gives, under the group's values.
     pub fn each(&self, task: &Task, run: impl Fn(&Group) -> Result<Outputs> + Sync) -> Result<Outputs> {
         anyhow::ensure!(task.input().rows() > 0, "the input has no rows");
-        let groups = split(task.input(), &self.columns(task))?.into_par_iter();
-        self.stack(task, groups.map(|(place, rows)| Group { task, rows, place }.give(&run)).collect())
+        let (names, input) = (self.columns(task), task.input());
+        let groups = if names.is_empty() { vec![(Vec::new(), input.clone())] } else { input.group_by(&names)? };
+        self.stack(task, &groups, |rows| Ok(rows.clone()), |group, _| run(group))
     }
 
     /// Those of its names that are not constants of the input.
@@ -74,19 +78,66 @@ impl By {
         self.by.iter().filter(|&name| !task.input().constants().contains_key(name)).cloned().collect()
     }
 
-    /// Stacks what the groups [gave](Group::give). They are in order, so the error that is shown does not depend on
-    /// the threads.
-    pub fn stack(&self, task: &Task, results: Vec<Result<(Coordinates, Outputs)>>) -> Result<Outputs> {
-        let results: Vec<(Coordinates, Outputs)> = results.into_iter().try_collect()?;
-
-        let (names, mut stacked) = (self.columns(task), Outputs::new(Table::default()));
-        for (name, first) in &results[0].1.tables {
-            let parts =
-                results.iter().map(|(place, outputs)| outputs.tables[name].clone().with_constants(place.clone()));
+    /// Stacks what `run` makes of some groups, each of which has its values of the [columns](Self::columns) and
+    /// something that gives its `rows`. They are in order, so the error that is shown does not depend on the threads.
+    pub fn stack<T: Sync>(
+        &self,
+        task: &Task,
+        groups: &[(Vec<Scalar>, T)],
+        rows: impl Fn(&T) -> Result<Table> + Sync,
+        run: impl Fn(&Group, &T) -> Result<Outputs> + Sync,
+    ) -> Result<Outputs> {
+        let names = self.columns(task);
+        let give = |(values, source): &(Vec<Scalar>, T)| {
+            let place = names.iter().cloned().zip(values.iter().cloned()).collect();
+            let group = Group { task, rows: rows(source)?, place };
+            let outputs = run(&group, source);
+            let outputs = if names.is_empty() { outputs } else { outputs.with_context(|| describe(&group.place)) };
+            Ok(outputs?.tables.into_iter().map(|(name, table)| Stacked::new(name, table)).collect())
+        };
+        let at_once = (groups.len() / AT_ONCE).clamp(1, AT_ONCE);
+        let some = groups.par_chunks(at_once).map(|groups| Stacked::all(groups.iter().map(give))).collect::<Vec<_>>();
+        let mut outputs = Outputs::new(Table::default());
+        for Stacked { name, first, mut table, lengths } in Stacked::all(some.into_iter())? {
+            for (position, name) in names.iter().enumerate().filter(|(_, name)| first.stored(name).is_none()) {
+                let runs = groups.iter().map(|group| Some(&group.0[position])).zip(lengths.iter().copied());
+                table = table.with_column(name, repeat_each(&runs.collect_vec())?)?;
+            }
             let columns = names.iter().map(String::as_str).chain(first.columns().map(|(name, _)| name));
-            stacked = stacked.with_table(name, Table::concat(&parts.collect_vec())?.project(columns)?);
+            outputs = outputs.with_table(name, table.project(columns)?);
         }
-        Ok(stacked)
+        Ok(outputs)
+    }
+}
+
+/// One table of the results of some groups.
+struct Stacked {
+    name: &'static str,
+    table: Table,
+    /// That of the first group, whose columns are kept.
+    first: Table,
+    /// The rows of each group.
+    lengths: Vec<usize>,
+}
+
+impl Stacked {
+    fn new(name: &'static str, table: Table) -> Self {
+        Self { name, first: table.clone(), lengths: vec![table.rows()], table }
+    }
+
+    /// Stacks the tables of the same place in each list.
+    fn all(lists: impl Iterator<Item = Result<Vec<Self>>>) -> Result<Vec<Self>> {
+        let mut lists: Vec<_> = lists.map_ok(Vec::into_iter).try_collect()?;
+        let (first, rest) = lists.split_first_mut().context("the input has no rows")?;
+        let stack = |mut own: Self| {
+            let mut tables = vec![own.table];
+            for other in rest.iter_mut().filter_map(Iterator::next) {
+                tables.push(other.table);
+                own.lengths.extend(other.lengths);
+            }
+            Ok(Self { table: Table::concat(&tables)?, ..own })
+        };
+        first.map(stack).collect()
     }
 }
 
@@ -100,13 +151,6 @@ pub(super) fn split(table: &Table, names: &[String]) -> Result<Vec<(Coordinates,
 }
 
 impl Group<'_> {
-    /// Its values of `by`, and what `run` makes of it.
-    pub fn give(self, run: impl FnOnce(&Self) -> Result<Outputs>) -> Result<(Coordinates, Outputs)> {
-        let outputs = run(&self);
-        let outputs = if self.place.is_empty() { outputs } else { outputs.with_context(|| describe(&self.place)) };
-        Ok((self.place, outputs?))
-    }
-
     /// Tells the user of a doubt about this group.
     pub fn warn(&self, message: impl std::fmt::Display) {
         self.warn_at(&Coordinates::new(), message);

@@ -4,6 +4,7 @@ use anyhow::Result;
 use arrow_array::UInt8Array;
 use itertools::{Either, Itertools};
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 
 use super::{Input, Source, Task, with_numbers};
 use crate::store::{Digest, Store, StoredTable};
@@ -30,8 +31,9 @@ impl<'a> Stack<'a> {
 
     /// The rows of one part in some of the whole table's columns. They are sound only if they end without an error.
     pub fn batches(&self, part: usize, names: Vec<String>) -> impl Iterator<Item = Result<Table>> {
-        let ((key, stored), wanted) = (self.parts[part], names.clone());
-        let batches = match self.store.parts(stored.digest, move |name| wanted.iter().any(|wanted| wanted == name)) {
+        let ((key, stored), names) = (self.parts[part], FxHashSet::from_iter(names));
+        let wanted = names.clone();
+        let batches = match self.store.parts(stored.digest, move |name| wanted.contains(name)) {
             Ok(batches) => Either::Left(batches),
             Err(error) => Either::Right(std::iter::once(Err(error))),
         };
@@ -39,11 +41,11 @@ impl<'a> Stack<'a> {
     }
 
     /// Gives rows of one part the whole table's constants and types.
-    fn widen(&self, part: usize, batch: &Table, names: &[String]) -> Result<Table> {
-        let mut table = Table::blank(batch.rows()).with_constants(self.outline.constants().clone());
-        for (name, like) in self.outline.columns().filter(|column| names.iter().any(|name| name == column.0)) {
-            let column = match batch.columns().find(|own| own.0 == name) {
-                Some((_, own)) => arrow_cast::cast(own, like.data_type()),
+    fn widen(&self, part: usize, batch: &Table, names: &FxHashSet<String>) -> Result<Table> {
+        let mut table = self.outline.constant_rows(batch.rows());
+        for (name, like) in self.outline.columns().filter(|column| names.contains(column.0)) {
+            let column = match batch.stored(name) {
+                Some(own) => arrow_cast::cast(own, like.data_type()),
                 None => arrow_select::take::take(&like.slice(part, 1), &UInt8Array::from_value(0, batch.rows()), None),
             };
             table = table.with_column(name, column?)?;

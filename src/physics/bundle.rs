@@ -17,20 +17,20 @@ pub const CHAINS_PER_ORDER: usize = 64;
 const MAX_BUNDLE_BYTES: usize = 1 << 30;
 
 /// Configurations, one after another.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Snapshots {
     /// Opinions in [−1, 1].
     Continuous(Vec<f32>),
     /// States numbered from 0. Those of a two-sided model rise with the order parameter.
-    Discrete(#[serde(with = "serde_bytes")] Vec<u8>),
+    Discrete(Vec<u8>),
 }
 
 impl Snapshots {
-    /// An empty list of the kind that `model` fills, with room for so many sites.
-    pub fn new(model: Model, sites: usize) -> Self {
+    /// An empty list of the kind that `model` fills.
+    pub fn new(model: Model) -> Self {
         match model.states() {
-            Some(_) => Self::Discrete(Vec::with_capacity(sites)),
-            None => Self::Continuous(Vec::with_capacity(sites)),
+            Some(_) => Self::Discrete(Vec::new()),
+            None => Self::Continuous(Vec::new()),
         }
     }
 

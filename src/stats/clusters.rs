@@ -50,10 +50,11 @@ impl Clusters {
     /// From each row's stratum, and its cluster within that. A stratum of one cluster has no spread of its own, and
     /// then that between all clusters has to do.
     pub fn new(rows: impl IntoIterator<Item = (usize, usize)>) -> Self {
-        let mut numbers = BTreeMap::new();
+        let (mut numbers, mut last) = (BTreeMap::new(), None);
         let mut number = |cluster| {
-            let next = numbers.len();
-            *numbers.entry(cluster).or_insert(next)
+            // The rows of a cluster mostly follow each other.
+            let (next, same) = (numbers.len(), last.filter(|&(before, _)| before == cluster));
+            last.insert(same.unwrap_or_else(|| (cluster, *numbers.entry(cluster).or_insert(next)))).1
         };
         let of_row = rows.into_iter().map(&mut number).collect();
         let listed = numbers.into_iter().collect_vec();
@@ -76,6 +77,14 @@ impl Clusters {
     pub fn estimate(&self, share: &Share) -> Estimate {
         let error = if share.value.is_nan() { f64::NAN } else { self.spread(share.terms.iter().copied()).sqrt() };
         Estimate { value: share.value, error }
+    }
+
+    /// The estimate of [`Share::of`] these values, which takes no memory for each.
+    pub fn estimate_mean(&self, values: impl Iterator<Item = (usize, f64)> + Clone) -> Estimate {
+        let count = values.clone().count() as f64;
+        let value = values.clone().map(|term| term.1).sum::<f64>() / count;
+        let terms = values.map(|(row, own)| (row, (own - value) / count));
+        Estimate { value, error: if value.is_nan() { f64::NAN } else { self.spread(terms).sqrt() } }
     }
 
     /// The mean of values that belong to pairs of rows. Pairs with a cluster in common count as correlated, on

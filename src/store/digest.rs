@@ -11,6 +11,7 @@ use blake3::hazmat::{HasherExt, Mode, merge_subtrees_non_root, merge_subtrees_ro
 use itertools::Itertools;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::crew;
 use crate::table::{Coordinates, Table};
 
 /// A BLAKE3 hash: a task's key, or the digest of some content.
@@ -80,8 +81,10 @@ pub(super) struct Contents {
 
 impl Contents {
     pub fn of(table: &Table) -> Result<Self> {
-        let columns = table.columns().map(|(name, column)| Ok((name.to_owned(), of_column(column)?)));
-        Ok(Self { rows: table.rows(), constants: table.constants().clone(), columns: columns.collect::<Result<_>>()? })
+        let (names, columns): (Vec<_>, Vec<_>) =
+            table.columns().map(|(name, data)| (name.to_owned(), data.clone())).unzip();
+        let columns = std::iter::zip(names, of_columns(&columns)?).collect();
+        Ok(Self { rows: table.rows(), constants: table.constants().clone(), columns })
     }
 
     pub fn digest(&self) -> Digest {
@@ -93,6 +96,20 @@ impl Table {
     /// The digest of the names, types and values of the columns, and of the constants.
     pub fn digest(&self) -> Result<Digest> {
         Ok(Contents::of(self)?.digest())
+    }
+}
+
+/// Whether these columns repay waking other workers to hash or encode them.
+pub(super) fn are_many<'a>(columns: impl IntoIterator<Item = &'a ArrayRef>) -> bool {
+    let values = |column: &ArrayRef| column.as_fixed_size_list_opt().map_or(column.len(), |lists| lists.values().len());
+    columns.into_iter().map(values).sum::<usize>() >= 1 << 16
+}
+
+pub(super) fn of_columns(columns: &[ArrayRef]) -> Result<Vec<Digest>> {
+    if are_many(columns) {
+        crew::map(columns, of_column).into_iter().collect()
+    } else {
+        columns.iter().map(of_column).collect()
     }
 }
 
@@ -127,6 +144,7 @@ impl ColumnHasher {
     pub fn update(&mut self, part: &ArrayRef) {
         self.met_null |= part.null_count() > 0;
         match &mut self.items {
+            _ if self.met_null => {}
             Some(items) => items.update(part.as_fixed_size_list().values()),
             None => feed(&mut self.hasher, part),
         }
@@ -176,7 +194,15 @@ pub(super) fn bytes_of(column: &ArrayRef) -> Option<Buffer> {
 /// Adds numbers or text.
 fn feed(hasher: &mut blake3::Hasher, values: &ArrayRef) {
     hasher.update(&bytes_of(values).unwrap_or_default());
+    // The hash is quick only on many kilobytes at once.
+    let mut bytes = Vec::new();
     for text in values.as_string_opt::<i32>().into_iter().flatten().flatten() {
-        hasher.update(&(text.len() as u64).to_le_bytes()).update(text.as_bytes());
+        bytes.extend_from_slice(&(text.len() as u64).to_le_bytes());
+        bytes.extend_from_slice(text.as_bytes());
+        if bytes.len() >= 1 << 17 {
+            hasher.update(&bytes);
+            bytes.clear();
+        }
     }
+    hasher.update(&bytes);
 }

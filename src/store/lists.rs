@@ -15,6 +15,7 @@ use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 use parquet::schema::types::ColumnDescPtr;
 
+use super::bits;
 use super::digest::bytes_of;
 
 /// Each row takes a few bytes to say where it ends, which shorter lists do not repay.
@@ -41,8 +42,8 @@ pub(super) fn write(
 ) -> Result<(Bytes, ColumnCloseResult)> {
     let (width, rows) = (pieces[0].value_length() as usize, pieces.iter().map(|piece| piece.len()).sum::<usize>());
     let values: Vec<_> = pieces.iter().filter_map(|piece| bytes_of(piece.values())).collect();
-    let highest = || values.iter().map(|states| states.iter().fold(0, |all, state| all | state)).fold(1, u8::max);
-    let bits = (pieces[0].value_type() == DataType::UInt8).then(|| highest().ilog2() as usize + 1);
+    let needed = || values.iter().map(|states| bits::needed(states)).fold(1, usize::max);
+    let bits = (pieces[0].value_type() == DataType::UInt8).then(needed);
     let mut lists = values.iter().flat_map(|values| values.chunks(width * bits.map_or(4, |_| 1)));
     room.clear();
     room.reserve(rows * (width * bits.unwrap_or(32) / 8 + 16) + 4096);
@@ -62,9 +63,7 @@ pub(super) fn write(
         let count = step.min(rows - first);
         let mut page = levels(count, width, column.max_def_level() as u8);
         if let Some(bits) = bits {
-            page.push(bits as u8);
-            page.extend(varint((count * width).div_ceil(8) << 1 | 1));
-            pack(&lists.by_ref().take(count).collect::<Vec<_>>().concat(), bits, &mut page);
+            bits::encode(&lists.by_ref().take(count).collect::<Vec<_>>().concat(), bits, &mut page);
         } else {
             page.reserve_exact(4 * count * width);
             lists.by_ref().take(count).for_each(|list| page.extend_from_slice(list));
@@ -105,11 +104,7 @@ pub(super) fn read(pages: &mut dyn Iterator<Item = Option<Page>>, kind: &DataTyp
         if is_real {
             floats.extend(values.as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)));
         } else {
-            let (bits, num_values) =
-                (usize::from(*values.first().filter(|bits| (1..=8).contains(*bits))?), num_values as usize);
-            let end = states.len() + num_values;
-            unpack(&values[values.len().checked_sub(num_values.div_ceil(8) * bits)?..], bits, &mut states);
-            states.truncate(end);
+            bits::decode(values, num_values as usize, &mut states)?;
         }
     }
     let values: ArrayRef =
@@ -119,7 +114,7 @@ pub(super) fn read(pages: &mut dyn Iterator<Item = Option<Page>>, kind: &DataTyp
 
 /// What starts a page: runs of repetition levels, which say where rows begin, and a run that says all values are defined.
 fn levels(rows: usize, width: usize, defined: u8) -> Vec<u8> {
-    let run = |count: usize, level: u8| varint(count << 1).chain([level]);
+    let run = bits::repeated;
     let sections =
         [run(1, 0).chain(run(width - 1, 1)).collect::<Vec<_>>().repeat(rows), run(rows * width, defined).collect()];
     sections.map(|runs| [&(runs.len() as u32).to_le_bytes(), &runs[..]].concat()).concat()
@@ -127,39 +122,6 @@ fn levels(rows: usize, width: usize, defined: u8) -> Vec<u8> {
 
 fn after_levels(page: &[u8]) -> Option<&[u8]> {
     page.split_first_chunk().and_then(|(&length, rest)| rest.get(u32::from_le_bytes(length) as usize..))
-}
-
-fn varint(number: usize) -> impl Iterator<Item = u8> {
-    let rests = std::iter::successors(Some(number), |rest| Some(rest >> 7).filter(|&rest| rest > 0));
-    rests.map(|rest| (rest & 127) as u8 | if rest > 127 { 128 } else { 0 })
-}
-
-/// Adds `bits` bytes for each eight states, by closing the gaps in each pair of them, each pair of pairs, and the whole.
-fn pack(states: &[u8], bits: usize, out: &mut Vec<u8>) {
-    let ((groups, rest), mut last, start) = (states.as_chunks::<8>(), [0; 8], out.len());
-    last[..rest.len()].copy_from_slice(rest);
-    let end = start + states.len().div_ceil(8) * bits;
-    out.resize(end + 8, 0);
-    groups.iter().chain([&last]).enumerate().for_each(|(index, &group)| {
-        let x = u64::from_le_bytes(group);
-        let x = x & 0x00ff_00ff_00ff_00ff | (x & 0xff00_ff00_ff00_ff00) >> (8 - bits);
-        let x = x & 0x0000_ffff_0000_ffff | (x & 0xffff_0000_ffff_0000) >> (16 - 2 * bits);
-        let x = x & 0xffff_ffff | x >> 32 << (4 * bits);
-        out[start + index * bits..][..8].copy_from_slice(&x.to_le_bytes());
-    });
-    out.truncate(end);
-}
-
-fn unpack(packed: &[u8], bits: usize, out: &mut Vec<u8>) {
-    let padded = [packed, &[0; 8]].concat();
-    let halve = |x: u64, bits: usize, places: u64, gap: usize| {
-        let mask = ((1 << bits) - 1) * places;
-        x & mask | (x >> bits & mask) << gap
-    };
-    out.extend((0..packed.len() / bits).flat_map(|index| {
-        let x = halve(u64::from_le(bytemuck::pod_read_unaligned(&padded[index * bits..][..8])), 4 * bits, 1, 32);
-        halve(halve(x, 2 * bits, 0x1_0000_0001, 16), bits, 0x1_0001_0001_0001, 8).to_le_bytes()
-    }));
 }
 
 #[cfg(test)]
@@ -187,7 +149,9 @@ mod tests {
         let (_folder, store) = store();
         let floats = Arc::new(Float32Array::from_iter_values((0..150_300).map(|n| n as f32)));
         let tables = [0, 1, 2, 4, 9, 17, 40, 100, 255].map(|highest| table(states(111, highest), 37, highest == 4));
-        for table in tables.into_iter().chain([table(states(150_300, 2), 501, false), table(floats, 501, false)]) {
+        let ordered = Arc::new(UInt8Array::from_iter_values((0..150_300).map(|n| (n / 333 % 3) as u8)));
+        let long = [states(150_300, 2), ordered, floats].map(|values| table(values, 501, false));
+        for table in tables.into_iter().chain(long) {
             let digest = store
                 .put_parts(|| [0..1, 1..table.rows()].map(|rows| Ok(table.slice(rows))).into_iter())
                 .unwrap()

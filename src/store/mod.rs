@@ -2,6 +2,7 @@
 //!
 //! Every entry appears by an atomic rename and is checked when it is read, so nothing rests on locks or clocks.
 
+mod bits;
 mod checkpoints;
 mod digest;
 mod ignore;
@@ -17,6 +18,7 @@ mod runs;
 mod scratch;
 mod sealed;
 mod shelf;
+mod source;
 mod tape;
 mod volume;
 
@@ -25,10 +27,12 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+use arrow_schema::Field;
 use bytes::Bytes;
 use tempfile::NamedTempFile;
 
-use crate::table::Table;
+use crate::table::{Table, is_wide};
+pub(crate) use bits::{pack_states, unpack_states};
 pub use digest::Digest;
 pub use inventory::Entry;
 pub use lineage::{Lineage, Relative};
@@ -106,6 +110,9 @@ impl Store {
 
     /// Stores a table under the digest of its values.
     pub fn put_table(&self, table: &Table) -> anyhow::Result<StoredTable> {
+        if parquet::is_long(table) {
+            return self.put_parts(|| std::iter::once(Ok(table.clone())));
+        }
         let contents = digest::Contents::of(table)?;
         let stored = StoredTable { digest: contents.digest(), rows: table.rows() };
         let path = self.path("data", stored.digest, ".parquet");
@@ -118,8 +125,8 @@ impl Store {
 
     /// Reads a table, with only those of its wide columns that are `wanted`. A damaged file is removed.
     pub fn table(&self, digest: Digest, wanted: impl Fn(&str) -> bool) -> Result<Table, Error> {
-        let (file, path) = self.table_file(digest)?;
-        reader::read_checked(file, digest, wanted).ok_or_else(|| discard(path))
+        let wanted = |field: &Field| !is_wide(field.data_type()) || wanted(field.name());
+        reader::read_checked(&self.source(digest)?, digest, wanted)
     }
 
     /// Stores a file under the digest of its bytes.

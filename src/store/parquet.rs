@@ -3,27 +3,32 @@
 use std::io::{self, BufWriter, Write};
 
 use arrow_array::{Array, RecordBatch};
-use arrow_schema::{DataType, FieldRef};
-use itertools::izip;
+use arrow_schema::{DataType, Field};
+use itertools::{Either, Itertools, izip};
 use parquet::arrow::ArrowWriter;
-use parquet::arrow::arrow_writer::{ArrowRowGroupWriterFactory, compute_leaves};
+use parquet::arrow::arrow_writer::{
+    ArrowColumnChunk, ArrowColumnWriter, ArrowRowGroupWriterFactory, ArrowWriterOptions, compute_leaves,
+};
 use parquet::basic::{Compression, Encoding};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 
-use super::digest::Contents;
+use super::digest::{ColumnHasher, Contents, are_many};
 use super::lists;
-use crate::table::{Coordinates, Table};
+use crate::crew;
+use crate::table::{Coordinates, Table, is_wide};
 
 /// The key of the file's metadata under which the constants and digests stand, as JSON.
 pub(super) const METADATA: &str = "spinodal";
 /// That of the positions of the columns all of whose pages were made by [`lists`], as JSON.
 pub(super) const DENSE: &str = "spinodal.dense";
 
-/// About how much of a table is encoded or decoded at a time.
-const GROUP_BYTES: usize = 16 << 20;
+/// About how much of a table is encoded or decoded at a time: so little that the allocator and the processor's cache keep it.
+const GROUP_BYTES: usize = 4 << 20;
+/// Beginning a column in a group takes as long as encoding this much of it.
+const LEAST_COLUMN_BYTES: usize = 2 << 10;
 
 /// Writes a table as a Parquet file, with its constants in the metadata.
 pub fn write_parquet(table: &Table, out: impl Write + Send) -> io::Result<()> {
@@ -38,33 +43,36 @@ pub(super) fn write_checked(table: &Table, contents: &Contents, out: impl Write 
 
 /// Writes a table part by part. The file does not depend on where the parts end.
 pub struct ParquetWriter<W: Write + Send> {
+    file: Groups<W>,
+    /// One for each column, if the digests are wanted. They work while a group is written.
+    pub(super) hashers: Vec<ColumnHasher>,
+    /// The rows of a full group, and those that wait for one.
+    group: usize,
+    waiting: Vec<RecordBatch>,
+}
+
+/// A file that takes a group of rows at a time.
+struct Groups<W: Write + Send> {
     writer: SerializedFileWriter<BufWriter<W>>,
     columns: ArrowRowGroupWriterFactory,
     /// The columns that were [dense](lists::dense) in all groups so far.
     dense: Vec<usize>,
     /// The memory of the last pages, since fresh memory takes longer to get than to fill.
     room: Vec<u8>,
-    /// The rows of a full group, and those that wait for one.
-    group: usize,
-    waiting: Vec<RecordBatch>,
 }
 
 impl<W: Write + Send> ParquetWriter<W> {
     /// Begins a file with the columns of this table.
     pub fn new(like: &Table, out: W) -> io::Result<Self> {
-        let batch = like.to_batch().map_err(io::Error::other)?;
-        let writer =
-            ArrowWriter::try_new(BufWriter::with_capacity(1 << 16, out), batch.schema(), Some(properties(like)));
+        let (batch, kinds) = (like.to_batch().map_err(io::Error::other)?, like.columns().map(|one| one.1.data_type()));
+        // Parquet's own schema says all, but for the width of a list.
+        let options = ArrowWriterOptions::new().with_skip_arrow_metadata(!kinds.clone().any(is_wide));
+        let (out, options) = (BufWriter::with_capacity(1 << 16, out), options.with_properties(properties(like)));
+        let writer = ArrowWriter::try_new_with_options(out, batch.schema(), options);
         let (writer, columns) = writer.and_then(ArrowWriter::into_serialized_writer).map_err(cause)?;
-        let dense = (0..batch.num_columns()).filter(|&column| lists::dense(batch.column(column)).is_some()).collect();
-        Ok(Self {
-            writer,
-            columns,
-            dense,
-            room: Vec::new(),
-            group: rows_per_group(batch.schema_ref().fields().iter()),
-            waiting: Vec::new(),
-        })
+        let dense = batch.columns().iter().positions(|column| lists::dense(column).is_some()).collect();
+        let file = Groups { writer, columns, dense, room: Vec::new() };
+        Ok(Self { file, hashers: Vec::new(), group: rows_per_group(kinds), waiting: Vec::new() })
     }
 
     /// Adds rows.
@@ -76,7 +84,7 @@ impl<W: Write + Send> ParquetWriter<W> {
             self.waiting.push(rest.slice(0, taken));
             rest = rest.slice(taken, rest.num_rows() - taken);
             if taken == room {
-                self.flush().map_err(cause)?;
+                self.flush()?;
             }
         }
         Ok(())
@@ -88,36 +96,64 @@ impl<W: Write + Send> ParquetWriter<W> {
     }
 
     pub(super) fn close_with(mut self, contents: &impl serde::Serialize) -> io::Result<()> {
-        self.flush().map_err(cause)?;
-        if !self.dense.is_empty() {
-            self.writer.append_key_value_metadata(KeyValue::new(DENSE.to_owned(), serde_json::to_string(&self.dense)?));
+        self.flush()?;
+        let Groups { mut writer, dense, .. } = self.file;
+        if !dense.is_empty() {
+            writer.append_key_value_metadata(KeyValue::new(DENSE.to_owned(), serde_json::to_string(&dense)?));
         }
-        self.writer.append_key_value_metadata(KeyValue::new(METADATA.to_owned(), serde_json::to_string(contents)?));
-        self.writer.close().map(drop).map_err(cause)
+        writer.append_key_value_metadata(KeyValue::new(METADATA.to_owned(), serde_json::to_string(contents)?));
+        writer.close().map(drop).map_err(cause)
     }
 
-    fn flush(&mut self) -> Result<(), ParquetError> {
-        let parts = std::mem::take(&mut self.waiting);
+    /// Makes a group of the rows that wait.
+    pub(super) fn flush(&mut self) -> io::Result<()> {
+        let (parts, mut written) = (std::mem::take(&mut self.waiting), Ok(()));
+        let is_long = are_many(parts.iter().flat_map(RecordBatch::columns));
+        let hashing = self.hashers.iter_mut().enumerate().map(Either::Right);
+        let jobs = [Either::Left((&mut self.file, &mut written))].into_iter().chain(hashing);
+        crew::share_if(is_long, jobs, |job| match job {
+            Either::Left((file, written)) => *written = file.add(&parts, is_long),
+            Either::Right((column, hasher)) => parts.iter().for_each(|part| hasher.update(part.column(column))),
+        });
+        written.map_err(cause)
+    }
+}
+
+impl<W: Write + Send> Groups<W> {
+    fn add(&mut self, parts: &[RecordBatch], is_long: bool) -> Result<(), ParquetError> {
         let Some(fields) = parts.first().map(|first| first.schema_ref().fields()) else { return Ok(()) };
+        let pieces = |position| parts.iter().map(move |part| part.column(position));
+        let dense = |position| pieces(position).map(lists::dense).collect::<Option<Vec<_>>>();
+        // Each column has one leaf.
         let writers = self.columns.create_column_writers(self.writer.flushed_row_groups().len())?;
+        let mut chunks = fields.iter().map(|_| None).collect_vec();
+        let plain = izip!(0..fields.len(), writers, &mut chunks).filter(|column| dense(column.0).is_none());
+        crew::share_if(is_long, plain, |(position, writer, chunk)| {
+            *chunk = Some(encode(&fields[position], &pieces(position).map(AsRef::as_ref).collect_vec(), writer));
+        });
+        self.dense.retain(|&position| chunks[position].is_none());
         let leaves = self.writer.schema_descr().columns().to_vec();
         let mut out = self.writer.next_row_group()?;
-        // Each column has one leaf.
-        for (position, field, mut writer) in izip!(0.., fields, writers) {
-            let pieces = parts.iter().map(|part| part.column(position));
-            if let Some(lists) = pieces.clone().map(lists::dense).collect::<Option<Vec<_>>>() {
-                let (pages, about) = lists::write(&lists, leaves[position].clone(), std::mem::take(&mut self.room))?;
+        for (position, leaf, chunk) in izip!(0.., leaves, chunks) {
+            if let Some(chunk) = chunk {
+                chunk?.append_to_row_group(&mut out)?;
+            } else if let Some(lists) = dense(position) {
+                let (pages, about) = lists::write(&lists, leaf, std::mem::take(&mut self.room))?;
                 out.append_column(&pages, about)?;
                 self.room = pages.into();
-            } else {
-                self.dense.retain(|&dense| dense != position);
-                let column = arrow_select::concat::concat(&pieces.map(AsRef::as_ref).collect::<Vec<&dyn Array>>())?;
-                compute_leaves(field, &column)?.iter().try_for_each(|leaf| writer.write(leaf))?;
-                writer.close()?.append_to_row_group(&mut out)?;
             }
         }
         out.close().map(drop)
     }
+}
+
+fn encode(
+    field: &Field,
+    pieces: &[&dyn Array],
+    mut writer: ArrowColumnWriter,
+) -> Result<ArrowColumnChunk, ParquetError> {
+    compute_leaves(field, &arrow_select::concat::concat(pieces)?)?.iter().try_for_each(|leaf| writer.write(leaf))?;
+    writer.close()
 }
 
 fn properties(table: &Table) -> WriterProperties {
@@ -149,10 +185,13 @@ fn cause(error: ParquetError) -> io::Error {
     }
 }
 
-pub(super) fn rows_per_group<'a>(fields: impl Iterator<Item = &'a FieldRef>) -> usize {
-    let values = fields.map(|field| match field.data_type() {
-        DataType::FixedSizeList(_, width) => *width as usize,
-        _ => 1,
-    });
-    (GROUP_BYTES / (4 * values.sum::<usize>().max(1))).max(1)
+/// Whether a table fills several groups of rows.
+pub(super) fn is_long(table: &Table) -> bool {
+    table.rows() > rows_per_group(table.columns().map(|(_, column)| column.data_type()))
+}
+
+pub(super) fn rows_per_group<'a>(kinds: impl Iterator<Item = &'a DataType> + Clone) -> usize {
+    let values =
+        kinds.clone().map(|kind| if let DataType::FixedSizeList(_, width) = kind { *width as usize } else { 1 });
+    (GROUP_BYTES.max(LEAST_COLUMN_BYTES * kinds.count()) / (4 * values.sum::<usize>().max(1))).max(1)
 }

@@ -1,49 +1,43 @@
 //! Tables that are written and read part by part, and never held whole.
 
-use std::fs::File;
-use std::io::ErrorKind;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::PathBuf;
-
 use anyhow::{Context, Result};
 use itertools::Itertools;
+use rustc_hash::FxHashSet;
 
-use super::digest::{ColumnHasher, Contents, of_column};
+use super::digest::{ColumnHasher, Contents};
 use super::parquet::ParquetWriter;
-use super::reader::{Reader, open};
-use super::{Digest, Error, Store, StoredTable, discard};
+use super::reader::{Reader, open, read_checked};
+use super::source::Source;
+use super::{Digest, Error, Store, StoredTable};
 use crate::table::Table;
 
 impl Store {
     /// Stores what [`Store::put_table`] would of these parts stacked. They have the same columns and constants.
     ///
-    /// A digest begins with the nulls, so the parts are asked for again if a column has any, and that one is held whole.
+    /// A digest begins with the nulls, so the parts are asked for again if a column has any, and those are held whole.
     pub fn put_parts<I: Iterator<Item = Result<Table>>>(&self, parts: impl Fn() -> I) -> Result<StoredTable> {
         let refused = |cause| Error::Io { path: self.root.join("tmp"), cause };
         let mut rest = parts();
         let first = rest.next().context("a table has no parts")??;
         let mut file = self.scratch().map_err(refused)?;
         let mut writer = ParquetWriter::new(&first, file.as_file_mut()).map_err(refused)?;
-        let hasher = |(name, column): (&str, &arrow_array::ArrayRef)| {
-            anyhow::Ok((name.to_owned(), ColumnHasher::new(column.data_type())?))
-        };
-        let mut hashers: Vec<_> = first.columns().map(hasher).try_collect()?;
+        writer.hashers = first.columns().map(|(_, column)| ColumnHasher::new(column.data_type())).try_collect()?;
+        let names = first.columns().map(|(name, _)| name.to_owned()).collect_vec();
         let (constants, mut rows) = (first.constants().clone(), 0);
         for part in [Ok(first)].into_iter().chain(rest) {
             let part = part?;
-            hashers.iter_mut().zip(part.columns()).for_each(|((_, hasher), (_, column))| hasher.update(column));
             writer.write(&part).map_err(refused)?;
             rows += part.rows();
         }
-        let whole = |name: &str| {
-            let pieces: Vec<_> = parts().map(|part| part?.project([name])).try_collect()?;
-            of_column(&Table::concat(&pieces)?.column(name)?)
-        };
-        let columns = hashers.into_iter().map(|(name, hasher)| {
-            let digest = hasher.finish().map_or_else(|| whole(&name), Ok)?;
-            anyhow::Ok((name, digest))
-        });
-        let contents = Contents { rows, constants, columns: columns.try_collect()? };
+        writer.flush().map_err(refused)?;
+        let digests = writer.hashers.drain(..).map(ColumnHasher::finish).collect_vec();
+        let gapped =
+            names.iter().zip(&digests).filter(|column| column.1.is_none()).map(|column| column.0).collect_vec();
+        let again = (!gapped.is_empty()).then(&parts).into_iter().flatten();
+        let gapped = Table::concat(&again.map(|part| part?.project(&gapped)).collect::<Result<Vec<_>>>()?)?;
+        let mut late = Contents::of(&gapped)?.columns.into_iter().map(|column| column.1);
+        let columns = names.into_iter().zip(digests.into_iter().filter_map(|digest| digest.or_else(|| late.next())));
+        let contents = Contents { rows, constants, columns: columns.collect() };
         writer.close_with(&contents).map_err(refused)?;
         let (digest, path) = (contents.digest(), self.path("data", contents.digest(), ".parquet"));
         super::rename(file, &path, true).map_err(|cause| Error::Io { path, cause })?;
@@ -57,60 +51,57 @@ impl Store {
         digest: Digest,
         wanted: W,
     ) -> Result<impl Iterator<Item = Result<Table, Error>>, Error> {
-        let (file, path) = self.table_file(digest)?;
-        let again = file.try_clone().map_err(|cause| Error::Io { path: path.clone(), cause })?;
+        let source = self.source(digest)?;
         let begin = || {
-            let reader = Reader::new([file, again], digest, &|field| wanted(field.name()), false)?;
+            let reader = Reader::new(&source, digest, &|field| wanted(field.name()), false)?;
             let hashers = reader.schema.fields().iter().map(|field| ColumnHasher::new(field.data_type()).ok());
             Some((hashers.collect::<Option<Vec<_>>>()?, reader))
         };
-        let (mut hashers, reader) = calmly(begin).ok_or_else(|| discard(path.clone()))?;
+        let (mut hashers, reader) = source.checked(begin)?;
         let (mut reader, mut rows) = (Some(reader), 0);
         Ok(std::iter::from_fn(move || {
-            let open = reader.as_mut()?;
-            let next = calmly(|| open.batch());
-            if let Some(Some(batch)) = &next
-                && let Ok(part) = Table::from_batch(batch)
-            {
-                hashers.iter_mut().zip(batch.columns()).for_each(|(hasher, column)| hasher.update(column));
+            let mut open = reader.take()?;
+            let next = source.checked(|| match open.batch()? {
+                Some(batch) => Table::from_batch(&batch).ok().map(Some),
+                None => (rows == open.contents.rows).then_some(None),
+            });
+            let Some(part) = next.transpose() else {
+                return confirm(&source, digest, &open, std::mem::take(&mut hashers)).err().map(Err);
+            };
+            Some(part.map(|part| {
+                hashers.iter_mut().zip(part.columns()).for_each(|(hasher, (_, column))| hasher.update(column));
                 rows += part.rows();
-                return Some(Ok(part.with_constants(open.contents.constants.clone())));
-            }
-            let Reader { contents, kept, .. } = reader.take()?;
-            let found = hashers.drain(..).map(ColumnHasher::finish).collect::<Option<Vec<_>>>();
-            match found {
-                _ if next != Some(None) || rows != contents.rows => Some(Err(discard(path.clone()))),
-                Some(found) if found.iter().eq(kept.iter().map(|&column| &contents.columns[column].1)) => None,
-                Some(_) => Some(Err(discard(path.clone()))),
-                None => self.table(digest, &wanted).err().map(Err),
-            }
+                part.with_constants(reader.insert(open).contents.constants.clone())
+            }))
         }))
     }
 
     /// A table's constants, and its columns with one null each. Only the footer is read.
     pub fn outline(&self, digest: Digest) -> Result<Table, Error> {
-        let (file, path) = self.table_file(digest)?;
+        let source = self.source(digest)?;
         let read = || {
-            let (builder, contents) = open(file, digest)?;
-            let fields = builder.schema().fields().iter();
+            let (footer, contents) = open(&source, digest)?;
+            let fields = footer.schema().fields().iter();
             let table =
                 Table::new(fields.map(|field| (field.name(), arrow_array::new_null_array(field.data_type(), 1))));
             Some(table.ok()?.with_constants(contents.constants))
         };
-        calmly(read).ok_or_else(|| discard(path))
-    }
-
-    pub(super) fn table_file(&self, digest: Digest) -> Result<(File, PathBuf), Error> {
-        let path = self.path("data", digest, ".parquet");
-        match File::open(&path) {
-            Ok(file) => Ok((file, path)),
-            Err(cause) if cause.kind() == ErrorKind::NotFound => Err(Error::Damaged(path)),
-            Err(cause) => Err(Error::Io { path, cause }),
-        }
+        source.checked(read)
     }
 }
 
-/// The Parquet reader may panic on a damaged file.
-pub(super) fn calmly<T>(read: impl FnOnce() -> Option<T>) -> Option<T> {
-    catch_unwind(AssertUnwindSafe(read)).ok()?
+/// Checks the columns that have been read to their end. Those with nulls can only be checked whole.
+fn confirm(source: &Source, digest: Digest, reader: &Reader, hashers: Vec<ColumnHasher>) -> Result<(), Error> {
+    let mut gapped = FxHashSet::default();
+    for ((name, expected), hasher) in reader.kept.iter().map(|&column| &reader.contents.columns[column]).zip(hashers) {
+        match hasher.finish() {
+            Some(found) => source.checked(|| (found == *expected).then_some(()))?,
+            None => _ = gapped.insert(name),
+        }
+    }
+    if gapped.is_empty() {
+        Ok(())
+    } else {
+        read_checked(source, digest, |field| gapped.contains(field.name())).map(drop)
+    }
 }

@@ -1,62 +1,48 @@
 //! The cache's Parquet files, read whole or batch by batch.
 
-use std::fs::File;
-use std::io::Read;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow_schema::{Field, SchemaRef};
-use bytes::Bytes;
 use itertools::Itertools;
 use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
 use parquet::column::page::Page;
 use parquet::file::reader::ChunkReader;
 use parquet::file::serialized_reader::SerializedPageReader;
 
-use super::digest::{Contents, Digest, of_column};
-use super::lists;
+use super::digest::{Contents, Digest, of_columns};
 use super::parquet::{DENSE, METADATA, rows_per_group};
-use super::parts::calmly;
+use super::source::Source;
+use super::{Error, lists};
 use crate::table::{Table, is_wide};
 
 /// A file up to this size is read in one call, and a larger one column by column.
 const SMALL_FILE: u64 = 1 << 20;
+/// So is one whose columns are this small, since finding each would take longer.
+const SMALL_COLUMN: u64 = 4 << 10;
 
 /// The most rows of a batch, which then stays in the processor's cache while it is used.
 const BATCH_ROWS: usize = 1 << 15;
 
 type Pages = Box<dyn Iterator<Item = Option<Page>> + Send>;
 
-/// Reads a table, or nothing if the file does not hold the values that the digest names.
-pub(super) fn read_checked(mut file: File, digest: Digest, wanted: impl Fn(&str) -> bool) -> Option<Table> {
-    let (length, wanted) =
-        (file.metadata().ok()?.len(), |field: &Field| !is_wide(field.data_type()) || wanted(field.name()));
-    calmly(|| {
-        if length > SMALL_FILE {
-            return Reader::new([file.try_clone().ok()?, file], digest, &wanted, true)?.whole();
-        }
-        let mut bytes = vec![0; length as usize];
-        file.read_exact(&mut bytes).ok()?;
-        let bytes = Bytes::from(bytes);
-        Reader::new([bytes.clone(), bytes], digest, &wanted, true)?.whole()
-    })
+/// Reads some columns of a table, if the file holds the values that the digest names.
+pub(super) fn read_checked(source: &Source, digest: Digest, wanted: impl Fn(&Field) -> bool) -> Result<Table, Error> {
+    source.checked(|| Reader::new(source, digest, &wanted, true)?.whole())
 }
 
-/// Opens a file whose footer is that of the table with this digest.
-pub(super) fn open<R: ChunkReader + 'static>(
-    source: R,
-    digest: Digest,
-) -> Option<(ParquetRecordBatchReaderBuilder<R>, Contents)> {
-    let builder = ParquetRecordBatchReaderBuilder::try_new(source).ok()?;
-    let contents: Contents = serde_json::from_str(note(&builder, METADATA)?).ok()?;
-    let names = builder.schema().fields().iter().map(|field| field.name());
-    let fits = contents.digest() == digest && names.eq(contents.columns.iter().map(|column| &column.0));
-    fits.then_some((builder, contents))
+/// A file's footer, if it is that of the table with this digest.
+pub(super) fn open(source: &impl ChunkReader, digest: Digest) -> Option<(ArrowReaderMetadata, Contents)> {
+    let footer = ArrowReaderMetadata::load(source, Default::default()).ok()?;
+    let json = note(&footer, METADATA).filter(|json| Digest::of(json.as_bytes()) == digest)?;
+    let contents: Contents = serde_json::from_str(json).ok()?;
+    let names = footer.schema().fields().iter().map(|field| field.name());
+    names.eq(contents.columns.iter().map(|column| &column.0)).then_some((footer, contents))
 }
 
-fn note<'a, R: ChunkReader + 'static>(builder: &'a ParquetRecordBatchReaderBuilder<R>, key: &str) -> Option<&'a str> {
-    builder.metadata().file_metadata().key_value_metadata()?.iter().find(|entry| entry.key == key)?.value.as_deref()
+fn note<'a>(footer: &'a ArrowReaderMetadata, key: &str) -> Option<&'a str> {
+    footer.metadata().file_metadata().key_value_metadata()?.iter().find(|entry| entry.key == key)?.value.as_deref()
 }
 
 /// Some columns of a table. It checks none of their values.
@@ -71,29 +57,26 @@ pub(super) struct Reader {
 }
 
 impl Reader {
-    /// Takes two handles of one file. If all rows are to be `held`, it gives them in as few batches as it can.
-    pub fn new<R: ChunkReader + 'static>(
-        [source, again]: [R; 2],
-        digest: Digest,
-        wanted: &dyn Fn(&Field) -> bool,
-        held: bool,
-    ) -> Option<Self> {
-        let ((builder, contents), again) = (open(source, digest)?, Arc::new(again));
-        let (fields, metadata) = (builder.schema().fields(), builder.metadata());
-        let dense: Vec<usize> = serde_json::from_str(note(&builder, DENSE).unwrap_or("[]")).ok()?;
+    /// If all rows are to be `held`, it gives them in as few batches as it can.
+    pub fn new(source: &Source, digest: Digest, wanted: &dyn Fn(&Field) -> bool, held: bool) -> Option<Self> {
+        source.hold(SMALL_FILE)?;
+        let (footer, contents) = open(source, digest)?;
+        source.hold(SMALL_COLUMN * contents.columns.len() as u64)?;
+        let (fields, metadata) = (footer.schema().fields(), footer.metadata());
+        let dense: Vec<usize> = serde_json::from_str(note(&footer, DENSE).unwrap_or("[]")).ok()?;
         let kept = (0..fields.len()).filter(|&column| wanted(&fields[column])).collect_vec();
         let others = kept.iter().copied().filter(|column| !dense.contains(column)).collect_vec();
         let rows = match (held && !others.iter().any(|&column| is_wide(fields[column].data_type())), others == kept) {
             (true, _) => contents.rows,
-            (false, true) => rows_per_group(kept.iter().map(|&column| &fields[column])).min(BATCH_ROWS),
+            (false, true) => rows_per_group(kept.iter().map(|&column| fields[column].data_type())).min(BATCH_ROWS),
             // Pages end where groups do.
             (false, false) => metadata.row_groups().first().map_or(1, |group| group.num_rows() as usize),
         };
         let pages = |column: usize| -> Pages {
-            let (metadata, again) = (Arc::clone(metadata), Arc::clone(&again));
+            let (metadata, source) = (Arc::clone(metadata), Arc::new(source.clone()));
             Box::new((0..metadata.num_row_groups()).flat_map(move |group| {
                 let (chunk, rows) = (metadata.row_group(group).column(column), metadata.row_group(group).num_rows());
-                SerializedPageReader::new(Arc::clone(&again), chunk, rows as usize, None)
+                SerializedPageReader::new(Arc::clone(&source), chunk, rows as usize, None)
                     .into_iter()
                     .flatten()
                     .map(Result::ok)
@@ -101,7 +84,8 @@ impl Reader {
         };
         let pages = kept.iter().map(|column| dense.contains(column).then(|| pages(*column))).collect();
         let (schema, mask) =
-            (builder.schema().project(&kept).ok()?.into(), ProjectionMask::roots(builder.parquet_schema(), others));
+            (footer.schema().project(&kept).ok()?.into(), ProjectionMask::roots(footer.parquet_schema(), others));
+        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(source.clone(), footer);
         let others = builder.with_projection(mask).with_batch_size(rows.clamp(1, contents.rows.max(1))).build().ok()?;
         Some(Self { contents, kept, schema, pages, others })
     }
@@ -128,8 +112,7 @@ impl Reader {
             batches.push(batch);
         }
         let batch = arrow_select::concat::concat_batches(&self.schema, &batches).ok()?;
-        let sound = std::iter::zip(&self.kept, batch.columns())
-            .all(|(&i, column)| of_column(column).ok() == Some(self.contents.columns[i].1));
+        let sound = of_columns(batch.columns()).ok()?.iter().eq(self.kept.iter().map(|&i| &self.contents.columns[i].1));
         (sound && batch.num_rows() == self.contents.rows)
             .then_some(Table::from_batch(&batch).ok()?.with_constants(self.contents.constants))
     }

@@ -1,5 +1,6 @@
 //! Saved states: a line with the format's version, the value, and a checksum that takes in the task's key.
 
+use std::borrow::Cow;
 use std::fs;
 use std::io::{self, BufWriter, Seek, Write};
 use std::path::{Path, PathBuf};
@@ -10,13 +11,15 @@ use serde::de::DeserializeOwned;
 use super::checkpoints::AREA as CHECKPOINTS;
 use super::{Digest, Entry, Error, Store, discard, list, read};
 
-/// The bytes do not describe themselves, so the number rises whenever any saved type changes.
-const HEADER: &[u8] = b"spinodal state 1\n";
+/// The bytes do not describe themselves, so the numbers rise whenever any saved type changes.
+const TIGHT: &[u8] = b"spinodal state 1\n";
+/// These can be gigabytes, so their checksum is a CRC, which is several times as fast as a hash.
+const PLAIN: &[u8] = b"spinodal plain 1\n";
 
 /// How a state is written.
 #[derive(Clone, Copy, Debug)]
 pub struct Packing {
-    /// Whether to take the time to compress it. A discrete state fills only a bit or two of its byte.
+    /// Whether to take the time to compress it.
     pub tight: bool,
     /// Whether it must outlast a power cut, as it must if it replaces a checkpoint.
     pub synced: bool,
@@ -25,15 +28,7 @@ pub struct Packing {
 impl Store {
     pub(super) fn seal(&self, path: &Path, key: Digest, value: &impl Serialize, packing: Packing) -> Result<(), Error> {
         let write = |file: &mut fs::File| {
-            file.write_all(HEADER)?;
-            let mut packer = BufWriter::new(zstd::Encoder::new(&*file, if packing.tight { 1 } else { -100 })?);
-            let written = postcard::to_io(value, &mut packer).map(drop);
-            // postcard hides why a write failed. Finishing the file meets the same cause, and tells it.
-            packer.into_inner()?.finish()?;
-            written.map_err(io::Error::other)?;
-            file.rewind()?;
-            let checksum = blake3::Hasher::new_keyed(&key.bytes()).update_reader(&*file)?.finalize();
-            file.write_all(checksum.as_bytes())?;
+            if packing.tight { write_tight(file, key, value) } else { write_plain(file, key, value) }?;
             if packing.synced { file.sync_data() } else { Ok(()) }
         };
         self.publish(path, true, write).map(drop)
@@ -46,11 +41,52 @@ impl Store {
     }
 }
 
+fn write_tight(file: &mut fs::File, key: Digest, value: &impl Serialize) -> io::Result<()> {
+    file.write_all(TIGHT)?;
+    serialize(value, zstd::Encoder::new(&*file, 1)?, |packer| packer.finish().map(drop))?;
+    file.rewind()?;
+    let checksum = blake3::Hasher::new_keyed(&key.bytes()).update_reader(&*file)?.finalize();
+    file.write_all(checksum.as_bytes())
+}
+
+fn write_plain(file: &mut fs::File, key: Digest, value: &impl Serialize) -> io::Result<()> {
+    file.write_all(PLAIN)?;
+    serialize(value, Summed(file, crc(key)), |Summed(file, sum)| file.write_all(&sum.finalize().to_le_bytes()))
+}
+
+fn serialize<W: Write>(value: &impl Serialize, out: W, finish: impl FnOnce(W) -> io::Result<()>) -> io::Result<()> {
+    let mut out = BufWriter::with_capacity(1 << 16, out);
+    let written = postcard::to_io(value, &mut out).map(drop);
+    // postcard hides why a write failed. Finishing the file meets the same cause, and tells it.
+    finish(out.into_inner()?)?;
+    written.map_err(io::Error::other)
+}
+
+fn crc(key: Digest) -> crc32fast::Hasher {
+    let mut checksum = crc32fast::Hasher::new();
+    checksum.update(&key.bytes());
+    checksum
+}
+
+/// A file, and the checksum of what it has been given.
+struct Summed<'a>(&'a mut fs::File, crc32fast::Hasher);
+
+impl Write for Summed<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write(bytes).inspect(|&count| self.1.update(&bytes[..count]))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
 /// Reads a saved state. A damaged one is removed, since it only ever saves time.
 pub(super) fn unseal<S: DeserializeOwned>(path: &Path, key: Digest) -> Option<S> {
     let bytes = fs::read(path).ok()?;
     let decode = || {
-        let plain = zstd::decode_all(body(&bytes, key)?).ok()?;
+        let body = body(&bytes, key)?;
+        let plain: Cow<[u8]> = if bytes.starts_with(TIGHT) { zstd::decode_all(body).ok()?.into() } else { body.into() };
         postcard::take_from_bytes(&plain).ok().filter(|(_, rest)| rest.is_empty()).map(|(value, _)| value)
     };
     decode().or_else(|| {
@@ -61,8 +97,13 @@ pub(super) fn unseal<S: DeserializeOwned>(path: &Path, key: Digest) -> Option<S>
 }
 
 fn body(bytes: &[u8], key: Digest) -> Option<&[u8]> {
+    if let Some(rest) = bytes.strip_prefix(PLAIN) {
+        let ((body, checksum), mut found) = (rest.split_last_chunk()?, crc(key));
+        found.update(body);
+        return (found.finalize().to_le_bytes() == *checksum).then_some(body);
+    }
     let (sealed, checksum) = bytes.split_last_chunk::<32>()?;
-    sealed.strip_prefix(HEADER).filter(|_| blake3::keyed_hash(&key.bytes(), sealed) == *checksum)
+    sealed.strip_prefix(TIGHT).filter(|_| blake3::keyed_hash(&key.bytes(), sealed) == *checksum)
 }
 
 /// Whether a saved state matches its checksum. A damaged one is removed.

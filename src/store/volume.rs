@@ -22,8 +22,8 @@ use parquet::file::serialized_reader::SerializedPageReader;
 use tempfile::TempPath;
 
 use super::digest::{ColumnHasher, bytes_of};
-use super::parts::calmly;
 use super::reader::open;
+use super::source::calmly;
 use super::{Digest, Error, Store, discard};
 
 /// The files that all shelves keep open, which is half of the usual limit. Further ones are opened for each read.
@@ -107,11 +107,12 @@ impl Volume {
 
     /// Finds the rows in the Parquet file itself, if they stand there as they would in memory and are sound.
     fn find(mut self, digest: Digest, name: &str) -> Option<Self> {
-        let (builder, contents) = open(File::open(&self.path).ok()?, digest)?;
+        let file = File::open(&self.path).ok()?;
+        let (footer, contents) = open(&file, digest)?;
         let column = contents.columns.iter().position(|column| column.0 == name)?;
-        let mut hasher = ColumnHasher::new(builder.schema().field(column).data_type()).ok()?;
-        let file = Arc::new(Followed { file: File::open(&self.path).ok()?, end: AtomicU64::new(0) });
-        for group in builder.metadata().row_groups() {
+        let mut hasher = ColumnHasher::new(footer.schema().field(column).data_type()).ok()?;
+        let file = Arc::new(Followed { file, end: AtomicU64::new(0) });
+        for group in footer.metadata().row_groups() {
             // Each column has one leaf.
             let chunk = Some(group.column(column)).filter(|chunk| chunk.compression() == Compression::UNCOMPRESSED)?;
             for page in SerializedPageReader::new(Arc::clone(&file), chunk, group.num_rows() as usize, None).ok()? {

@@ -18,6 +18,11 @@ impl Table {
         if rest.is_empty() {
             return Ok(first.clone());
         }
+        if rest.iter().all(|table| table.is_like(first)) {
+            let column = |place: usize| join(tables.iter().map(|table| &table.columns[place]));
+            let columns = (0..first.columns.len()).map(column).try_collect()?;
+            return Ok(first.with_rows(tables.iter().map(Self::rows).sum(), columns));
+        }
         let mut constants = Coordinates::clone(&first.constants);
         constants.retain(|name, value| rest.iter().all(|table| table.constants.get(name) == Some(value)));
 
@@ -29,6 +34,16 @@ impl Table {
         let names = Arc::new(names.into_iter().cloned().collect());
         Ok(Self { names, columns, constants: Arc::new(constants), rows: tables.iter().map(Self::rows).sum() })
     }
+
+    /// Whether it has the same constants, and columns of the same names and types.
+    fn is_like(&self, other: &Self) -> bool {
+        let [own, others] = [self, other].map(|table| table.columns().map(|(name, data)| (name, data.data_type())));
+        own.eq(others) && self.constants == other.constants
+    }
+}
+
+fn join<'a>(pieces: impl Iterator<Item = &'a ArrayRef>) -> Result<ArrayRef> {
+    Ok(arrow_select::concat::concat(&pieces.map(AsRef::as_ref).collect::<Vec<&dyn Array>>())?)
 }
 
 fn stack(tables: &[Table], name: &str) -> Result<ArrayRef> {
@@ -54,7 +69,7 @@ fn stack(tables: &[Table], name: &str) -> Result<ArrayRef> {
             None => Ok(new_null_array(&common, table.rows)),
         })
         .try_collect()?;
-    Ok(arrow_select::concat::concat(&pieces.iter().map(AsRef::as_ref).collect::<Vec<&dyn Array>>())?)
+    join(pieces.iter())
 }
 
 #[cfg(test)]

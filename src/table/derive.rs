@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use arrow_array::Array;
+use arrow_buffer::ScalarBuffer;
 
 use super::{Expression, Table, error_of, number_column};
 
@@ -18,8 +19,8 @@ impl Table {
         for (name, expression) in derived {
             let read = |name: &str| {
                 let numbers = self.nullable_numbers(name)?;
-                let value = |row| if numbers.is_valid(row) { numbers.value(row) } else { f64::NAN };
-                Ok((0..self.rows).map(value).collect::<Vec<f64>>())
+                let filled = || numbers.iter().map(|number| number.unwrap_or(f64::NAN)).collect::<ScalarBuffer<f64>>();
+                Ok(if numbers.null_count() == 0 { numbers.values().clone() } else { filled() })
             };
             let columns = expression.names().iter().map(|name| read(name)).collect::<Result<Vec<_>>>()?;
             let errors = expression.names().iter().map(|name| error_of(name)).enumerate();
@@ -27,19 +28,21 @@ impl Table {
             let errors = errors.collect::<Result<Vec<_>>>()?;
 
             let mut point = vec![0.0; columns.len()];
-            let (values, spreads): (Vec<f64>, Vec<f64>) = (0..self.rows)
-                .map(|row| {
+            let mut column = |of: &dyn Fn(&[f64], usize) -> f64| {
+                number_column((0..self.rows).map(|row| {
                     point.iter_mut().zip(&columns).for_each(|(value, column)| *value = column[row]);
-                    let uncertain = errors.iter().filter(|(_, error)| error[row] != 0.0);
-                    let shifts = uncertain.map(|(position, error)| expression.slope(&point, *position) * error[row]);
-                    let variance = shifts.fold(0.0, |sum, shift| sum + shift * shift);
-                    (expression.evaluate(&point), f64::sqrt(variance))
-                })
-                .unzip();
-            table = table.with_column(name, number_column(values))?;
+                    of(&point, row)
+                }))
+            };
+            table = table.with_column(name, column(&|point, _| expression.evaluate(point)))?;
             // An error that the user derives is theirs to define.
             if !errors.is_empty() && !derived.contains_key(&error_of(name)) {
-                table = table.with_column(error_of(name), number_column(spreads))?;
+                let spreads = column(&|point, row| {
+                    let uncertain = errors.iter().filter(|(_, error)| error[row] != 0.0);
+                    let shifts = uncertain.map(|(position, error)| expression.slope(point, *position) * error[row]);
+                    shifts.fold(0.0, |sum, shift| sum + shift * shift).sqrt()
+                });
+                table = table.with_column(error_of(name), spreads)?;
             }
         }
         Ok(table)

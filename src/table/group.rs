@@ -2,15 +2,12 @@
 
 use std::ops::Range;
 
-use anyhow::{Result, anyhow};
-use arrow_array::{ArrayRef, UInt64Array};
-use indexmap::IndexMap;
-use rustc_hash::FxBuildHasher;
+use anyhow::Result;
+use arrow_array::ArrayRef;
+use itertools::Itertools;
 
-use super::{Scalar, Table};
-
-/// The rows that have each combination of values, in the order of their first rows.
-pub(super) type Groups = IndexMap<Vec<Option<Scalar>>, Vec<usize>, FxBuildHasher>;
+use super::ranks::{Ranks, census};
+use super::{Scalar, Table, gap};
 
 /// Ranges of rows, and for each of some columns its cell in each range.
 pub(crate) type Runs = (Vec<Range<usize>>, Vec<Vec<Option<Scalar>>>);
@@ -18,35 +15,37 @@ pub(crate) type Runs = (Vec<Range<usize>>, Vec<Vec<Option<Scalar>>>);
 impl Table {
     /// Splits the rows by the named columns, in the order of their values. Each group keeps the order of its rows.
     pub fn group_by<S: AsRef<str>>(&self, names: &[S]) -> Result<Vec<(Vec<Scalar>, Self)>> {
-        let group = |(values, rows): (Vec<Option<Scalar>>, Vec<usize>)| {
-            let values = std::iter::zip(values, names).map(|(value, name)| {
-                value.ok_or_else(|| anyhow!("some rows have no `{}`; leave them out with `where`", name.as_ref()))
-            });
-            Ok((values.collect::<Result<_>>()?, self.take(&rows)?))
+        let (order, ends) = Ranks::new(&[self], names)?.order();
+        let (sorted, starts) = (self.take(&order)?, [0].into_iter().chain(ends.iter().copied()).take(ends.len()));
+        let mut cells = sorted.cells_at(names, &starts.clone().collect_vec())?;
+        let group = |(group, (start, &end)): (usize, _)| {
+            let values =
+                cells.iter_mut().zip(names).map(|(cells, name)| cells[group].take().ok_or_else(|| gap(name.as_ref())));
+            Ok((values.try_collect()?, sorted.slice(start..end)))
         };
-        self.groups(names)?.sorted_unstable_by(|a, _, b, _| a.cmp(b)).map(group).collect()
+        starts.zip(&ends).enumerate().map(group).collect()
     }
 
     /// For each row, the place of its values of the named columns among all that the rows have.
     pub fn group_numbers<S: AsRef<str>>(&self, names: &[S]) -> Result<Vec<usize>> {
-        let mut numbers = vec![0; self.rows];
-        for (number, (_, rows)) in self.groups(names)?.sorted_unstable_by(|a, _, b, _| a.cmp(b)).enumerate() {
-            rows.into_iter().for_each(|row| numbers[row] = number);
-        }
-        Ok(numbers)
+        Ok(Ranks::new(&[self], names)?.of_rows)
     }
 
-    pub(super) fn groups<S: AsRef<str>>(&self, names: &[S]) -> Result<Groups> {
-        let ((runs, cells), mut groups, mut values) = (self.runs(names)?, Groups::default(), Vec::new());
-        for (index, run) in runs.into_iter().enumerate() {
-            values.clear();
-            values.extend(cells.iter().map(|column| column[index].clone()));
-            match groups.get_mut(&values) {
-                Some(rows) => rows.extend(run),
-                None => _ = groups.insert(values.clone(), run.collect()),
-            }
+    /// The different values that some columns have between them, in order, and the place among these of each cell of one
+    /// column after another. None may be null.
+    pub(crate) fn classes(&self, names: &[&str]) -> Result<(Vec<Scalar>, Vec<usize>)> {
+        if let Some(name) = names.iter().find(|name| self.stored(name).is_some_and(|cells| cells.null_count() > 0)) {
+            return Err(gap(name));
         }
-        Ok(groups)
+        let (values, places) = census(&names.iter().map(|&name| (self, name)).collect_vec())?;
+        Ok((values.into_iter().flatten().collect(), places))
+    }
+
+    /// For each of the named columns, its cells in some rows.
+    pub(crate) fn cells_at<S: AsRef<str>>(&self, names: &[S], rows: &[usize]) -> Result<Vec<Vec<Option<Scalar>>>> {
+        let stored = names.iter().map(AsRef::as_ref).filter(|name| self.stored(name).is_some());
+        let chosen = self.project(stored)?.take(rows)?;
+        names.iter().map(|name| if chosen.has(name.as_ref()) { &chosen } else { self }.scalars(name.as_ref())).collect()
     }
 
     /// The runs of rows within which the named columns do not change.
@@ -57,14 +56,7 @@ impl Table {
         if stored.is_empty() && self.rows > 0 {
             runs.push(0..self.rows);
         }
-        let firsts = UInt64Array::from_iter_values(runs.iter().map(|run| run.start as u64));
-        let cells = |name: &S| match self.stored(name.as_ref()) {
-            Some(column) => {
-                Self::new([(name.as_ref(), arrow_select::take::take(column, &firsts, None)?)])?.scalars(name.as_ref())
-            }
-            None => Self { rows: runs.len(), ..self.clone() }.scalars(name.as_ref()),
-        };
-        let cells = names.iter().map(cells).collect::<Result<Vec<_>>>()?;
+        let cells = self.cells_at(names, &runs.iter().map(|run| run.start).collect_vec())?;
         Ok((runs, cells))
     }
 }

@@ -3,33 +3,11 @@
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use indexmap::IndexMap;
 use itertools::Itertools;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::FxHashSet;
 
+use super::ranks::Ranks;
 use super::{Scalar, Selection, Table};
-
-/// A table's values of some columns, row after row.
-struct Keys {
-    cells: Vec<Option<Scalar>>,
-    rows: usize,
-    width: usize,
-}
-
-impl Keys {
-    fn of(table: &Table, names: &[String]) -> Result<Self> {
-        let (rows, width) = (table.rows, names.len());
-        let mut cells = vec![None; rows * width];
-        for (position, name) in names.iter().enumerate() {
-            cells.chunks_mut(width).zip(table.scalars(name)?).for_each(|(row, cell)| row[position] = cell);
-        }
-        Ok(Self { cells, rows, width })
-    }
-
-    fn rows(&self) -> impl Iterator<Item = &[Option<Scalar>]> {
-        (0..self.rows).map(|row| &self.cells[row * self.width..][..self.width])
-    }
-}
 
 /// The rows of one table that have the same keys.
 #[derive(Clone, Copy, Default)]
@@ -42,42 +20,41 @@ impl Table {
     /// Pairs the rows that agree on the columns `on`, among those that the selection may keep. A row with no partner is
     /// an error, and so are several rows that could each pair with several. Where other names clash, this table's stand.
     pub fn join(&self, other: &Self, on: &[String], selection: &Selection) -> Result<Self> {
-        let place = |values: &[Option<Scalar>]| {
-            let value = |value: &Option<Scalar>| value.as_ref().map_or("null".to_owned(), Scalar::to_string);
-            std::iter::zip(on, values).map(|(name, cell)| format!("{name} = {}", value(cell))).join(", ")
+        let place = |table: &Self, row: usize| {
+            let value = |cells: Vec<Option<Scalar>>| cells[0].as_ref().map_or("null".to_owned(), Scalar::to_string);
+            let cells = std::iter::zip(on, table.cells_at(on, &[row])?);
+            anyhow::Ok(cells.map(|(name, cells)| format!("{name} = {}", value(cells))).join(", "))
         };
         let kept = |table: &Self| table.select(&selection.within(|name| table.has(name)));
         let (this, that) = (kept(self)?, kept(other)?);
-        let keys = [Keys::of(&this, on)?, Keys::of(&that, on)?];
-        let mut meetings = IndexMap::<_, [Side; 2], FxBuildHasher>::default();
-        let numbers = [0, 1].map(|side| {
-            let meet = |(row, values)| {
-                let entry = meetings.entry(values);
-                let (number, own) = (entry.index(), &mut entry.or_default()[side]);
-                *own = Side { count: own.count + 1, last: row };
-                number
-            };
-            keys[side].rows().enumerate().map(meet).collect_vec()
-        });
-        for (side, whole) in [(1, other), (0, self)] {
-            let mut alone = meetings.iter().filter(|(_, sides)| sides[side].count == 0).map(|(&at, _)| at).peekable();
+        let ranks = Ranks::new(&[&this, &that], on)?;
+        let numbers: [&[usize]; 2] = ranks.of_rows.split_at(this.rows).into();
+        let mut meetings = vec![[Side::default(); 2]; ranks.count];
+        for (side, numbers) in numbers.iter().enumerate() {
+            for (row, &number) in numbers.iter().enumerate() {
+                meetings[number][side] = Side { count: meetings[number][side].count + 1, last: row };
+            }
+        }
+        for (side, own, whole) in [(0, &this, other), (1, &that, self)] {
+            let alone = meetings.iter().filter(|sides| sides[1 - side].count == 0).map(|sides| sides[side].last);
+            let alone = own.take(&alone.collect_vec())?;
             // A row whose partner was left out goes with it.
-            let before = if alone.peek().is_some() { whole.groups(on)? } else { continue };
-            if let Some(values) = alone.filter(|&at| !before.contains_key(at)).min() {
+            let ranks = if alone.rows > 0 { Ranks::new(&[&alone, whole], on)?.of_rows } else { continue };
+            let before: FxHashSet<_> = ranks[alone.rows..].iter().collect();
+            if let Some(row) = ranks[..alone.rows].iter().position(|rank| !before.contains(rank)) {
                 bail!(
                     "the rows with {} have no partner in the other input; choose rows with `where`, or if that input \
                      has these as axes, gather them with `over`",
-                    place(values)
+                    place(&alone, row)?
                 );
             }
         }
-        if let Some((values, [left, right])) = meetings.iter().find(|(_, sides)| sides.iter().all(|one| one.count > 1))
-        {
+        if let Some([left, right]) = meetings.iter().find(|sides| sides.iter().all(|one| one.count > 1)) {
             bail!(
                 "{} rows of one input meet {} of the other{}; name the columns that pair them with `on`",
                 left.count,
                 right.count,
-                if on.is_empty() { String::new() } else { format!(" at {}", place(values)) }
+                if on.is_empty() { String::new() } else { format!(" at {}", place(&this, left.last)?) }
             );
         }
         // The rows that meet just one row of the other side.

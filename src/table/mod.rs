@@ -6,6 +6,7 @@ mod expression;
 mod group;
 mod join;
 mod names;
+mod ranks;
 mod scalar;
 mod select;
 mod text;
@@ -16,7 +17,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 use arrow_array::cast::AsArray;
 use arrow_array::types::Float64Type;
 use arrow_array::{Array, ArrayRef, Float64Array, RecordBatch, RecordBatchOptions, UInt64Array};
-use arrow_buffer::ScalarBuffer;
+use arrow_buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 use arrow_schema::{DataType, Field, Schema};
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
@@ -31,12 +32,18 @@ pub use select::{Condition, Selection};
 
 /// The name of the column that holds the error of `name`.
 pub fn error_of(name: &str) -> String {
-    format!("{name}_err")
+    [name, "_err"].concat()
 }
 
 /// A column of numbers in which whatever is not finite is null.
 pub fn number_column(values: impl IntoIterator<Item = f64>) -> ArrayRef {
-    Arc::new(values.into_iter().map(|value| value.is_finite().then_some(value)).collect::<Float64Array>())
+    let mut values: Vec<f64> = values.into_iter().collect();
+    let nulls = values.iter().any(|value| !value.is_finite()).then(|| {
+        let valid = BooleanBuffer::collect_bool(values.len(), |row| values[row].is_finite());
+        values.iter_mut().filter(|value| !value.is_finite()).for_each(|value| *value = 0.0);
+        NullBuffer::new(valid)
+    });
+    Arc::new(Float64Array::new(values.into(), nulls))
 }
 
 /// A column of counts.
@@ -75,16 +82,22 @@ impl PartialEq for Table {
 impl Table {
     /// A table of these columns.
     pub fn new<S: Into<String>>(columns: impl IntoIterator<Item = (S, ArrayRef)>) -> Result<Self> {
-        let mut table = Self::default();
-        for (name, column) in columns {
-            let name = name.into();
-            ensure!(!table.has(&name), "two columns are named `{name}`");
-            if table.columns.is_empty() {
-                table.rows = column.len();
-            }
-            table = table.with_column(name, column)?;
+        let given = columns.into_iter();
+        let mut names = IndexSet::with_capacity_and_hasher(given.size_hint().0, FxBuildHasher);
+        let mut columns = Vec::<ArrayRef>::with_capacity(names.capacity());
+        for (name, column) in given {
+            let (position, is_new) = names.insert_full(name.into());
+            ensure!(is_new, "two columns are named `{}`", names[position]);
+            check_length(&names[position], &column, columns.first().unwrap_or(&column).len())?;
+            columns.push(column);
         }
-        Ok(table)
+        let rows = columns.first().map_or(0, |column| column.len());
+        Ok(Self { names: names.into(), columns, constants: Arc::default(), rows })
+    }
+
+    /// So many rows with this table's constants, and no columns.
+    pub(crate) fn constant_rows(&self, rows: usize) -> Self {
+        Self { names: Arc::default(), columns: Vec::new(), constants: self.constants.clone(), rows }
     }
 
     /// So many rows without columns.
@@ -110,7 +123,7 @@ impl Table {
     /// Adds a column, in place of any column or constant of that name.
     pub fn with_column(mut self, name: impl Into<String>, column: ArrayRef) -> Result<Self> {
         let name = name.into();
-        ensure!(column.len() == self.rows, "column `{name}` has {} rows, and the table {}", column.len(), self.rows);
+        check_length(&name, &column, self.rows)?;
         self.remove_constant(&name);
         match Arc::make_mut(&mut self.names).insert_full(name) {
             (position, false) => self.columns[position] = column,
@@ -136,7 +149,7 @@ impl Table {
 
     /// Keeps the named columns, in that order, and the constants. A named constant becomes a column.
     pub fn project<S: AsRef<str>>(&self, names: impl IntoIterator<Item = S>) -> Result<Self> {
-        let empty = Self { constants: self.constants.clone(), ..Self::blank(self.rows) };
+        let empty = self.constant_rows(self.rows);
         names.into_iter().try_fold(empty, |table, name| table.with_column(name.as_ref(), self.column(name.as_ref())?))
     }
 
@@ -236,20 +249,39 @@ impl Table {
 
     /// A column's cells, whether numbers or text.
     pub fn scalars(&self, name: &str) -> Result<Vec<Option<Scalar>>> {
+        let mut cells = Vec::with_capacity(self.rows);
+        self.each_cell(name, |cell| cells.push(cell.clone()))?;
+        Ok(cells)
+    }
+
+    /// Goes through a column's cells without copying all of it.
+    fn each_cell(&self, name: &str, mut visit: impl FnMut(&Option<Scalar>)) -> Result<()> {
+        const AT_ONCE: usize = 1 << 13;
         let column = self.column(name)?;
         ensure!(!is_wide(column.data_type()), "column `{name}` holds many values in each row, where one is needed");
         if column.data_type().is_numeric() {
-            let numbers = arrow_cast::cast(&column, &DataType::Float64)?;
-            return Ok(numbers.as_primitive::<Float64Type>().iter().map(|cell| cell.map(Scalar::from)).collect());
+            for first in (0..self.rows).step_by(AT_ONCE) {
+                let numbers =
+                    arrow_cast::cast(&column.slice(first, AT_ONCE.min(self.rows - first)), &DataType::Float64)?;
+                numbers.as_primitive::<Float64Type>().iter().for_each(|cell| visit(&cell.map(Scalar::from)));
+            }
+            return Ok(());
         }
-        let words = arrow_cast::cast(&column, &DataType::Utf8)?;
-        Ok(words.as_string::<i32>().iter().map(|cell| cell.map(Scalar::from)).collect())
+        let mut cell = None;
+        for word in arrow_cast::cast(&column, &DataType::Utf8)?.as_string::<i32>() {
+            match (&mut cell, word) {
+                (Some(Scalar::Text(text)), Some(word)) => word.clone_into(text),
+                _ => cell = word.map(Scalar::from),
+            }
+            visit(&cell);
+        }
+        Ok(())
     }
 
     /// A column's cells, none of which may be null.
     pub fn values(&self, name: &str) -> Result<Vec<Scalar>> {
         let cells: Option<Vec<Scalar>> = self.scalars(name)?.into_iter().collect();
-        cells.ok_or_else(|| anyhow!("some rows have no `{name}`; leave them out with `where`"))
+        cells.ok_or_else(|| gap(name))
     }
 
     /// A column that is no constant.
@@ -258,8 +290,18 @@ impl Table {
     }
 }
 
+fn check_length(name: &str, column: &ArrayRef, rows: usize) -> Result<()> {
+    ensure!(column.len() == rows, "column `{name}` has {} rows, and the table {rows}", column.len());
+    Ok(())
+}
+
+/// The error for a null where a value is needed.
+pub(crate) fn gap(name: &str) -> anyhow::Error {
+    anyhow!("some rows have no `{name}`; leave them out with `where`")
+}
+
 /// A column in which each value stands the given number of times.
-fn repeat_each(runs: &[(Option<&Scalar>, usize)]) -> Result<ArrayRef> {
+pub(crate) fn repeat_each(runs: &[(Option<&Scalar>, usize)]) -> Result<ArrayRef> {
     let values = Scalar::column(runs.iter().map(|run| run.0));
     let positions = runs.iter().zip(0u64..).flat_map(|(run, position)| std::iter::repeat_n(position, run.1));
     Ok(arrow_select::take::take(&values, &UInt64Array::from(positions.collect::<Vec<_>>()), None)?)

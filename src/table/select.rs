@@ -32,6 +32,7 @@ impl Condition {
         let order = |bound: &Scalar| match (value, bound) {
             (Scalar::Number(value), Scalar::Number(bound)) if single => (*value as f32).partial_cmp(&(*bound as f32)),
             (Scalar::Number(value), Scalar::Number(bound)) => value.partial_cmp(bound),
+            (Scalar::Text(value), Scalar::Text(bound)) => (value == bound).then_some(std::cmp::Ordering::Equal),
             _ => (value.to_string() == bound.to_string()).then_some(std::cmp::Ordering::Equal),
         };
         match self {
@@ -157,9 +158,11 @@ impl Table {
             let mut meets = vec![true; self.rows];
             for (name, all) in conditions {
                 let single = self.column(name)?.data_type() == &DataType::Float32;
-                for (meets, cell) in meets.iter_mut().zip(self.scalars(name)?) {
-                    *meets &= cell.is_some_and(|cell| all.iter().all(|condition| condition.holds(&cell, single)));
-                }
+                let mut rows = meets.iter_mut();
+                self.each_cell(name, |cell| {
+                    let holds = cell.as_ref().is_some_and(|cell| all.iter().all(|one| one.holds(cell, single)));
+                    rows.next().into_iter().for_each(|meets| *meets &= holds);
+                })?;
             }
             kept.iter_mut().zip(meets).for_each(|(kept, meets)| *kept |= meets);
         }

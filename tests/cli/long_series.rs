@@ -38,6 +38,20 @@ fn a_table_that_is_written_in_parts_has_the_digest_of_the_whole() {
     assert_eq!(project.spinodal(&["cache", "verify"]).status, 0);
 }
 
+/// The digests are from a release that held this input whole.
+#[test]
+fn a_long_table_is_gathered_derived_and_selected_batch_by_batch() {
+    let project = Project::new(
+        "nodes:
+  runs: {simulate: ising, L: 4, sweep: {T: [2, 2.5]}, chains: 2, samples: 60_000, every: 1}
+  kept: {reduce: table, from: runs, over: T, where: {m: {min: 0.25}}, derive: {odd: T * log(m_signed)}}",
+    );
+    project.run(&[]);
+    let digests = files(&project.path("cache/data")).into_keys().map(|name| name[..13].to_owned()).collect_vec();
+    assert_eq!(digests, ["08/d0fa34f5e5", "53/a1204352ea", "af/c455d68c57"]);
+    assert_eq!(project.spinodal(&["cache", "verify"]).status, 0);
+}
+
 #[test]
 #[cfg(target_os = "linux")]
 fn a_point_is_simulated_continued_and_verified_in_less_memory_than_its_table() {

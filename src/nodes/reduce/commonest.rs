@@ -5,12 +5,11 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::labels::{Chains, Judged, classes};
+use super::labels::{Chains, Judged};
 use super::scores::predicted;
 use crate::nodes::columns::{TIME, estimates};
 use crate::nodes::groups::{By, Group};
 use crate::nodes::{Cost, Files, Invalid, Kind, Load, Method, Output, Outputs, Role, Shape, Task};
-use crate::stats::Share;
 use crate::table::{Scalar, Table};
 
 const ESTIMATES: [&str; 2] = ["share", "lead"];
@@ -74,7 +73,7 @@ impl Method for Commonest {
 
     fn cost(&self, input: &Load) -> Cost {
         let rows = self.stretches.len().max(1) as f64;
-        Cost { seconds: 1e-3 + 3e-7 * input.rows, rows, bytes: 3e3, memory: 150.0 * input.rows, ..Cost::default() }
+        Cost { seconds: 1e-3 + 5e-8 * input.rows, rows, bytes: 3e3, memory: 30.0 * input.rows, ..Cost::default() }
     }
 
     fn run(&self, task: &Task) -> Result<Outputs> {
@@ -107,18 +106,19 @@ impl Commonest {
     }
 
     fn count(&self, group: &Group, rows: &Table, stretch: &str) -> Result<Table> {
-        let ((names, places), chains) = (classes(&rows.values(&self.of)?), Chains::new(group.task, rows, None)?);
+        let ((names, places), chains) = (rows.classes(&[&self.of])?, Chains::new(group.task, rows, None)?);
         chains.check(group);
-        let counts = places.iter().copied().counts();
-        let ranked = (0..names.len()).sorted_by_key(|class| std::cmp::Reverse(counts[class])).collect_vec();
+        let mut counts = vec![0usize; names.len()];
+        places.iter().for_each(|&class| counts[class] += 1);
+        let ranked = (0..names.len()).sorted_by_key(|&class| std::cmp::Reverse(counts[class])).collect_vec();
         let (first, next) = (ranked[0], ranked.get(1).copied());
-        let tied = next.filter(|next| counts[next] == counts[&first]);
+        let tied = next.filter(|&next| counts[next] == counts[first]);
         if let Some(next) = tied {
             group.warn(format!("{} and {} are equally common{stretch}; add chains", names[first], names[next]));
         }
         let margin = |over: Option<usize>| {
             let votes = places.iter().map(|&class| f64::from(class == first) - f64::from(Some(class) == over));
-            [chains.estimate(&Share::of(votes.enumerate()))]
+            [chains.estimate_mean(votes.enumerate())]
         };
         let commonest = Scalar::column([Some(&names[first]).filter(|_| tied.is_none())].into_iter());
         let [share, lead] = ESTIMATES;

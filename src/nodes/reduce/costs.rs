@@ -42,7 +42,7 @@ impl Method for Costs {
     }
 
     fn run(&self, task: &Task) -> Result<Outputs> {
-        let mut rows = self.rows.kept(task)?;
+        let mut rows = task.input().project(self.rows.kept(task))?;
         for (name, seconds) in std::iter::zip(COLUMNS, self.seconds) {
             rows = rows.with_column(name, number_column(std::iter::repeat_n(seconds, task.input().rows())))?;
         }

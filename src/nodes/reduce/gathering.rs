@@ -1,13 +1,12 @@
 //! Sorts the input into the series of each group, batch by batch. What outgrows a batch waits in a scratch file.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use arrow_array::{Array, ArrayRef, UInt64Array};
 use arrow_ord::sort::{SortColumn, lexsort_to_indices};
 use itertools::Itertools;
-use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 
 use super::series::{Series, values};
 use crate::nodes::columns::{CHAIN, TIME};
@@ -15,7 +14,7 @@ use crate::nodes::groups::{By, Group};
 use crate::nodes::{Outputs, Task};
 use crate::stats::Values;
 use crate::store::{Reel, Tape};
-use crate::table::{Coordinates, Scalar, Table, error_of};
+use crate::table::{Coordinates, Scalar, Table, error_of, gap};
 
 /// What a reduction needs of each series.
 #[derive(Default)]
@@ -45,7 +44,7 @@ pub(super) struct Gathering<'a> {
     whole: Reel<'a>,
     /// In the order of their first rows.
     series: Vec<Series<'a>>,
-    places: BTreeMap<Vec<Scalar>, usize>,
+    places: FxHashMap<Vec<Scalar>, usize>,
 }
 
 impl<'a> Gathering<'a> {
@@ -75,24 +74,23 @@ impl<'a> Gathering<'a> {
 
     /// Stacks what each group gives of its series. The group has only its first row, and of that only the settings.
     pub fn each(&self, run: &(dyn Fn(&Group, &[&Series]) -> Result<Outputs> + Sync)) -> Result<Outputs> {
-        let (names, places) = (self.by.columns(self.task), self.places.iter().collect_vec());
-        let give = |places: &[(&Vec<Scalar>, &usize)]| {
-            let place = names.iter().cloned().zip(places[0].0.iter().cloned()).collect();
-            let first = &self.series[places.iter().map(|place| *place.1).min().unwrap_or_default()];
-            let rows = first.settings()?.with_constants(self.task.input().constants().clone());
-            let series = places.iter().map(|place| &self.series[*place.1]).collect_vec();
-            Group { task: self.task, rows, place }.give(|group| {
-                ensure!(
-                    series.iter().all(|series| series.is_in_order),
-                    "several rows of one chain have the same `{TIME}`; name what tells them apart in `by`, \
-                     or call that column `{CHAIN}` if they are independent runs of one system"
-                );
-                run(group, &series)
-            })
+        let (width, places) = (self.by.columns(self.task).len(), self.places.iter().sorted_unstable().collect_vec());
+        let groups = places.chunk_by(|a, b| a.0[..width] == b.0[..width]).map(|own| (own[0].0[..width].to_vec(), own));
+        let rows = |places: &&[(_, &usize)]| {
+            let first = places.iter().map(|place| *place.1).min().unwrap_or_default();
+            self.series[first].settings(self.task.input().constant_rows(1))
         };
-        let results = places.par_chunk_by(|a, b| a.0[..names.len()] == b.0[..names.len()]).map(give).collect();
+        let outputs = self.by.stack(self.task, &groups.collect_vec(), rows, |group, places| {
+            let series = places.iter().map(|place| &self.series[*place.1]).collect_vec();
+            ensure!(
+                series.iter().all(|series| series.is_in_order),
+                "several rows of one chain have the same `{TIME}`; name what tells them apart in `by`, \
+                 or call that column `{CHAIN}` if they are independent runs of one system"
+            );
+            run(group, &series)
+        });
         self.tape.check()?;
-        self.by.stack(self.task, results)
+        outputs
     }
 
     fn read(&mut self) -> Result<()> {
@@ -143,8 +141,7 @@ impl<'a> Gathering<'a> {
         for (run, rows) in runs.into_iter().enumerate() {
             key.clear();
             for (name, cells) in names.iter().zip(keys) {
-                let missing = || anyhow!("some rows have no `{name}`; leave them out with `where`");
-                key.push(cells[run].clone().ok_or_else(missing)?);
+                key.push(cells[run].clone().ok_or_else(|| gap(name))?);
             }
             let settings = settings.iter().map(|cells| &cells[run]);
             let index = self.places.get(&key).copied().unwrap_or(self.series.len());

@@ -1,4 +1,4 @@
-//! What the reductions of labels share: held-out rows, a column as classes, and errors that count each chain once.
+//! What the reductions of labels share: held-out rows, and errors that count each chain once.
 
 use anyhow::{Result, ensure};
 use itertools::Itertools;
@@ -10,7 +10,7 @@ use crate::nodes::groups::Group;
 use crate::nodes::train::split_name;
 use crate::nodes::{Role, Task};
 use crate::stats::{Clusters, Estimate, Share};
-use crate::table::{Scalar, Selection, Table};
+use crate::table::{Selection, Table};
 
 /// A network has learnt the labels of its training rows, so those flatter every measure of them.
 #[derive(Debug, Deserialize, Serialize, JsonSchema)]
@@ -57,19 +57,12 @@ impl Judged {
     }
 }
 
-/// The different values in order, and the place of each cell among them.
-pub fn classes(cells: &[Scalar]) -> (Vec<Scalar>, Vec<usize>) {
-    let classes = cells.iter().dedup().unique().sorted().cloned().collect_vec();
-    let places = cells.iter().map(|cell| classes.partition_point(|class| class < cell)).collect();
-    (classes, places)
-}
-
 /// Which rows are frames or copies of one chain.
 pub struct Chains {
     pub chains: Clusters,
     /// Gathered seeds may have trained several models on the same chains, or simulated other chains. So a chain counts
     /// once for all seeds, and no error is less than that from the spread between the seeds.
-    seeds: Clusters,
+    seeds: Option<Clusters>,
 }
 
 impl Chains {
@@ -104,27 +97,34 @@ impl Chains {
         } else {
             (0..rows.rows()).collect()
         };
-        let seeds = rows.group_numbers(&task.gathered().iter().filter(|&axis| axis == SEED).collect_vec())?;
-        let seeds = Clusters::new(seeds.into_iter().map(|seed| (0, seed)));
-        Ok(Self { chains: Clusters::new(std::iter::zip(points, chains)), seeds })
+        let seeds = task.gathered().iter().any(|axis| axis == SEED).then(|| rows.group_numbers(&[SEED])).transpose()?;
+        let seeds = seeds.map(|seeds| Clusters::new(seeds.into_iter().map(|seed| (0, seed))));
+        Ok(Self { chains: Clusters::new(chains.into_iter().zip(&points).map(|(chain, &point)| (point, chain))), seeds })
     }
 
     /// Tells the user if there can be no errors.
     pub fn check(&self, group: &Group) {
-        if self.chains.count() < 2 && self.seeds.count() < 2 {
+        if self.chains.count() < 2 && self.seeds.iter().all(|seeds| seeds.count() < 2) {
             group.warn("these rows are all of one chain, which gives no errors; add chains");
         }
     }
 
     pub fn estimate(&self, share: &Share) -> Estimate {
-        let Estimate { value, error } = self.chains.estimate(share);
-        Estimate { value, error: error.max(self.seeds.estimate(share).error) }
+        self.at_least(self.chains.estimate(share), |seeds| seeds.estimate(share))
+    }
+
+    /// The mean of the values that some rows have.
+    pub fn estimate_mean(&self, values: impl Iterator<Item = (usize, f64)> + Clone) -> Estimate {
+        self.at_least(self.chains.estimate_mean(values.clone()), |seeds| seeds.estimate_mean(values))
     }
 
     /// The mean of values that belong to pairs of rows.
     pub fn estimate_pairs(&self, pairs: &[([usize; 2], f64)]) -> Estimate {
-        let Estimate { value, error } = self.chains.estimate_pairs(pairs);
-        let share = Share::of(pairs.iter().map(|&([row, _], value)| (row, value)));
-        Estimate { value, error: error.max(self.seeds.estimate(&share).error) }
+        let values = pairs.iter().map(|&([row, _], value)| (row, value));
+        self.at_least(self.chains.estimate_pairs(pairs), |seeds| seeds.estimate_mean(values))
+    }
+
+    fn at_least(&self, own: Estimate, by_seeds: impl FnOnce(&Clusters) -> Estimate) -> Estimate {
+        Estimate { error: self.seeds.as_ref().map_or(own.error, |seeds| own.error.max(by_seeds(seeds).error)), ..own }
     }
 }

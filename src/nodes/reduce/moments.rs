@@ -91,7 +91,7 @@ impl Method for Moments {
 impl Moments {
     /// The moments of one point, and its τ.
     fn measure(&self, group: &Group, series: &Series) -> Result<(Means, f64)> {
-        let (settings, columns, lengths) = (series.settings()?, series.columns(), &series.lengths);
+        let (settings, columns, lengths) = (series.settings(Table::blank(1))?, series.columns(), &series.lengths);
         Self::check_one_point(series, &settings)?;
         let (m, sites) = (columns[0], self.sites(series, &settings)?);
         let tau = stats::autocorrelation_time(m, lengths);

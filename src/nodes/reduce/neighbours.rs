@@ -5,7 +5,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::labels::{Chains, Judged, classes};
+use super::labels::{Chains, Judged};
 use super::tsne::PLANE;
 use crate::learn::{Samples, nearest};
 use crate::nodes::columns::estimates;
@@ -90,7 +90,7 @@ impl Method for Neighbours {
 impl Neighbours {
     fn measure(&self, task: &Task, rows: &Table) -> Result<Table> {
         let (features, chains) = (Features::read(rows, &self.features)?, Chains::new(task, rows, Some(&self.label))?);
-        let (labels, families) = (classes(&rows.values(&self.label)?).1, chains.chains.of_rows());
+        let (labels, families) = (rows.classes(&[&self.label])?.1, chains.chains.of_rows());
         let sizes = families.iter().counts();
         let fewest = rows.rows() - sizes.values().max().unwrap_or(&0);
         ensure!(

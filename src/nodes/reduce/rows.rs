@@ -5,8 +5,9 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::nodes::cost::WRITER_BYTES;
 use crate::nodes::{Cost, Kind, Load, Method, Output, Outputs, Shape, Task};
-use crate::table::{Table, error_of};
+use crate::table::error_of;
 
 /// The input's rows as they are, for a node that only joins, gathers, selects or derives.
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
@@ -25,6 +26,10 @@ impl Method for Rows {
         self.columns.iter().map(|name| ("columns", name.as_str())).collect()
     }
 
+    fn reads_batches(&self) -> bool {
+        true
+    }
+
     fn outputs(&self, input: &Shape) -> Vec<Output> {
         let narrow = || input.columns.iter().filter(|name| !input.is_wide(name)).cloned().collect();
         let values = if self.columns.is_empty() { narrow() } else { self.chosen(|name| input.has(name)) };
@@ -32,24 +37,27 @@ impl Method for Rows {
     }
 
     fn cost(&self, input: &Load) -> Cost {
-        Cost { seconds: 5e-4 + 1e-7 * input.rows, rows: input.rows, bytes: 2e3 + 24.0 * input.rows, ..Cost::default() }
+        let (seconds, bytes) = (5e-4 + 5e-8 * input.rows, 2e3 + 24.0 * input.rows);
+        Cost { seconds, rows: input.rows, bytes, memory: bytes.min(WRITER_BYTES), ..Cost::default() }
     }
 
     fn run(&self, task: &Task) -> Result<Outputs> {
-        self.kept(task).map(Outputs::new)
+        let kept = self.kept(task);
+        let names = kept.iter().map(String::as_str).collect_vec();
+        task.write_parts(|| task.batches(&names).map(|batch| batch?.project(&names)))
     }
 }
 
 impl Rows {
-    pub(super) fn kept(&self, task: &Task) -> Result<Table> {
+    /// The names of the columns that it gives.
+    pub(super) fn kept(&self, task: &Task) -> Vec<String> {
         let input = task.input();
-        let mut names: Vec<&str> = task.keys().iter().map(String::as_str).filter(|name| input.has(name)).collect();
-        let chosen = self.chosen(|name| input.has(name));
-        match &chosen[..] {
-            [] => names.extend(input.columns().map(|(name, _)| name)),
-            chosen => names.extend(chosen.iter().map(String::as_str)),
+        let mut names = task.keys().iter().filter(|name| input.has(name)).cloned().collect_vec();
+        match self.chosen(|name| input.has(name)) {
+            chosen if chosen.is_empty() => names.extend(input.columns().map(|(name, _)| name.to_owned())),
+            chosen => names.extend(chosen),
         }
-        input.project(names)
+        names
     }
 
     /// A column takes its error along, or a later fit would run unweighted.

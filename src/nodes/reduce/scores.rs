@@ -6,7 +6,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::labels::{Chains, Judged, classes};
+use super::labels::{Chains, Judged};
 use crate::nodes::columns::estimates;
 use crate::nodes::groups::{By, Group};
 use crate::nodes::train::{MOST_CLASSES, sides};
@@ -84,8 +84,8 @@ impl Method for Scores {
     }
 
     fn cost(&self, input: &Load) -> Cost {
-        let memory = 250.0 * input.rows;
-        Cost { seconds: 2e-3 + 5e-7 * input.rows, rows: 1.0, bytes: 8e3, memory, ..Cost::default() }
+        let memory = 130.0 * input.rows;
+        Cost { seconds: 2e-3 + 2e-7 * input.rows, rows: 1.0, bytes: 8e3, memory, ..Cost::default() }
     }
 
     fn run(&self, task: &Task) -> Result<Outputs> {
@@ -94,15 +94,18 @@ impl Method for Scores {
 }
 
 impl Scores {
-    fn labels(&self, task: &Task, rows: &Table) -> Result<Vec<Scalar>> {
-        let Some(threshold) = &self.threshold else { return rows.values(&self.label) };
+    /// The classes, and the place among them of each row's label and then of each prediction.
+    fn classes(&self, task: &Task, rows: &Table) -> Result<(Vec<Scalar>, Vec<usize>)> {
+        let columns = [&*self.label, &*self.of];
+        let Some(threshold) = &self.threshold else { return rows.classes(&columns) };
         let (names, places) = sides(threshold, task, rows, &self.label)?;
-        Ok(places.into_iter().map(|place| names[place as usize].clone()).collect())
+        let labels = Scalar::column(places.iter().map(|&place| Some(&names[place as usize])));
+        rows.clone().with_column(&self.label, labels)?.classes(&columns)
     }
 
     fn score(&self, group: &Group, rows: &Table) -> Result<Outputs> {
         let (label, of, chains) = (&*self.label, &*self.of, Chains::new(group.task, rows, Some(&self.label))?);
-        let (names, places) = classes(&[self.labels(group.task, rows)?, rows.values(of)?].concat());
+        let (names, places) = self.classes(group.task, rows)?;
         let (truth, predicted) = places.split_at(rows.rows());
         let is_word = |class: usize| names[class].number().is_none();
         ensure!(
@@ -115,8 +118,9 @@ impl Scores {
         chains.check(group);
 
         let members = |classes: &[usize]| {
-            let mut members = (0..classes.len()).into_group_map_by(|&row| classes[row]);
-            (0..names.len()).map(|class| members.remove(&class).unwrap_or_default()).collect_vec()
+            let mut members = vec![Vec::new(); names.len()];
+            classes.iter().enumerate().for_each(|(row, &class)| members[class].push(row));
+            members
         };
         let (labelled, called) = (members(truth), members(predicted));
         let right =
@@ -152,7 +156,7 @@ impl Scores {
         let pairs = present.iter().copied().cartesian_product(0..names.len());
         let cell = |(class, other): (usize, usize)| {
             let hits = labelled[class].iter().map(|&row| (row, f64::from(predicted[row] == other)));
-            (chains.estimate(&Share::of(hits.clone())), hits.filter(|hit| hit.1 > 0.0).count())
+            (chains.estimate_mean(hits.clone()), hits.filter(|hit| hit.1 > 0.0).count())
         };
         let (shares, hits): (Vec<_>, Vec<_>) = pairs.clone().map(cell).unzip();
         let (labels, others) = pairs.unzip();

@@ -94,9 +94,9 @@ impl<'a> Series<'a> {
         self.reels.iter().map(values).collect()
     }
 
-    /// One row, with the settings of its first.
-    pub fn settings(&self) -> Result<Table> {
-        self.settings.iter().try_fold(Table::blank(1), |row, Setting { name, first, .. }| {
+    /// Adds the settings of its first row to a table of one.
+    pub fn settings(&self, row: Table) -> Result<Table> {
+        self.settings.iter().try_fold(row, |row, Setting { name, first, .. }| {
             row.with_column(name, Scalar::column([first.as_ref()].into_iter()))
         })
     }

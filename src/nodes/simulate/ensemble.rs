@@ -62,16 +62,28 @@ struct Pile<'a> {
 }
 
 impl<'a> Pile<'a> {
-    fn add(&mut self, tasks: &[&Task], chains: Vec<&'a mut Chain>, work: Duration) -> Result<(), Halt> {
+    fn add(&mut self, tasks: &[&Task], mut chains: Vec<&'a mut Chain>, work: Duration) -> Result<(), Halt> {
+        chains.iter_mut().for_each(|chain| chain.tail.shrink());
         self.work += work;
         self.bytes += chains.iter().map(|chain| chain.tail.bytes()).sum::<usize>();
         self.chains.extend(chains);
         if self.work >= tasks[0].saving.checkpoints.interval.mul_f64(PILE) {
+            self.spill(tasks)?;
             shards::save(tasks, std::mem::take(self).chains)?;
-        } else if self.bytes > PILE_BYTES {
-            shards::spill(tasks, self.chains[self.spilled..].iter_mut().map(|chain| &mut **chain))?;
-            (self.spilled, self.bytes) = (self.chains.len(), 0);
         }
+        Ok(())
+    }
+
+    /// Comes before a bundle and not after it, so that the last rows go straight to their table.
+    fn make_room(&mut self, tasks: &[&Task]) -> Result<(), Halt> {
+        if self.bytes > PILE_BYTES { self.spill(tasks) } else { Ok(()) }
+    }
+
+    fn spill(&mut self, tasks: &[&Task]) -> Result<(), Halt> {
+        let held = &mut self.chains[self.spilled..];
+        shards::spill(tasks, held.iter_mut().map(|chain| &mut **chain))?;
+        held.iter_mut().for_each(|chain| chain.tail.shrink());
+        (self.spilled, self.bytes) = (self.chains.len(), 0);
         Ok(())
     }
 }
@@ -131,7 +143,8 @@ impl Ensemble<'_> {
         let (paused, ran) = (Mutex::new(open), Mutex::new(Ok(())));
         let run = |mut chains: Vec<&'a mut Chain>| {
             let company = Company { tell, breaks_up: &breaks_up, help: division.help };
-            match first.check_interrupt().and_then(|()| self.bundle(&mut chains, company)) {
+            let ready = first.check_interrupt().and_then(|()| lock(pile).make_room(self.tasks));
+            match ready.and_then(|()| self.bundle(&mut chains, company)) {
                 Ok(Some(unsaved)) => lock(pile).add(self.tasks, chains, unsaved),
                 unfinished => {
                     lock(&paused).extend(chains);

@@ -4,9 +4,10 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::physics::{CHAINS_PER_ORDER, ChainState, Course, Snapshots, Stream};
+use crate::store::{pack_states, unpack_states};
 
 /// Its rows are those that it inherits, then those in shards, and then those in memory.
 pub struct Chain {
@@ -47,7 +48,40 @@ pub struct Stretch {
     pub first: usize,
     /// The order parameter, with its sign if it has one. For bins, the means of |m|, m² and m⁴.
     pub columns: Vec<Vec<f64>>,
+    #[serde(serialize_with = "save", deserialize_with = "restore")]
     pub snapshots: Option<Snapshots>,
+}
+
+/// Configurations in a shard. Only the last two are written: the first take many times as long, or as much room.
+#[derive(Serialize, Deserialize)]
+enum Saved<'a> {
+    Numbers(Vec<f32>),
+    Bytes(&'a serde_bytes::Bytes),
+    /// Opinions as they lie in memory.
+    Memory(#[serde(borrow)] &'a serde_bytes::Bytes),
+    /// So many states, packed.
+    Bits(usize, #[serde(with = "serde_bytes")] Vec<u8>),
+}
+
+fn save<S: Serializer>(snapshots: &Option<Snapshots>, serializer: S) -> Result<S::Ok, S::Error> {
+    let saved = snapshots.as_ref().map(|snapshots| match snapshots {
+        Snapshots::Continuous(opinions) => Saved::Memory(serde_bytes::Bytes::new(bytemuck::cast_slice(opinions))),
+        Snapshots::Discrete(states) => Saved::Bits(states.len(), pack_states(states)),
+    });
+    saved.serialize(serializer)
+}
+
+fn restore<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Snapshots>, D::Error> {
+    let Some(saved) = Option::<Saved>::deserialize(deserializer)? else { return Ok(None) };
+    let snapshots = match saved {
+        Saved::Numbers(opinions) => Some(Snapshots::Continuous(opinions)),
+        Saved::Bytes(states) => Some(Snapshots::Discrete(states.to_vec())),
+        Saved::Memory(bytes) => {
+            Some(Snapshots::Continuous(bytes.as_chunks().0.iter().map(|&one| f32::from_le_bytes(one)).collect()))
+        }
+        Saved::Bits(count, packed) => unpack_states(&packed, count).map(Snapshots::Discrete),
+    };
+    snapshots.map(Some).ok_or_else(|| serde::de::Error::custom("the states are not sound"))
 }
 
 impl Stretch {
@@ -71,6 +105,27 @@ impl Stretch {
     pub fn take(&mut self) -> Self {
         let end = self.rows().end;
         std::mem::replace(self, self.part(end..end))
+    }
+
+    /// Forgets its rows, and keeps their memory for the next, since fresh memory takes longer to get than to fill.
+    pub fn clear(&mut self) {
+        self.first = self.rows().end;
+        self.columns.iter_mut().for_each(Vec::clear);
+        match &mut self.snapshots {
+            Some(Snapshots::Continuous(opinions)) => opinions.clear(),
+            Some(Snapshots::Discrete(states)) => states.clear(),
+            None => {}
+        }
+    }
+
+    /// Gives back the memory that its rows do not fill.
+    pub fn shrink(&mut self) {
+        self.columns.iter_mut().for_each(Vec::shrink_to_fit);
+        match &mut self.snapshots {
+            Some(Snapshots::Continuous(opinions)) => opinions.shrink_to_fit(),
+            Some(Snapshots::Discrete(states)) => states.shrink_to_fit(),
+            None => {}
+        }
     }
 }
 
@@ -97,6 +152,24 @@ impl Chain {
         if fills {
             let sums = std::mem::take(&mut self.sums);
             self.tail.columns.iter_mut().zip(sums).for_each(|(column, sum)| column.push(sum / bin as f64));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_shards_of_earlier_releases_are_read_and_written_anew_without_loss() {
+        let opinions = [&[0, 2][..], &0.5f32.to_le_bytes(), &(-1f32).to_le_bytes()].concat();
+        for (bytes, snapshots) in
+            [(opinions, Snapshots::Continuous(vec![0.5, -1.0])), (vec![1, 2, 2, 0], Snapshots::Discrete(vec![2, 0]))]
+        {
+            let old = [&[3, 7, 1, 1][..], &0.25f64.to_le_bytes(), &[1], &bytes].concat();
+            let old: Stretch = postcard::from_bytes(&old).unwrap();
+            let new: Stretch = postcard::from_bytes(&postcard::to_stdvec(&old).unwrap()).unwrap();
+            assert_eq!((new.chain, new.rows(), new.snapshots), (3, 7..8, Some(snapshots)));
         }
     }
 }

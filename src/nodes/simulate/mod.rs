@@ -31,6 +31,9 @@ use crate::crew;
 use crate::physics::{Bundle, Snapshots, Stream};
 use crate::store::Relative;
 
+/// A stretch of this size is a part of the table by itself, and so need not be copied.
+const PART_BYTES: usize = 256 << 10;
+
 // The settings of one point of a sweep. The model's own doc comment describes the method.
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(bound = "")]
@@ -124,11 +127,7 @@ impl<M: ModelSettings> Method for Simulate<M> {
         let end = |(output, &(this, task), chains, tables): (&mut _, &(&Self, _), _, &Vec<_>)| {
             *output = Some(this.end(task, chains, tables));
         };
-        if is_light {
-            ends.for_each(end)
-        } else {
-            crew::share(ends, end)
-        }
+        crew::share_if(!is_light, ends, end);
         outputs.into_iter().flatten().collect()
     }
 }
@@ -153,7 +152,7 @@ impl<M: ModelSettings> Simulate<M> {
         let keeps_end = self.keeps_ends(sampling.chains, sampling.samples);
         let chain = |chain: usize| {
             let stream = Stream(task.seed()).child("chain", chain as u64);
-            let snapshots = sampling.records_state().then(|| Snapshots::new(self.model.model(), 0));
+            let snapshots = sampling.records_state().then(|| Snapshots::new(self.model.model()));
             let tail = Stretch { chain, first: 0, columns: vec![Vec::new(); self.measures().len()], snapshots };
             let (course, (sweeps, state, unsaved_since, sums, inherited, pieces, synced)) =
                 (schedule.course(&stream), Default::default());
@@ -198,7 +197,7 @@ impl<M: ModelSettings> Simulate<M> {
                     let mut bytes = 0;
                     let has_room = |stretch: &Result<Stretch>| {
                         bytes += stretch.as_ref().map_or(usize::MAX / 2, Stretch::bytes);
-                        bytes < shards::SHARD_BYTES
+                        bytes < PART_BYTES
                     };
                     let part = stretches.take_while_inclusive(has_room).collect_vec();
                     (!part.is_empty()).then(|| {

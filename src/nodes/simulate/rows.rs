@@ -104,8 +104,8 @@ impl<M: ModelSettings> Simulate<M> {
             columns.push((name, Arc::new(values)));
         }
         if self.sampling.records_state() {
-            let room = Snapshots::new(self.model.model(), count * self.geometry.outline().sites);
-            let snapshots = stretches.into_iter().filter_map(|stretch| stretch.snapshots).fold(room, Snapshots::join);
+            let snapshots = stretches.into_iter().filter_map(|stretch| stretch.snapshots).reduce(Snapshots::join);
+            let snapshots = snapshots.unwrap_or_else(|| Snapshots::new(self.model.model()));
             let sites: ArrayRef = match snapshots {
                 Snapshots::Continuous(opinions) => Arc::new(Float32Array::from(opinions)),
                 Snapshots::Discrete(states) => Arc::new(UInt8Array::from(states)),

@@ -12,7 +12,7 @@ use super::sampling::Sampling;
 use crate::checkpoint::Halt;
 use crate::nodes::Task;
 use crate::nodes::saving::Event;
-use crate::physics::{ChainState, Snapshots};
+use crate::physics::ChainState;
 use crate::store::{Digest, Packing};
 use crate::table::plural;
 
@@ -31,19 +31,19 @@ fn by_point<'a>(chains: impl IntoIterator<Item = &'a mut Chain>) -> Vec<Vec<&'a 
     sorted.chunk_by(|chain| chain.point).into_iter().map(|(_, chains)| chains.collect()).collect()
 }
 
-/// Moves the rows of chains that have all come equally far from memory to shards.
+/// Moves the rows of chains that have all come equally far from memory to shards. Their tails keep that memory.
 pub fn spill<'a>(tasks: &[&Task], chains: impl IntoIterator<Item = &'a mut Chain>) -> Result<(), Halt> {
     for mut chains in by_point(chains.into_iter().filter(|chain| !chain.tail.rows().is_empty())) {
         let (task, end) = (tasks[chains[0].point], chains[0].tail.rows().end);
-        let is_discrete = matches!(chains[0].tail.snapshots, Some(Snapshots::Discrete(_)));
         let largest = chains.iter().map(|chain| chain.tail.bytes()).fold(1, usize::max);
         for chains in chains.chunks_mut(SHARD_BYTES.div_ceil(largest)) {
-            let stretches = chains.iter_mut().map(|chain| chain.tail.take()).collect_vec();
+            let stretches = chains.iter().map(|chain| &chain.tail).collect_vec();
             let places = Digest::of_json(&stretches.iter().map(|stretch| (stretch.chain, stretch.first)).collect_vec());
             let shard: Arc<str> = format!("{SAMPLES}-{end:013}-{places}").into();
-            task.save(&shard, &stretches, Packing { tight: is_discrete, synced: false })?;
-            for (chain, stretch) in chains.iter_mut().zip(stretches) {
-                chain.pieces.push(Piece { shard: shard.clone(), rows: stretch.rows() });
+            task.save(&shard, &stretches, Packing { tight: false, synced: false })?;
+            for chain in chains {
+                chain.pieces.push(Piece { shard: shard.clone(), rows: chain.tail.rows() });
+                chain.tail.clear();
             }
         }
     }

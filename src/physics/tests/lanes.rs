@@ -27,7 +27,7 @@ fn ends(level: Level, model: Model, graph: &Graph, chains: &[u64], sweeps: usize
         let states = before.iter().skip(ends.len()).take(bundle.measure().len());
         bundle.thaw(states.map(|end| end.2.clone()).enumerate());
         (0..sweeps).for_each(|_| bundle.sweep());
-        let mut snapshots = vec![Snapshots::new(model, 0); bundle.measure().len()];
+        let mut snapshots = vec![Snapshots::new(model); bundle.measure().len()];
         bundle.snapshot(&mut snapshots);
         for (chain, (m, snapshot)) in bundle.measure().to_vec().into_iter().zip(snapshots).enumerate() {
             ends.push((m.to_bits(), snapshot, bundle.freeze(chain)));
