@@ -38,15 +38,17 @@ impl<'a> Marker<'a> {
         Self { store, registry, used, planned: HashMap::new() }
     }
 
-    /// Marks an experiment as each local branch has it, with that branch's data files and scripts.
+    /// Marks an experiment as each local branch has it: with that branch's data files and scripts, and with those on the
+    /// disk, since an edit that is not committed goes along from branch to branch.
     pub fn branches(&mut self, file: &Path) -> Result<()> {
         let folder = file.parent().unwrap_or(file);
         for commit in git::branches(folder) {
-            let switch = Arc::new(Switch::to(folder, &commit)?);
             let read = |path: &Path| git::read(folder, &commit, path)?.context("it is not there");
-            self.profiles(&|overrides| {
-                Ok(Experiment { switch: Some(Arc::clone(&switch)), ..Experiment::load_with(file, overrides, &read)? })
-            })?;
+            for switch in [None, Some(Arc::new(Switch::to(folder, &commit)?))] {
+                self.profiles(&|overrides| {
+                    Ok(Experiment { switch: switch.clone(), ..Experiment::load_with(file, overrides, &read)? })
+                })?;
+            }
         }
         Ok(())
     }

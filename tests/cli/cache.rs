@@ -180,6 +180,22 @@ fn gc_keeps_what_another_branchs_data_files_gave() {
 }
 
 #[test]
+fn gc_keeps_what_another_branch_made_of_data_that_are_not_committed() {
+    let project = Project::new("nodes: {data: {load: table, file: a.csv}, z: {reduce: table, from: data, derive: {z: y}}}");
+    project.write("a.csv", "y\n1\n");
+    project.git(&["init", "--initial-branch=first"]);
+    project.commit();
+    project.git(&["switch", "--create", "second"]);
+    project.edit("z: y", "z: 2 * y");
+    project.commit();
+    project.write("a.csv", "y\n1\n2\n");
+    project.run(&[]);
+    project.git(&["switch", "first"]);
+    assert_eq!(project.run(&[])["computed"], 1);
+    assert_eq!(cache(&project, 0, &["gc"])["methods"], serde_json::json!({}));
+}
+
+#[test]
 fn a_cache_in_a_projects_own_folder_hides_just_its_own_files_from_git() {
     let project = Project::new(STUDY.replace("burn_in: 100", "burn_in: 20_000").as_str());
     project.git(&["init"]);

@@ -69,7 +69,7 @@ fn indicators_agree_with_ewstools() {
         }
     }
     assert_eq!(project.rows("sparse"), project.rows("rolling").into_iter().skip(2).step_by(5).collect_vec());
-    assert_eq!(version("reduce: indicators"), 1);
+    assert_eq!(version("reduce: indicators"), 2);
 }
 
 /// Likewise.
@@ -167,7 +167,7 @@ fn alarms_are_set_by_the_highest_scores_of_the_series_that_never_cross() {
         [("level", 19.0), ("level_err", 1.0), ("lead", 4.0 / 3.0), ("lead_err", error), ("detected", 2.0 / 3.0)];
     near(&project.rows("alarms")[0], &expected);
     near(&project.rows("late")[0], &[("lead", 2.0 / 3.0), ("detected", 2.0 / 3.0)]);
-    assert_eq!(version("reduce: alarms"), 1);
+    assert_eq!(version("reduce: alarms"), 2);
 
     project.edit("of: score", "of: score, where: {chain: {max: 9}}");
     says(&failure(&project), &["7 series without a transition cannot set the level; give it 20"]);

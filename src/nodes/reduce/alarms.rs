@@ -52,7 +52,7 @@ fn twentieth() -> f64 {
 impl Method for Alarms {
     const KIND: Kind = Kind::Reduce;
     const NAME: &'static str = "alarms";
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
 
     fn prepare(&mut self, _: &Files) -> Result<(), Invalid> {
         self.by.check(ESTIMATES.into_iter().chain(COUNTS))

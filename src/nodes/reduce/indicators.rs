@@ -52,7 +52,7 @@ fn one() -> usize {
 impl Method for Indicators {
     const KIND: Kind = Kind::Reduce;
     const NAME: &'static str = "indicators";
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
 
     fn reads(&self) -> Vec<(&'static str, &str)> {
         self.along.reads(&self.of)
