@@ -22,8 +22,9 @@ use crate::table::{Coordinates, Table, is_wide};
 
 /// The key of the file's metadata under which the constants and digests stand, as JSON.
 pub(super) const METADATA: &str = "spinodal";
-/// That of the positions of the columns all of whose pages were made by [`lists`], as JSON.
-pub(super) const DENSE: &str = "spinodal.dense";
+/// That of the positions of the columns all of whose pages were made by [`lists`], as JSON. The first is written.
+/// Releases that know only the second would take a run of one state for damage, so they are left to Arrow's reader.
+pub(super) const DENSE: [&str; 2] = ["spinodal.pages", "spinodal.dense"];
 
 /// About how much of a table is encoded or decoded at a time: so little that the allocator and the processor's cache keep it.
 const GROUP_BYTES: usize = 4 << 20;
@@ -99,7 +100,7 @@ impl<W: Write + Send> ParquetWriter<W> {
         self.flush()?;
         let Groups { mut writer, dense, .. } = self.file;
         if !dense.is_empty() {
-            writer.append_key_value_metadata(KeyValue::new(DENSE.to_owned(), serde_json::to_string(&dense)?));
+            writer.append_key_value_metadata(KeyValue::new(DENSE[0].to_owned(), serde_json::to_string(&dense)?));
         }
         writer.append_key_value_metadata(KeyValue::new(METADATA.to_owned(), serde_json::to_string(contents)?));
         writer.close().map(drop).map_err(cause)

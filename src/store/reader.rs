@@ -63,7 +63,8 @@ impl Reader {
         let (footer, contents) = open(source, digest)?;
         source.hold(SMALL_COLUMN * contents.columns.len() as u64)?;
         let (fields, metadata) = (footer.schema().fields(), footer.metadata());
-        let dense: Vec<usize> = serde_json::from_str(note(&footer, DENSE).unwrap_or("[]")).ok()?;
+        let dense = DENSE.iter().find_map(|key| note(&footer, key));
+        let dense: Vec<usize> = serde_json::from_str(dense.unwrap_or("[]")).ok()?;
         let kept = (0..fields.len()).filter(|&column| wanted(&fields[column])).collect_vec();
         let others = kept.iter().copied().filter(|column| !dense.contains(column)).collect_vec();
         let rows = match (held && !others.iter().any(|&column| is_wide(fields[column].data_type())), others == kept) {

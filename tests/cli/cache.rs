@@ -181,7 +181,8 @@ fn gc_keeps_what_another_branchs_data_files_gave() {
 
 #[test]
 fn gc_keeps_what_another_branch_made_of_data_that_are_not_committed() {
-    let project = Project::new("nodes: {data: {load: table, file: a.csv}, z: {reduce: table, from: data, derive: {z: y}}}");
+    let project =
+        Project::new("nodes: {data: {load: table, file: a.csv}, z: {reduce: table, from: data, derive: {z: y}}}");
     project.write("a.csv", "y\n1\n");
     project.git(&["init", "--initial-branch=first"]);
     project.commit();
@@ -206,6 +207,20 @@ fn a_cache_in_a_projects_own_folder_hides_just_its_own_files_from_git() {
     project.commit();
     let expected = [&own[..], &[".gitignore", FILE, "results/study/summary.json"]].concat();
     assert_eq!(project.git(&["ls-files"]).lines().collect::<BTreeSet<_>>(), BTreeSet::from_iter(expected));
+}
+
+#[test]
+fn ordered_configurations_are_read_by_a_release_that_knows_no_runs() {
+    let project =
+        Project::new("nodes: {runs: {simulate: ising, L: 16, T: 1, start: ordered, samples: 5, record: state}}");
+    project.run(&[]);
+    let (rows, (path, mut bytes)) = (project.rows("runs"), contents(&project, "cache/data/*/*").pop_first().unwrap());
+    // Such a release would remove the table if it found the key that it knows, and overlooks any other.
+    assert!(memchr::memmem::find(&bytes, b"spinodal.dense").is_none());
+    let key = memchr::memmem::find(&bytes, b"spinodal.pages").unwrap();
+    bytes[key] = b'_';
+    fs::write(path, bytes).unwrap();
+    assert_eq!(project.rows("runs"), rows);
 }
 
 #[test]
