@@ -15,7 +15,8 @@ pub fn read(path: &Path) -> io::Result<Bytes> {
         use crate::pages::{HUGE_PAGE, Pages};
 
         let length = usize::try_from(path.metadata()?.len()).unwrap_or(0);
-        if length >= HUGE_PAGE {
+        // The last page is partly wasted, and a plan may hold many files.
+        if length >= 4 * HUGE_PAGE {
             let (file, mut pages) = (fs::File::open(path)?, Pages::zeroed(length));
             let parts = pages.chunks_mut(HUGE_PAGE).zip((0..).step_by(HUGE_PAGE));
             let parts = crate::crew::map(parts, |(part, start)| file.read_exact_at(part, start));

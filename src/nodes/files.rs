@@ -185,7 +185,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let (path, files) = (folder.path().join("data"), Files::new(folder.path()));
         // Long enough to be read and hashed in parts.
-        let content = b"thirteen more".repeat(400_000);
+        let content = b"thirteen more".repeat(700_000);
         std::fs::write(&path, &content).unwrap();
         let [mut kept, mut late] = ["data"; 2].map(|name| DataFile::from(name.to_owned()));
         files.kept.set(MOST_KEPT - content.len());
