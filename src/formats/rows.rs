@@ -84,27 +84,33 @@ impl<'a> Rows<'a> {
 
     /// Reads the next line if it holds just such cells, with numbers that are plainly written and valid. Nearly every
     /// line of a large file does, and this is several times as quick as cutting it first.
+    #[inline]
     pub fn plain(&mut self, values: &mut [Value<'a>], is_valid: impl Fn(f64) -> bool) -> bool {
-        let (mut rest, mut values) = (&self.text.as_bytes()[self.at..], values.iter_mut());
-        while let Some(value) = values.next() {
-            rest = self.without_blanks(rest);
-            let length = match value {
-                Value::Number(value) => number::leading(rest).and_then(|(number, length)| {
-                    *value = number;
-                    is_valid(number).then_some(length)
-                }),
-                Value::Word(word) => self
-                    .word(self.text.len() - rest.len(), word)
-                    .filter(|_| !matches!(word.as_bytes(), [] | [b'#' | b'%', ..])),
-            };
-            rest = match length.and_then(|length| rest.get(length..)) {
-                Some(rest) if values.len() == 0 => rest,
-                Some([byte, rest @ ..]) if self.separates(*byte) => rest,
+        let (bytes, mut at) = (self.text.as_bytes(), self.at);
+        for (index, value) in values.iter_mut().enumerate() {
+            match bytes.get(at) {
+                _ if index == 0 => {}
+                Some(&byte) if self.separates(byte) => at += 1,
                 _ => return false,
-            };
+            }
+            at = self.after_blanks(at);
+            match value {
+                Value::Number(value) => match number::leading(&bytes[at..]) {
+                    Some((number, length)) if is_valid(number) => (*value, at) = (number, at + length),
+                    _ => return false,
+                },
+                Value::Word(word) => match self.word(at, word) {
+                    Some(length) if !matches!(word.as_bytes(), [] | [b'#' | b'%', ..]) => at += length,
+                    _ => return false,
+                },
+            }
         }
-        let ([b'\r', b'\n', rest @ ..] | [b'\n' | b'\r', rest @ ..]) = self.without_blanks(rest) else { return false };
-        self.at = self.text.len() - rest.len();
+        let end = self.after_blanks(at);
+        self.at = match bytes[end..] {
+            [b'\r', b'\n', ..] => end + 2,
+            [b'\n' | b'\r', ..] => end + 1,
+            _ => return false,
+        };
         true
     }
 
@@ -127,7 +133,7 @@ impl<'a> Rows<'a> {
     fn row(&mut self) -> Result<Row<'a>, Error> {
         let mut row = Row { above: &self.text[..self.at], end: 0, cells: Vec::with_capacity(4) };
         loop {
-            self.at = self.text.len() - self.without_blanks(&self.text.as_bytes()[self.at..]).len();
+            self.at = self.after_blanks(self.at);
             let rest = &self.text[self.at..];
             let may_be_comment = row.cells.is_empty() || self.separator == b' ';
             if may_be_comment && is_comment(rest, row.cells.is_empty()) {
@@ -186,13 +192,11 @@ impl<'a> Rows<'a> {
     }
 
     #[inline]
-    fn without_blanks<'t>(&self, mut text: &'t [u8]) -> &'t [u8] {
-        while let [byte @ ..=b' ', rest @ ..] = text
-            && (*byte == b' ' || *byte == b'\t' && self.separator != b'\t')
-        {
-            text = rest;
+    fn after_blanks(&self, at: usize) -> usize {
+        if self.text.as_bytes().get(at).is_some_and(|&byte| byte > b' ') {
+            return at;
         }
-        text
+        self.until(at, |byte| byte != b' ' && (byte != b'\t' || self.separator == b'\t'))
     }
 
     fn until(&self, at: usize, stops: impl Fn(u8) -> bool) -> usize {
