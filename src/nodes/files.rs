@@ -20,25 +20,56 @@ use crate::store::Digest;
 const MAX_BYTES: u64 = 16 << 30;
 /// How much of a folder's files may wait in memory for their tasks, which a run may find in the cache.
 const MOST_KEPT: usize = 256 << 20;
+/// Past this much, planning lets go of the files that it has looked at before it reads another.
+const MOST_RECENT: usize = 256 << 20;
 
-/// Finds files from the experiment's folder, and reads each once for a whole plan.
+/// Finds files from the experiment's folder, and gives each one digest for a whole plan.
 #[derive(Debug)]
 pub struct Files {
     folder: PathBuf,
     switch: Option<Arc<Switch>>,
-    opened: RefCell<HashMap<PathBuf, (Digest, Bytes)>>,
+    opened: RefCell<HashMap<PathBuf, Digest>>,
+    recent: RefCell<Recent>,
     kept: Cell<usize>,
+}
+
+/// The files read last, since the points of a sweep often share one.
+#[derive(Debug, Default)]
+struct Recent {
+    files: HashMap<PathBuf, (Digest, Bytes)>,
+    bytes: usize,
 }
 
 impl Files {
     /// The files of an experiment in this folder.
     pub fn new(folder: impl Into<PathBuf>) -> Self {
-        Self { folder: folder.into(), switch: None, opened: RefCell::default(), kept: Cell::new(0) }
+        Self {
+            folder: folder.into(),
+            switch: None,
+            opened: RefCell::default(),
+            recent: RefCell::default(),
+            kept: Cell::new(0),
+        }
     }
 
     /// The files as they would be on another branch.
     pub(crate) fn after(self, switch: Option<Arc<Switch>>) -> Self {
         Self { switch, ..self }
+    }
+
+    fn open(&self, path: &Path) -> Result<(Digest, Bytes)> {
+        let mut recent = self.recent.borrow_mut();
+        if !recent.files.contains_key(path) {
+            if recent.bytes > MOST_RECENT {
+                *recent = Recent::default();
+            }
+            let (digest, bytes) = self.read(path)?;
+            let first = *self.opened.borrow_mut().entry(path.to_owned()).or_insert(digest);
+            ensure!(digest == first, "it changed between two readings; run again");
+            recent.bytes += bytes.len();
+            recent.files.insert(path.to_owned(), (digest, bytes));
+        }
+        Ok(recent.files[path].clone())
     }
 
     fn read(&self, path: &Path) -> Result<(Digest, Bytes)> {
@@ -94,7 +125,7 @@ impl Files {
     pub(crate) fn digests(&self, from: &Path) -> Vec<(PathBuf, Digest)> {
         let way = way(from, &self.folder);
         let place = |path: &Path| way.join(path.strip_prefix(&self.folder).unwrap_or(path));
-        self.opened.borrow().iter().map(|(path, (digest, _))| (place(path), *digest)).collect()
+        self.opened.borrow().iter().map(|(path, digest)| (place(path), *digest)).collect()
     }
 }
 
@@ -128,12 +159,8 @@ impl DataFile {
     /// Fixes the file's content for the key, and returns it. A method calls this as it prepares.
     pub fn open(&mut self, setting: &str, files: &Files) -> Result<Bytes, Invalid> {
         let path = files.folder.join(&self.written);
-        let mut opened = files.opened.borrow_mut();
-        if !opened.contains_key(&path) {
-            let fault = |cause| Invalid::new(setting, format!("cannot read `{}`: {cause}", self.written), files.hint());
-            opened.insert(path.clone(), files.read(&path).map_err(fault)?);
-        }
-        let (digest, bytes) = opened[&path].clone();
+        let fault = |cause| Invalid::new(setting, format!("cannot read `{}`: {cause}", self.written), files.hint());
+        let (digest, bytes) = files.open(&path).map_err(fault)?;
         self.opened = Some((path, digest));
         Ok(bytes)
     }
@@ -199,5 +226,23 @@ mod tests {
         for file in [kept, late] {
             assert_eq!(file.read().unwrap_err().to_string(), "`data` changed during the run; run again");
         }
+    }
+
+    #[test]
+    fn planning_lets_go_of_earlier_files_but_holds_them_to_their_digests() {
+        let folder = tempfile::tempdir().unwrap();
+        let (files, paths) = (Files::new(folder.path()), ["a", "b", "c"].map(|name| folder.path().join(name)));
+        paths.iter().for_each(|path| std::fs::write(path, "old").unwrap());
+        let [a, b, c] = &paths;
+        let held = [a, b].map(|path| files.open(path).unwrap().1);
+        std::fs::write(a, "new").unwrap();
+        assert_eq!(files.open(a).unwrap().1, "old");
+
+        files.recent.borrow_mut().bytes += MOST_RECENT;
+        files.open(c).unwrap();
+        assert!(held.iter().all(Bytes::is_unique));
+        assert_eq!(files.open(b).unwrap().1, "old");
+        assert_eq!(files.open(a).unwrap_err().to_string(), "it changed between two readings; run again");
+        assert_eq!(files.digests(folder.path()).len(), 3);
     }
 }
