@@ -22,6 +22,9 @@ pub enum Role<'a> {
     /// The plan tells it how many of the repeats that it averages share their data.
     #[doc(hidden)]
     Averages,
+    /// Passes its input's rows on, so the repeats that it gathers are still to be averaged.
+    #[doc(hidden)]
+    Stacks,
     /// The plan tells it which model it applies.
     #[doc(hidden)]
     Encodes(&'a Encode),

@@ -51,7 +51,14 @@ impl Ancestries {
             let Ancestry { origins, models, .. } = &*self.ancestry(plan, id);
             ((place, origins.iter().map(|origin| origin.bytes()).sorted().collect_vec()), models.clone())
         };
-        tasks.map(reading).unique().counts_by(|(data, _)| data).into_values().max().unwrap_or(1)
+        tasks
+            .flat_map(|id| unstacked(plan, id))
+            .map(reading)
+            .unique()
+            .counts_by(|(data, _)| data)
+            .into_values()
+            .max()
+            .unwrap_or(1)
     }
 
     /// The ancestry of the rows of `from`, once `model` has been applied to them.
@@ -91,6 +98,15 @@ impl Ancestries {
         ancestry.maps.extend(matches!(recipe.method.role(), Role::Maps).then_some(id));
         ancestry.models.extend((recipe.kind == Kind::Train).then_some(id));
         Rc::clone(self.0.entry(id).or_insert(ancestry.into()))
+    }
+}
+
+/// The tasks whose rows this one has merely stacked, or else itself.
+fn unstacked(plan: &Plan, id: TaskId) -> Vec<TaskId> {
+    let task = plan.task(id);
+    match task.recipe.method.role() {
+        Role::Stacks if task.wiring.joined == 1 => task.sources[0].iter().flat_map(|&id| unstacked(plan, id)).collect(),
+        _ => vec![id],
     }
 }
 

@@ -143,7 +143,7 @@ impl Models {
     /// Models that read the same chains share their noise, which no average over them lessens.
     fn averaging<'p, 'a>(&mut self, plan: &Plan, point: &'p Point<'a>, from: &[Arc<[TaskId]>]) -> Cow<'p, Point<'a>> {
         let has_models = || plan.nodes.iter().any(|node| node.kinds.contains(&Kind::Train));
-        let (recipe, gathered) = (&point.recipe, from.iter().filter(|parts| parts.len() > 1 && has_models()));
+        let (recipe, gathered) = (&point.recipe, from.iter().filter(|_| has_models()));
         let readers = gathered.map(|parts| {
             let reads = recipe.method.reads();
             self.ancestries.readers(plan, parts.iter().copied(), |axis| !reads.iter().any(|read| read.1 == axis))

@@ -62,10 +62,11 @@ impl Means {
     }
 
     /// Takes the rows of a column to be estimates with these errors. Their spread holds those errors already, but a few
-    /// rows can agree by luck, so a result is never more precise than the errors allow.
-    pub fn inherit<'a>(&mut self, column: usize, errors: impl Into<Values<'a>>) {
+    /// rows can agree by luck, so a result is never more precise than the errors allow. Each `alike` rows have one error.
+    pub fn inherit<'a>(&mut self, column: usize, errors: impl Into<Values<'a>>, alike: usize) {
         let errors = errors.into();
-        self.inherited.push((column, (mean_of(errors, square) / errors.len() as f64).sqrt()));
+        let independent = (errors.len() as f64 / alike as f64).max(1.0);
+        self.inherited.push((column, (mean_of(errors, square) / independent).sqrt()));
     }
 
     /// Functions of the means, in place of the means.
@@ -141,7 +142,7 @@ mod tests {
         let average = |values: &[f64], error| {
             let point = |value: &f64| {
                 let mut point = means(&[&[*value]], &[1]);
-                point.inherit(0, &[error]);
+                point.inherit(0, &[error], 1);
                 point
             };
             Means::estimate_across(&values.iter().map(point).collect::<Vec<_>>(), 1, |means| means[0])

@@ -10,8 +10,7 @@ use super::{Estimate, Means};
 /// `alike` repeats have one.
 pub fn mean_of_repeats(repeats: &[Estimate], alike: usize) -> Estimate {
     let mut means = Means::of_blocks(repeats.iter().map(|repeat| (1, vec![repeat.value])));
-    let factor = (alike.min(repeats.len()) as f64).sqrt();
-    means.inherit(0, &repeats.iter().map(|repeat| factor * repeat.error).collect_vec());
+    means.inherit(0, &repeats.iter().map(|repeat| repeat.error).collect_vec(), alike);
     means.estimate(|means| means[0])
 }
 

@@ -173,7 +173,10 @@ fn training_seeds_do_not_lessen_the_noise_of_the_data_that_they_share() {
   network: {{train: classifier, from: runs, features: m, label: T, layers: [], rate: 0.3, epochs: 60,
     sweep: {{l2: [0, 1]{trained}}}}}
   mean: {{reduce: mean, from: network, of: loss, over: seed}}
-  versus: {{reduce: compare, from: network, of: loss, between: l2}}"
+  versus: {{reduce: compare, from: network, of: loss, between: l2}}
+  stacked: {{reduce: table, from: network, over: [seed, l2]}}
+  late_mean: {{reduce: mean, from: stacked, of: loss, by: l2}}
+  late_versus: {{reduce: compare, from: stacked, of: loss, between: l2}}"
         ));
         project.run(&[]);
         let (values, own) = (project.column("network", "loss"), project.column("network", "loss_err"));
@@ -182,7 +185,9 @@ fn training_seeds_do_not_lessen_the_noise_of_the_data_that_they_share() {
         let mean = |of: &dyn Fn(usize) -> f64| first.iter().map(|&row| of(row)).sum::<f64>() / 4.0;
         let spread = (mean(&|row| (values[row] - mean(&|row| values[row])).powi(2)) / 3.0).sqrt();
         let command = project.json(0, "compare", &["network", "--of", "loss"])["rows"][0].clone();
-        let found = [project.rows("mean").remove(0), project.rows("versus").remove(0), command];
+        let mut found =
+            ["mean", "versus", "late_mean", "late_versus"].map(|node| project.rows(node).remove(0)).to_vec();
+        found.push(command);
         (found, spread, mean(&|row| own[row].powi(2)).sqrt())
     };
     let seeds = ", seed: [1, 2, 3, 4]";

@@ -61,7 +61,9 @@ impl Method for Mean {
         let uncertain = self.of.iter().positions(|name| task.input().has(&error_of(name))).collect_vec();
         let columns = self.of.iter().cloned().chain(uncertain.iter().map(|&column| error_of(&self.of[column])));
         Gathering::new(task, &self.by, Needs { columns: columns.collect(), ..Needs::default() })?.each(&|group, all| {
-            let points = all.iter().map(|series| self.measure(group, series, &uncertain)).collect_vec();
+            // Those models that no gathered axis tells apart were stacked before, and are rows of one series.
+            let stacked = task.readers.div_ceil(all.len().max(1));
+            let points = all.iter().map(|series| self.measure(group, series, &uncertain, stacked)).collect_vec();
             Ok(Outputs::new(group.row(&self.of, |f| Means::estimate_across(&points, task.readers, f), &[])?))
         })
     }
@@ -69,7 +71,7 @@ impl Method for Mean {
 
 impl Mean {
     /// The series has the errors of the `uncertain` columns after all the columns.
-    fn measure(&self, group: &Group, series: &Series, uncertain: &[usize]) -> Means {
+    fn measure(&self, group: &Group, series: &Series, uncertain: &[usize], alike: usize) -> Means {
         let columns = series.columns();
         let (columns, errors) = columns.split_at(self.of.len());
         let tau = columns.iter().map(|&column| autocorrelation_time(column, &series.lengths)).fold(0.0, f64::max);
@@ -78,7 +80,7 @@ impl Mean {
             group.warn_at(&series.place, series.explain(doubt, &self.of[0], tau));
         }
         let mut means = Means::of_values(columns, &series.lengths, tau);
-        uncertain.iter().zip(errors).for_each(|(&column, &errors)| means.inherit(column, errors));
+        uncertain.iter().zip(errors).for_each(|(&column, &errors)| means.inherit(column, errors, alike));
         means
     }
 }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::nodes::cost::WRITER_BYTES;
-use crate::nodes::{Cost, Kind, Load, Method, Output, Outputs, Shape, Task};
+use crate::nodes::{Cost, Kind, Load, Method, Output, Outputs, Role, Shape, Task};
 use crate::table::error_of;
 
 /// The input's rows as they are, for a node that only joins, gathers, selects or derives.
@@ -28,6 +28,10 @@ impl Method for Rows {
 
     fn reads_batches(&self) -> bool {
         true
+    }
+
+    fn role(&self) -> Role<'_> {
+        Role::Stacks
     }
 
     fn outputs(&self, input: &Shape) -> Vec<Output> {
