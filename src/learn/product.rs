@@ -174,12 +174,11 @@ impl Product<'_> {
     ) {
         let left = self.a.matrix.tile::<R>(inner, self.a.first + row);
         let right: [&[Line; LANES]; P] = from_fn(|p| self.b.tile(panel + p, inner * LANES));
-        let factors = |k: usize| (from_fn(|r| left[r].0[k]), right.map(|lines| &lines[k]));
         for turn in 0..columns / 4 {
-            add_four(simd, sums, |k| factors(4 * turn + k));
+            add_four(simd, sums, &Across { left, right }, 4 * turn);
         }
         for k in columns / 4 * 4..columns {
-            add_outer(simd, sums, factors(k));
+            add_outer(simd, sums, &Across { left, right }, k);
         }
     }
 }
@@ -201,11 +200,11 @@ impl<K: Sink> Tiled for Transposed<'_, K> {
         let (turns, count) = (left.as_chunks::<4>().0, left.len() / 4);
         let right_turns = right.map(|lines| &lines.as_chunks::<4>().0[..count]);
         for (turn, left) in turns.iter().enumerate() {
-            let factors = |k: usize| (from_fn(|r| left[k].0[first + r]), right_turns.map(|turns| &turns[turn][k]));
-            add_four(simd, &mut sums, factors);
+            add_four(simd, &mut sums, &Down { left, first, right: right_turns, turn }, 0);
         }
         for k in 4 * count..left.len() {
-            add_outer(simd, &mut sums, (from_fn(|r| left[k].0[first + r]), right.map(|lines| &lines[k])));
+            let (left, right) = (std::array::from_ref(&left[k]), right.map(|lines| lines.as_chunks().0));
+            add_outer(simd, &mut sums, &Down { left, first, right, turn: k }, 0);
         }
         for (p, sums) in sums.into_iter().enumerate() {
             self.sink.take(simd, panel + p, row, sums);
@@ -213,28 +212,74 @@ impl<K: Sink> Tiled for Transposed<'_, K> {
     }
 }
 
+/// The factors of a tile's terms. As closures, they would be inlined in some builds and three times slower in others.
+trait Terms {
+    fn left(&self, term: usize, row: usize) -> f32;
+    fn right(&self, term: usize, panel: usize) -> &Line;
+}
+
+/// Terms that run across the lines of the left factor.
+struct Across<'a, const R: usize, const P: usize> {
+    left: &'a [Line; R],
+    right: [&'a [Line; LANES]; P],
+}
+
+impl<const R: usize, const P: usize> Terms for Across<'_, R, P> {
+    #[inline(always)]
+    fn left(&self, term: usize, row: usize) -> f32 {
+        self.left[row].0[term]
+    }
+
+    #[inline(always)]
+    fn right(&self, term: usize, panel: usize) -> &Line {
+        &self.right[panel][term]
+    }
+}
+
+/// The `K` terms of one turn, which run down the left factor's columns from `first` on.
+struct Down<'a, const K: usize, const P: usize> {
+    left: &'a [Line; K],
+    first: usize,
+    right: [&'a [[Line; K]]; P],
+    turn: usize,
+}
+
+impl<const K: usize, const P: usize> Terms for Down<'_, K, P> {
+    #[inline(always)]
+    fn left(&self, term: usize, row: usize) -> f32 {
+        self.left[term].0[self.first + row]
+    }
+
+    #[inline(always)]
+    fn right(&self, term: usize, panel: usize) -> &Line {
+        &self.right[panel][self.turn][term]
+    }
+}
+
 /// Four terms a turn leave the processor time to prepare the next tile.
 #[inline(always)]
-fn add_four<'a, S: Simd, const R: usize, const P: usize>(
+fn add_four<S: Simd, const R: usize, const P: usize>(
     simd: S,
     sums: &mut [[f32x16<S>; R]; P],
-    factors: impl Fn(usize) -> ([f32; R], [&'a Line; P]),
+    terms: &impl Terms,
+    first: usize,
 ) {
-    add_outer(simd, sums, factors(0));
-    add_outer(simd, sums, factors(1));
-    add_outer(simd, sums, factors(2));
-    add_outer(simd, sums, factors(3));
+    add_outer(simd, sums, terms, first);
+    add_outer(simd, sums, terms, first + 1);
+    add_outer(simd, sums, terms, first + 2);
+    add_outer(simd, sums, terms, first + 3);
 }
 
 #[inline(always)]
 fn add_outer<S: Simd, const R: usize, const P: usize>(
     simd: S,
     sums: &mut [[f32x16<S>; R]; P],
-    (left, right): ([f32; R], [&Line; P]),
+    terms: &impl Terms,
+    term: usize,
 ) {
-    for (r, left) in left.into_iter().enumerate() {
-        for (sums, right) in sums.iter_mut().zip(right) {
-            sums[r] = right.load(simd).mul_add(left, sums[r]);
+    for row in 0..R {
+        for (panel, sums) in sums.iter_mut().enumerate() {
+            sums[row] = terms.right(term, panel).load(simd).mul_add(terms.left(term, row), sums[row]);
         }
     }
 }
