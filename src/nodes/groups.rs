@@ -61,7 +61,7 @@ impl By {
             _ => 1.0,
         };
         let rows = self.by.iter().map(values).product::<f64>().min(input.rows).max(1.0);
-        let (seconds, bytes) = (5e-4 + 2e-8 * input.rows + 2e-5 * rows, 2e3 + 16.0 * estimates as f64 * rows);
+        let (seconds, bytes) = (5e-4 + 2e-8 * input.rows + 1e-5 * rows, 2e3 + 16.0 * estimates as f64 * rows);
         Cost { seconds, rows, bytes, memory: 2e3 * rows, ..Cost::default() }
     }
 

@@ -74,7 +74,8 @@ impl<M: ModelSettings> Method for Simulate<M> {
         let bytes = rows * self.stored_row_bytes() + kept as f64 * self.end_bytes();
         // A checkpoint copies the running chains out of their bundle.
         let waiting = if chains > running { ensemble::PILE_BYTES } else { 0 } + 2 * running * shards::SHARD_BYTES;
-        let held = (2.0 * table).min(WRITER_BYTES + waiting as f64 + 4.0 * running as f64 * self.row_bytes());
+        let writing = if sampling.records_state() { WRITER_BYTES } else { WRITER_BYTES / 4.0 };
+        let held = (2.0 * table).min(writing + waiting as f64 + 4.0 * running as f64 * self.row_bytes());
         let memory = held + (running + running.max(kept)) as f64 * Bundle::chain_bytes(model, outline);
         let seconds = 1e-3 + self.sweeping_seconds() + 3e-9 * table;
         let frames = rows / chains as f64;
