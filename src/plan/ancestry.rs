@@ -82,10 +82,8 @@ impl Ancestries {
             return Rc::clone(known);
         }
         let task = plan.task(id);
-        let (recipe, (from, named)) = (&task.recipe, task.sources.split_at(task.wiring.joined));
-        // A script may pass on the rows of any of its inputs.
-        let from = if recipe.kind == Kind::Script { &task.sources } else { from };
-        let mut ancestry = self.merge(plan, from, (recipe.kind == Kind::Encode).then(|| named[0][0]));
+        let (recipe, named) = (&task.recipe, &task.sources[task.wiring.joined..]);
+        let mut ancestry = self.merge(plan, task.passed_on(), (recipe.kind == Kind::Encode).then(|| named[0][0]));
         if task.sources.is_empty() {
             // A file holds the same chains however it is read, but each array of an archive has its own.
             let settings = || recipe.method.settings().ok();

@@ -177,6 +177,11 @@ impl Task {
     pub fn inputs(&self) -> impl Iterator<Item = TaskId> + Clone {
         self.sources.iter().flat_map(|parts| parts.iter().copied())
     }
+
+    /// The first of its sources, whose rows it may pass on: those in its `from`, or all that a script reads.
+    fn passed_on(&self) -> &[Arc<[TaskId]>] {
+        if self.recipe.kind == Kind::Script { &self.sources } else { &self.sources[..self.wiring.joined] }
+    }
 }
 
 #[cfg(test)]

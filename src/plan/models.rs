@@ -17,6 +17,8 @@ use crate::nodes::{Invalid, Kind, Role, SPLIT};
 
 #[derive(Default)]
 pub(super) struct Models {
+    /// Whether a `train` task has been planned. Until then no rows need tracing.
+    has_any: bool,
     ancestries: Ancestries,
     /// Tasks that share a recipe share their wiring. Each entry holds the recipe of its key, so the address stays its own.
     recipes: HashMap<(*const Recipe, Applied, Device), [Arc<Recipe>; 2]>,
@@ -35,6 +37,7 @@ impl Models {
     ) -> Option<Cow<'p, Point<'a>>> {
         let method = &*point.recipe.method;
         let from = &sources[..point.variant.from.len()];
+        self.has_any |= point.recipe.kind == Kind::Train;
         if let Role::Encodes(encode) = method.role() {
             let name = &encode.encode;
             let models = &sources[from.len()];
@@ -55,7 +58,7 @@ impl Models {
                 Err(no) => mistakes.add(point.variant.span_of(&no.setting, point.span), no.message, no.help),
             };
         }
-        if matches!(method.role(), Role::Averages) {
+        if self.has_any && matches!(method.role(), Role::Averages) {
             return Some(self.averaging(plan, point, from));
         }
         if let Some(interface) = method.interface() {
@@ -142,10 +145,8 @@ impl Models {
 
     /// Models that read the same chains share their noise, which no average over them lessens.
     fn averaging<'p, 'a>(&mut self, plan: &Plan, point: &'p Point<'a>, from: &[Arc<[TaskId]>]) -> Cow<'p, Point<'a>> {
-        let has_models = || plan.nodes.iter().any(|node| node.kinds.contains(&Kind::Train));
-        let (recipe, gathered) = (&point.recipe, from.iter().filter(|_| has_models()));
-        let readers = gathered.map(|parts| {
-            let reads = recipe.method.reads();
+        let (recipe, reads) = (&point.recipe, point.recipe.method.reads());
+        let readers = from.iter().map(|parts| {
             self.ancestries.readers(plan, parts.iter().copied(), |axis| !reads.iter().any(|read| read.1 == axis))
         });
         let Some(readers) = readers.max().filter(|&readers| readers > 1) else { return Cow::Borrowed(point) };

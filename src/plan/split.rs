@@ -55,9 +55,7 @@ impl Splits {
     /// Those among the rows that a task reads.
     fn input(&mut self, plan: &Plan, task: &Task) -> Learnt {
         let (wiring, mut all) = (&task.wiring, Learnt::default());
-        // A script may pass on the rows of any of its inputs.
-        let read = if task.recipe.kind == Kind::Script { task.sources.len() } else { wiring.joined };
-        for (place, parts, table) in izip!(0..read, &task.sources, &wiring.tables) {
+        for (place, parts, table) in izip!(0.., task.passed_on(), &wiring.tables) {
             let renamed = wiring.input.rename.get(place).and_then(|names| names.get(SPLIT));
             let name = renamed.map_or(SPLIT, String::as_str);
             let is_chosen = place < wiring.joined && chooses(task, name);
