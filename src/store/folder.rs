@@ -12,6 +12,8 @@ use super::scratch::{scratch_file, scratch_folder_in};
 
 /// The version of the layout that this release reads and writes.
 pub(super) const FORMAT: u32 = 1;
+/// How often a file is offered to a folder that is missing, before that counts as an error.
+const RENAME_ATTEMPTS: usize = 1000;
 
 /// What can go wrong with the cache.
 #[derive(Debug, thiserror::Error)]
@@ -134,18 +136,20 @@ impl Store {
 
 /// Some clusters' file systems have only a plain rename, so two writers at the same instant may both succeed. That is
 /// harmless, since each writes a whole file that matches its name.
-pub(super) fn rename(file: NamedTempFile, path: &Path, replace: bool) -> io::Result<bool> {
+pub(super) fn rename(mut file: NamedTempFile, path: &Path, replace: bool) -> io::Result<bool> {
     if !replace && path.exists() {
         return Ok(false);
     }
-    let renamed = match file.persist(path) {
-        Err(failure) if failure.error.kind() == ErrorKind::NotFound => {
-            fs::create_dir_all(path.parent().unwrap_or(path))?;
-            failure.file.persist(path)
+    let mut made = Ok(());
+    // Another process may remove the folder, while it is empty, between its making and the rename.
+    for _ in 0..RENAME_ATTEMPTS {
+        match file.persist(path) {
+            Err(failure) if failure.error.kind() == ErrorKind::NotFound => file = failure.file,
+            renamed => return renamed.map(|_| true).map_err(|failure| failure.error),
         }
-        other => other,
-    };
-    renamed.map(|_| true).map_err(|failure| failure.error)
+        made = fs::create_dir_all(path.parent().unwrap_or(path));
+    }
+    made.and(Err(ErrorKind::NotFound.into()))
 }
 
 pub(super) fn read(path: &Path) -> Result<Option<Vec<u8>>, Error> {

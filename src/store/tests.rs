@@ -132,3 +132,21 @@ fn a_digest_that_workers_share_is_plain_blake3() {
         assert_eq!(Digest::of(bytes).bytes(), *blake3::hash(bytes).as_bytes());
     }
 }
+
+#[test]
+fn a_state_is_saved_while_another_process_removes_the_empty_folders() {
+    let (_folder, store) = store();
+    let (store, keys) = (&store, (0..500).map(|task| Digest::of_json(&task)));
+    std::thread::scope(|scope| {
+        let options = SaveOptions { compressed: false, synced: false };
+        let save = move |key| {
+            store.put_checkpoint(key, "state", &7, options).unwrap();
+            assert_eq!(store.checkpoint::<i32>(key, "state").unwrap(), 7);
+            store.drop_checkpoints(key);
+        };
+        let writer = scope.spawn(move || keys.for_each(save));
+        while !writer.is_finished() {
+            store.remove_empty_state_folders();
+        }
+    });
+}
