@@ -140,16 +140,17 @@ pub(super) fn rename(mut file: NamedTempFile, path: &Path, replace: bool) -> io:
     if !replace && path.exists() {
         return Ok(false);
     }
-    let mut made = Ok(());
+    let (mut made, mut attempts) = (Ok(()), 1..RENAME_ATTEMPTS);
     // Another process may remove the folder, while it is empty, between its making and the rename.
-    for _ in 0..RENAME_ATTEMPTS {
+    loop {
         match file.persist(path) {
-            Err(failure) if failure.error.kind() == ErrorKind::NotFound => file = failure.file,
-            renamed => return renamed.map(|_| true).map_err(|failure| failure.error),
+            Ok(_) => return Ok(true),
+            Err(failure) if failure.error.kind() != ErrorKind::NotFound => return Err(failure.error),
+            Err(failure) if attempts.next().is_none() => return made.and(Err(failure.error)),
+            Err(failure) => file = failure.file,
         }
         made = fs::create_dir_all(path.parent().unwrap_or(path));
     }
-    made.and(Err(ErrorKind::NotFound.into()))
 }
 
 pub(super) fn read(path: &Path) -> Result<Option<Vec<u8>>, Error> {

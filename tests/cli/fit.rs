@@ -53,11 +53,11 @@ fn fits_find_the_truth_and_are_pinned_to_their_versions() {
     );
     assert_eq!(project.run(&[])["warnings"].to_string(), "[]");
     let pins = [
-        ("crossing", version("fit: crossing"), 4, "x_c", 0.3, [0.299_697_9, 5.113_998e-4]),
+        ("crossing", version("fit: crossing"), 5, "x_c", 0.3, [0.299_976_7, 1.460_174e-4]),
         ("collapse", version("fit: collapse"), 4, "gamma", 1.75, [1.748_704_3, 3.255_134e-3]),
-        ("peak", version("fit: peak"), 3, "x_c", 0.3625, [0.361_745_5, 5.764_077e-4]),
-        ("power_law", version("fit: power_law"), 3, "exponent", 1.75, [1.748_142_6, 2.372_867e-3]),
-        ("extrapolate", version("fit: extrapolate"), 3, "limit", 0.3, [0.299_904_3, 9.158_874e-4]),
+        ("peak", version("fit: peak"), 4, "x_c", 0.3625, [0.362_082_3, 6.410_407e-4]),
+        ("power_law", version("fit: power_law"), 3, "exponent", 1.75, [1.747_547_9, 2.419_369e-3]),
+        ("extrapolate", version("fit: extrapolate"), 3, "limit", 0.3, [0.299_525_9, 9.450_078e-4]),
     ];
     for (node, version, pinned, name, truth, [value, error]) in pins {
         let row = &project.rows(node)[0];
@@ -65,10 +65,10 @@ fn fits_find_the_truth_and_are_pinned_to_their_versions() {
         agrees(row, name, truth);
         near(row, &[(name, value), (&statistical(row, name), error)]);
     }
-    near(&project.rows("crossing")[0], &[("x_c_err", 1.860_089_9e-3)]);
+    near(&project.rows("crossing")[0], &[("x_c_err", 1.051_817_7e-3)]);
     near(&project.rows("collapse")[0], &[("gamma_err", 3.698_544e-2)]);
-    near(&project.rows("power_law")[0], &[("exponent_err", 3.840_743e-2)]);
-    near(&project.rows("extrapolate")[0], &[("limit_err", 2.539_533e-2)]);
+    near(&project.rows("power_law")[0], &[("exponent_err", 3.658_038e-2)]);
+    near(&project.rows("extrapolate")[0], &[("limit_err", 2.255_641e-2)]);
     assert_eq!(project.column("crossing.pairs", "larger"), [12.0, 16.0, 24.0]);
     project.rows("crossing.pairs").iter().for_each(|pair| agrees(pair, "x_c", 0.3));
 }
@@ -78,7 +78,8 @@ fn a_fit_holds_a_parameter_at_another_nodes_result() {
     let project = fitting(
         "
   level: {fit: crossing, from: data, x: x, y: U, level: 0.4, size: L}
-  limit: {fit: extrapolate, from: level, x: L, y: x_c, power: free, finite_size: false}
+  limit: {fit: extrapolate, from: level, x: L, y: x_c, power: 1, finite_size: false}
+  free: {fit: extrapolate, from: level, x: L, y: x_c, power: free, finite_size: false}
   held: {fit: collapse, from: data, x: x, y: U, fix: {x_c: limit.limit, exponent: 0}}
   crossing: {fit: crossing, from: data, x: x, y: U}
   biased: {fit: collapse, from: data, x: x, y: chi, fix: {x_c: crossing.x_c}}
@@ -89,7 +90,7 @@ fn a_fit_holds_a_parameter_at_another_nodes_result() {
         agrees(row, "x_c", 0.3 + 0.2f64.atanh() / size);
         assert_eq!([row["y_c"].as_f64(), row["y_c_err"].as_f64()], [Some(0.4), Some(0.0)]);
     }
-    agrees(&project.rows("limit")[0], "limit", 0.3);
+    ["limit", "free"].into_iter().for_each(|node| agrees(&project.rows(node)[0], "limit", 0.3));
     assert_eq!(project.column("held", "x_c"), project.column("limit", "limit"));
     near(&project.rows("held")[0], &[("x_c_err", project.column("limit", "limit_err")[0])]);
     agrees(&project.rows("held")[0], "nu", 1.0);

@@ -40,7 +40,7 @@ pub struct Crossing {
 impl Method for Crossing {
     const KIND: Kind = Kind::Fit;
     const NAME: &'static str = "crossing";
-    const VERSION: u32 = 4;
+    const VERSION: u32 = 5;
     const RESAMPLES: bool = true;
 
     /// Afterwards there is either a `size` or a `level`.

@@ -25,7 +25,7 @@ pub struct Peak {
 impl Method for Peak {
     const KIND: Kind = Kind::Fit;
     const NAME: &'static str = "peak";
-    const VERSION: u32 = 3;
+    const VERSION: u32 = 4;
     const RESAMPLES: bool = true;
 
     fn prepare(&mut self, _: &Files) -> Result<(), Invalid> {

@@ -118,10 +118,12 @@ impl Resampled {
         Self { value: other.value - self.value, replicates, ..Self::default() }.estimate()
     }
 
-    /// The shift to the value from another interpolation of the same points. The two share most of their noise, so the
-    /// shift is given half of this value's error.
-    pub(super) fn shift_to_alternative(&self, alternative: f64) -> Estimate {
-        Estimate { value: alternative - self.value, error: self.estimate().error / 2.0 }
+    /// The effect of a coarse grid: the shift to the value from another interpolation of the same points, or the error
+    /// that is `expected` of interpolating if that is larger. The two values share most of their noise, so the shift is
+    /// given half of this one's error.
+    pub(super) fn coarseness(&self, alternative: f64, expected: f64) -> Estimate {
+        let shift = alternative - self.value;
+        Estimate { value: shift.abs().max(expected).copysign(shift), error: self.estimate().error / 2.0 }
     }
 }
 
@@ -165,6 +167,11 @@ impl Bootstrap {
 
     fn gaussian(&mut self) -> f64 {
         self.gaussians(1).sum()
+    }
+
+    /// Gaussians for what is uncertain apart from the data's noise, and so plays no part in a slope.
+    pub fn apart_from_data(&mut self, count: usize) -> impl Iterator<Item = f64> + use<> {
+        self.gaussians(if self.is_slope { 0 } else { count })
     }
 
     /// A draw from the Gaussian of this estimate.

@@ -73,6 +73,19 @@ impl Linear {
         right.data.into()
     }
 
+    /// The variance of the fitted value of a row.
+    pub fn variance(&self, row: &DesignRow) -> f64 {
+        let mut column = DVector::zeros(self.coefficients.len());
+        row.terms[..row.count].iter().for_each(|&(term, value)| column[term] = value);
+        self.normal.solve_mut(&mut column);
+        row.dot(column.as_slice())
+    }
+
+    /// That of the normal equations.
+    pub fn log_determinant(&self) -> f64 {
+        self.normal.l_dirty().diagonal().iter().map(|&root| 2.0 * libm::log(root)).sum()
+    }
+
     pub fn chi_squared(&self) -> f64 {
         self.residuals.iter().map(|&residual| square(residual)).sum()
     }

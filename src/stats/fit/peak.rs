@@ -3,7 +3,7 @@
 use super::NoAnswer;
 use super::bootstrap::{Bootstrap, REPLICATES, Resampled};
 use super::curve::{Curve, DataPoint};
-use super::local_spline::{LocalSpline, SplineFunction, falling_root};
+use super::local_spline::{LocalSpline, Reads, SplineFunction, falling_root};
 use crate::stats::range;
 
 /// A curve has a peak only if it lies this many errors lower somewhere on each side.
@@ -47,9 +47,8 @@ pub fn peak(curve: &Curve, seed: u64) -> Result<Peak, NoAnswer> {
     }
 
     let edge = NoAnswer::AtEdge(if top.x - low < high - top.x { low } else { high });
-    // Too few terms bias a derivative more than a value, so the spline gets two spare ones.
     let curve = curve.evened();
-    let smooth = LocalSpline::near(&curve, top.x, 2).ok_or(NoAnswer::Undetermined("the curve"))?;
+    let smooth = LocalSpline::near(&curve, top.x, Reads::Slopes).ok_or(NoAnswer::Undetermined("the curve"))?;
     let span = smooth.span();
     let step = 1e-5 * (span.1 - span.0);
     // A flat top may have several humps, and noise decides which is the highest.
@@ -65,7 +64,8 @@ pub fn peak(curve: &Curve, seed: u64) -> Result<Peak, NoAnswer> {
         .resample(best, REPLICATES, |bootstrap| maximum(smooth.perturbed(bootstrap, correlated)))
         .ok_or(edge)?;
     let alternative = maximum(smooth.alternative(&curve, best[0]).fitted()).unwrap_or(best);
-    let coarseness = [x.shift_to_alternative(alternative[0]), y.shift_to_alternative(alternative[1])];
+    let coarseness =
+        [x.coarseness(alternative[0], 0.0), y.coarseness(alternative[1], smooth.interpolation_error(best[0]))];
     bootstrap.add_systematic([&mut x, &mut y], coarseness);
     Ok(Peak { x, y })
 }

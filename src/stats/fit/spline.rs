@@ -39,6 +39,27 @@ impl Spline {
         }
     }
 
+    /// A row for each cubic piece. The squares of their values add up to the integral of the square of the third
+    /// derivative, over a range that is scaled to one.
+    pub fn penalty(&self) -> impl Iterator<Item = DesignRow> {
+        let range = self.knots[self.knots.len() - 1] - self.knots[0];
+        let piece = move |first: usize| {
+            let span = |from: usize, to: usize| (self.knots[first + to] - self.knots[first + from]) / range;
+            // The coefficients of a spline's derivative are divided differences of its own.
+            let third = |mut values: [f64; 4]| {
+                for order in (1..=3).rev() {
+                    for i in 0..order {
+                        values[i] = order as f64 * (values[i + 1] - values[i]) / span(i + 4 - order, i + 4);
+                    }
+                }
+                values[0]
+            };
+            let of_term = |term| third(std::array::from_fn(|i| f64::from(i == term))) * span(3, 4).sqrt();
+            DesignRow::default().with(first, &[0, 1, 2, 3].map(of_term))
+        };
+        (0..self.terms().saturating_sub(3)).map(piece)
+    }
+
     fn row_of<const DEGREE: usize>(&self, x: f64, factor: f64) -> DesignRow {
         let first = self.knots[DEGREE + 1..self.terms()].partition_point(|&knot| knot <= x);
         let knots = &self.knots[first + 1..][..2 * DEGREE];
@@ -76,6 +97,8 @@ mod tests {
             let points: Vec<DataPoint> = x.iter().map(|&x| DataPoint { x, y: cubic(x), error: 1.0, row: 0, raised: 1.0 }).collect();
             let fit = Linear::fit(&rows, terms, &points).unwrap();
             prop_assert!((spline.row(at, 1.0).dot(&fit.coefficients) - cubic(at)).abs() < 1e-7);
+            let integral: f64 = spline.penalty().map(|row| row.dot(&fit.coefficients).powi(2)).sum();
+            prop_assert!((integral / (0.6 * (x[11] - x[0]).powi(3)).powi(2) - 1.0).abs() < 1e-6);
         }
     }
 }

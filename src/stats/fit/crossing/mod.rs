@@ -2,10 +2,12 @@
 //!
 //! The estimator for more than two sizes, and the tests of whether curves cross at all, are our own.
 
+use std::iter::zip;
+
 use super::bootstrap::{Bootstrap, REPLICATES, Resampled, excess};
 use super::corrections::{Corrections, CurveAtCrossing};
 use super::curve::{Curve, DataPoint, Family};
-use super::local_spline::{LocalSpline, SplineFunction, falling_root};
+use super::local_spline::{LocalSpline, Reads, SplineFunction, falling_root};
 use super::{NoAnswer, Quality};
 use crate::stats::{Estimate, range, square, variance, weighted_mean};
 
@@ -42,24 +44,16 @@ pub fn crossing(family: &Family, corrections: Option<Corrections>, seed: u64) ->
         Contrast { factors: (0..sizes.len()).map(|i| weight(i) * (sizes[i] - centre)).collect(), level: 0.0 }
     };
     let rough = RoughCrossing::most_marked(steepening(trend(0, &vec![1.0; sizes.len()]).scan(&curves)?, &curves)?)?;
-    let weights = weights(&curves, rough.x);
-    let larger = family.larger_half().map(|from| trend(from, &weights));
+    let contrasts = |weights: &[f64]| (trend(0, weights), family.larger_half().map(|from| trend(from, weights)));
     let corrections = corrections.map(|corrections| (corrections, &sizes[..]));
-    locate(&curves, &rough, &trend(0, &weights), larger.as_ref(), corrections, family.is_too_smooth(), seed)
+    locate(&curves, &rough, contrasts, corrections, family.is_too_smooth(), seed)
 }
 
 /// Where a smoothed curve passes through `level`.
 pub fn level_crossing(curve: &Curve, level: f64, seed: u64) -> Result<Crossing, NoAnswer> {
     let (curves, contrast) = ([&curve.weighted()], Contrast { factors: vec![1.0], level });
-    locate(
-        &curves,
-        &RoughCrossing::most_marked(contrast.scan(&curves)?)?,
-        &contrast,
-        None,
-        None,
-        curve.is_too_smooth(),
-        seed,
-    )
+    let rough = RoughCrossing::most_marked(contrast.scan(&curves)?)?;
+    locate(&curves, &rough, |_| (contrast, None), None, curve.is_too_smooth(), seed)
 }
 
 /// A weighted sum of curves less a level, which is zero where they cross.
@@ -156,15 +150,20 @@ impl Contrast {
         Estimate { value: sum - self.level, error: squares.sqrt() }
     }
 
+    /// The errors of a crossing's x and y that follow from independent errors in the curves' heights.
+    fn shifts(&self, errors: impl Iterator<Item = f64>, slopes: &[f64], weights: &[f64]) -> [f64; 2] {
+        let own_slope: f64 = zip(&self.factors, slopes).map(|(factor, slope)| factor * slope).sum();
+        let (mean_slope, total) =
+            (weighted_mean(zip(slopes, weights).map(|(&a, &b)| (a, b))), weights.iter().sum::<f64>());
+        itertools::izip!(errors, &self.factors, weights).fold([0.0; 2], |[x, y], (error, factor, weight)| {
+            let shift = -factor * error / own_slope;
+            [libm::hypot(x, shift), libm::hypot(y, error * weight / total + mean_slope * shift)]
+        })
+    }
+
     fn smoothed(&self, smooths: &[SplineFunction], x: f64) -> f64 {
         smooths.iter().zip(&self.factors).map(|(smooth, factor)| factor * smooth.at(x)).sum::<f64>() - self.level
     }
-}
-
-/// The weight of each curve near `x`. Errors estimated from roughness are too noisy to serve as weights.
-fn weights(curves: &[&Curve], x: f64) -> Vec<f64> {
-    let has_errors = curves.iter().all(|curve| curve.has_errors);
-    curves.iter().map(|curve| if has_errors { 1.0 / square(curve.at(x).error) } else { 1.0 }).collect()
 }
 
 /// The range that all of `spans` cover.
@@ -182,23 +181,27 @@ fn common_grid(curves: &[&Curve]) -> Result<Vec<f64>, NoAnswer> {
     grids.min_by_key(Vec::len).ok_or(NoAnswer::NoOverlap)
 }
 
-/// Refines a rough crossing on smoothed curves. `larger` is the contrast of the larger sizes alone, and
-/// `corrections` come with the sizes.
+/// Refines a rough crossing on smoothed curves. From the curves' weights, `contrasts` gives that of all and that of the
+/// larger sizes alone. `corrections` come with the sizes.
 fn locate(
     curves: &[&Curve],
     rough: &RoughCrossing,
-    contrast: &Contrast,
-    larger: Option<&Contrast>,
+    contrasts: impl FnOnce(&[f64]) -> (Contrast, Option<Contrast>),
     corrections: Option<(Corrections, &[f64])>,
     correlated: bool,
     seed: u64,
 ) -> Result<Crossing, NoAnswer> {
     let evened: Vec<Curve> = curves.iter().map(|curve| curve.evened()).collect();
-    let smooths: Option<Vec<LocalSpline>> = evened.iter().map(|curve| LocalSpline::near(curve, rough.x, 1)).collect();
+    let smooths: Option<Vec<LocalSpline>> =
+        evened.iter().map(|curve| LocalSpline::near(curve, rough.x, Reads::Values)).collect();
     let smooths = smooths.ok_or(NoAnswer::Undetermined("the curves"))?;
     let span = overlap(smooths.iter().map(LocalSpline::span))?;
     let edge = NoAnswer::AtEdge(if rough.x - span.0 < span.1 - rough.x { span.0 } else { span.1 });
-    let weights = weights(curves, rough.x);
+    // Errors estimated from roughness are too noisy to serve as weights.
+    let has_errors = curves.iter().all(|curve| curve.has_errors);
+    let weights: Vec<f64> =
+        smooths.iter().map(|one| if has_errors { 1.0 / one.variance(rough.x) } else { 1.0 }).collect();
+    let (contrast, larger) = &contrasts(&weights);
     let meet = |contrast: &Contrast, smooths: &[SplineFunction]| {
         let x = falling_root(|x| rough.sign * contrast.smoothed(smooths, x), rough.x, span)?;
         Some([x, weighted_mean(smooths.iter().map(|smooth| smooth.at(x)).zip(weights.iter().copied()))])
@@ -225,21 +228,23 @@ fn locate(
     if [span.0, span.1].contains(&larger_x.value) && beyond as f64 > 0.99 * x.replicates.len() as f64 {
         return Err(NoAnswer::AtEdge(larger_x.value));
     }
-    let drift = larger.map(|_| x.shift_to(&larger_x));
+    let drift = larger.as_ref().map(|_| x.shift_to(&larger_x));
     let alternatives: Vec<_> =
         smooths.iter().zip(&evened).map(|(smooth, curve)| smooth.alternative(curve, best[0])).collect();
     let alternative = meet(contrast, &alternatives.iter().map(LocalSpline::fitted).collect::<Vec<_>>()).unwrap_or(best);
-    let coarseness = [(&x, alternative[0]), (&y, alternative[1])].map(|(own, other)| own.shift_to_alternative(other));
+    let step = 1e-4 * (span.1 - span.0);
+    let slope = |smooth: &SplineFunction| (smooth.at(best[0] + step) - smooth.at(best[0] - step)) / (2.0 * step);
+    let slopes: Vec<f64> = fitted.iter().map(slope).collect();
+    let strays = smooths.iter().map(|smooth| smooth.interpolation_error(best[0]));
+    let [x_stray, y_stray] = contrast.shifts(strays, &slopes, &weights);
+    let coarseness = [x.coarseness(alternative[0], x_stray), y.coarseness(alternative[1], y_stray)];
 
     let heights =
         fitted.iter().zip(&heights).map(|(smooth, draws)| (smooth.at(best[0]), 1.0 / variance(&draws[..REPLICATES])));
     if let Some((corrections, sizes)) = corrections {
-        let step = 1e-4 * (span.1 - span.0);
-        let at_crossing =
-            itertools::izip!(sizes, &fitted, heights.clone()).map(|(&size, smooth, (y, weight))| CurveAtCrossing {
-                point: DataPoint { x: size, y, error: 1.0 / weight.sqrt(), row: 0, raised: 1.0 },
-                slope: (smooth.at(best[0] + step) - smooth.at(best[0] - step)) / (2.0 * step),
-            });
+        let at_crossing = itertools::izip!(sizes, slopes, heights.clone()).map(|(&size, slope, (y, weight))| {
+            CurveAtCrossing { point: DataPoint { x: size, y, error: 1.0 / weight.sqrt(), row: 0, raised: 1.0 }, slope }
+        });
         let mut deviations = corrections.of_crossing(&at_crossing.collect::<Vec<_>>(), best[1]);
         deviations.push(coarseness.map(excess));
         Resampled::add_deviations([&mut x, &mut y], &deviations);
@@ -250,7 +255,7 @@ fn locate(
     let quality = Quality {
         chi_squared: heights.map(|(height, weight)| weight * square(height - centre)).sum(),
         freedom: curves.len().saturating_sub(2),
-        has_errors: curves.iter().all(|curve| curve.has_errors),
+        has_errors,
     };
     Ok(Crossing { x, y, drift, quality, others: rough.others.clone() })
 }

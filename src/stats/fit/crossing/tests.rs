@@ -24,6 +24,19 @@ fn errors_are_honest() {
 }
 
 #[test]
+fn a_sharp_bend_in_a_wide_range_does_not_bias_the_crossing() {
+    // As in a simulation, the errors nearly vanish in the ordered phase.
+    let truth = |l: f64, x: f64| {
+        let binder = 2.0 / 3.0 / (1.0 + (((x - 0.2266) * l - 0.215) / 0.13).exp()).sqrt();
+        (binder, 0.003 * (l / 32.0).sqrt() * ((2.0 / 3.0 - binder) / 0.06).clamp(1e-3, 3.0).powf(0.8))
+    };
+    for x in [grid(0.18, 0.28, 21), grid(0.1, 0.4, 31), grid(0.1, 0.4, 200)] {
+        let fit = |seed| crossing(&family(&SIZES, |_| x.clone(), truth, true, seed), UNKNOWN, seed).unwrap();
+        assert_calibrated("x_c", 0.2266, (0..300).map(|seed| fit(seed).x.estimate()));
+    }
+}
+
+#[test]
 fn drift_with_size_is_reported_and_enters_the_error() {
     let corrected = |l: f64, x: f64| (cumulant(0.0)(l, x).0 + 1.0 / (l * l), 1e-4);
     let fits =
@@ -67,6 +80,33 @@ fn a_saturating_curve_crosses_a_level_with_an_honest_error() {
     let fit = |seed, level| level_crossing(&curve(&grid(0.0, 0.5, 100), truth, true, seed), level, seed);
     assert_calibrated("x", 0.24, (0..400).map(|seed| fit(seed, 0.5).unwrap().x.estimate()));
     assert_eq!(fit(1, 1.5).unwrap_err(), NoAnswer::NoCrossing);
+}
+
+#[test]
+fn the_error_of_a_level_covers_interpolating_across_a_steep_step() {
+    let miss = |(seed, at): (u64, f64)| {
+        let step = curve(&grid(0.0, 1.0, 11), |x| ((10.0 * (x - at)).tanh(), 0.003), true, seed);
+        let Estimate { value, error } = level_crossing(&step, 0.0, seed).unwrap().x.estimate();
+        Estimate { value: value - at, error }
+    };
+    assert_eq!(coverage(0.0, 3.0, (0..).zip(grid(0.4, 0.5, 100)).map(miss)), 1.0);
+    assert!(coverage(0.0, 0.5, (0..).zip(grid(0.4, 0.5, 100)).map(miss)) < 0.6);
+}
+
+#[test]
+fn points_that_nearly_coincide_count_as_more_samples() {
+    let fit = |x: &[f64]| {
+        let data = curve(x, |x| ((2.0 * (x - 0.43)).tanh(), 0.01), true, 1);
+        level_crossing(&data, 0.0, 1).unwrap().x.estimate()
+    };
+    let even = grid(0.1, 0.7, 7);
+    for (count, width) in itertools::iproduct!([2, 15], [1e-15, 1e-9, 1e-6, 1e-4]) {
+        let Estimate { value, error } = fit(&[&even[..], &grid(0.42, 0.42 + 15.0 * width, count)].concat());
+        assert!(
+            (value - 0.43).abs() < 3.0 * error && error < fit(&even).error,
+            "{count} in {width}: {value} ± {error}"
+        );
+    }
 }
 
 #[test]
