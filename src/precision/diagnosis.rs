@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 
 use super::allocation;
 use super::design::{Design, Point};
@@ -21,6 +21,9 @@ const MOST_RESTARTS: u32 = 2;
 const LENGTH_TAUS: f64 = 32.0;
 const LENGTH_GROWTH: [f64; 2] = [1.5, 8.0];
 const MOST_EXTENSIONS: u32 = 4;
+/// Next to a transition, chains are also too short below so many times the τ of their neighbours. Those that have missed
+/// a rare excursion show a short τ and a small error themselves, so they would get no more samples, and bias the fit.
+const NEIGHBOURS_TAUS: f64 = 20.0;
 /// The dip of a Binder cumulant counts if it is this deep, and by this factor deeper than at a smaller size. That of the
 /// four-state Potts model, whose transition is continuous, stays shallower.
 const DIP: f64 = 0.3;
@@ -28,25 +31,39 @@ const DEEPENING: f64 = 1.5;
 const ERRORS: f64 = 3.0;
 
 /// Lengthens the burn-in or the chains wherever the readings ask for it. A point with a new burn-in starts again.
-pub fn mended(design: &Design, readings: &[Reading]) -> Design {
+/// Each of `neighbours` holds the points of one curve that are next to a transition.
+pub fn mended(design: &Design, readings: &[Reading], neighbours: &[Vec<usize>]) -> Design {
     let (mut design, mut wanted) = (design.clone(), vec![0.0; readings.len()]);
-    for ((Point { effort, past, .. }, reading), wanted) in design.points.iter_mut().zip(readings).zip(&mut wanted) {
+    let each = izip!(&mut design.points, readings, nearby_taus(readings, neighbours), &mut wanted);
+    for (Point { effort, past, .. }, reading, nearby, wanted) in each {
         if effort.growth != Growth::Samples {
             continue;
         }
         let tau = reading.tau.unwrap_or(0.0);
         let is_early = reading.fault >= Some(ChainFault::Drift) || (effort.burn_in as f64) < BURN_IN_TAUS * tau;
+        let is_short = ((effort.amount * effort.sweeps) as f64) < NEIGHBOURS_TAUS * nearby;
         if is_early && past.restarts < MOST_RESTARTS {
             effort.burn_in = BURN_IN_GROWTH * effort.burn_in.max(effort.brief_burn_in);
             effort.amount = effort.amount.max((effort.burn_in / effort.sweeps).next_multiple_of(effort.multiple));
             (past.restarts, past.done) = (past.restarts + 1, 0);
-        } else if reading.fault.is_some() && past.extensions < MOST_EXTENSIONS {
+        } else if (reading.fault.is_some() || is_short) && past.extensions < MOST_EXTENSIONS {
             let [least, most] = LENGTH_GROWTH.map(|factor| factor * effort.amount as f64);
-            *wanted = (LENGTH_TAUS * tau / effort.sweeps as f64).clamp(least, most);
+            *wanted = (LENGTH_TAUS * tau.max(nearby) / effort.sweeps as f64).clamp(least, most);
             past.extensions += 1;
         }
     }
     allocation::raised(&design, &wanted)
+}
+
+/// For each point, the second longest τ of it and its neighbours, since the longest is often so by chance, or else zero.
+fn nearby_taus(readings: &[Reading], neighbours: &[Vec<usize>]) -> Vec<f64> {
+    let mut nearby = vec![0.0; readings.len()];
+    for points in neighbours {
+        let taus = points.iter().filter_map(|&point| readings[point].tau);
+        let tau = taus.sorted_by(|a, b| b.total_cmp(a)).nth(1).unwrap_or(0.0);
+        points.iter().for_each(|&point| nearby[point] = tau.max(nearby[point]));
+    }
+    nearby
 }
 
 /// Why more samples would be wasted, if chains are absorbed.

@@ -12,25 +12,25 @@ use crate::stats::Estimate;
 /// An interval is halved if a curve passes through more than this share of the range of y in it, by so many errors.
 const ANYWHERE: f64 = 1.0 / 4.0;
 const ERRORS: f64 = 3.0;
-/// The same for the interval of a transition and its two neighbours. Twice this share puts crossings off by several
-/// errors. A cubic misses a curve as the fourth power of the step, so the share is less where errors are below
-/// `FINE_ERROR`.
-const AT_TRANSITION: f64 = 1.0 / 16.0;
+/// The same for the interval of a transition and its two neighbours. With wider steps, the error of interpolating takes
+/// more samples to make up for than the points save. A cubic misses a curve as the fourth power of the step, so the share
+/// is less where errors are below `FINE_ERROR`.
+const AT_TRANSITION: f64 = 1.0 / 24.0;
 const FINE_ERROR: f64 = 3e-3;
 /// A new point gets at least this share of the samples that both its neighbours have. A fit weighs each curve by the
 /// errors next to the transition, so a far noisier point there would undo their work.
 const OF_NEIGHBOURS: f64 = 0.3;
 /// No interval is made shorter than this share of the range, since a curve may have a true jump.
 const SHORTEST: f64 = 1.0 / 4096.0;
+/// The points next to a transition, which weigh most in a fit, are so many on each side.
+const EACH_SIDE: usize = 3;
 /// A correction to scaling fades only if the smallest sizes go as larger ones come.
 const MOST_SIZES: usize = 4;
 
 /// Adds the points that a scan lacks to every one of its curves, and says whether it lacks any.
 pub fn refine(design: &mut Design, scan: &Scan) -> bool {
-    let points = scan.points.iter().filter_map(|&point| Some((design.points[point].on(&scan.axis)?, point)));
-    let points = points.sorted_by(|a, b| a.0.total_cmp(&b.0)).collect_vec();
-    let xs = points.iter().map(|point| point.0).dedup().collect_vec();
-    let intervals = unresolved(scan, &xs);
+    let points = in_order(design, scan);
+    let intervals = unresolved(scan, &points);
     if intervals.is_empty() {
         return false;
     }
@@ -54,12 +54,33 @@ pub fn refine(design: &mut Design, scan: &Scan) -> bool {
     true
 }
 
-/// The intervals between `xs` that are to be halved.
+/// For each curve of a scan that lacks no points, those next to each of its transitions.
+pub fn at_transitions(design: &Design, scan: &Scan) -> Vec<Vec<usize>> {
+    let points = in_order(design, scan);
+    if !unresolved(scan, &points).is_empty() {
+        return Vec::new();
+    }
+    let curves = points.into_iter().into_group_map_by(|&(_, point)| design.points[point].curve(&scan.axis));
+    let near = |(curve, place): (&Vec<(f64, usize)>, &f64)| {
+        let above = curve.partition_point(|(x, _)| x < place);
+        curve[above.saturating_sub(EACH_SIDE)..curve.len().min(above + EACH_SIDE)].iter().map(|point| point.1).collect()
+    };
+    curves.values().cartesian_product(&scan.places).map(near).collect()
+}
+
+/// The points of a scan, each after its x.
+fn in_order(design: &Design, scan: &Scan) -> Vec<(f64, usize)> {
+    let points = scan.points.iter().filter_map(|&point| Some((design.points[point].on(&scan.axis)?, point)));
+    points.sorted_by(|a, b| a.0.total_cmp(&b.0)).collect()
+}
+
+/// The intervals between some ordered points that are to be halved.
 ///
 /// Those at a transition are judged by the change over all three, if it is significant. Halving each step that is large
 /// by chance would crowd noisy points together. A spline then follows their noise, and crosses steeply at a wrong place
 /// with a small error.
-fn unresolved(scan: &Scan, xs: &[f64]) -> Vec<(f64, f64)> {
+fn unresolved(scan: &Scan, points: &[(f64, usize)]) -> Vec<(f64, f64)> {
+    let xs = points.iter().map(|point| point.0).dedup().collect_vec();
     let (least, greatest) =
         scan.curves.iter().flatten().map(|(_, y)| y.value).minmax().into_option().unwrap_or_default();
     let range = greatest - least;

@@ -109,7 +109,8 @@ impl Policy<'_> {
         if rounds.len() + 1 >= MOST_ROUNDS {
             return all_miss(format!("{MOST_ROUNDS} rounds did not reach it"));
         }
-        let mut next = diagnosis::mended(&design.continued(), &evidence.readings);
+        let neighbours = evidence.scans.iter().flat_map(|scan| placement::at_transitions(design, scan)).collect_vec();
+        let mut next = diagnosis::mended(&design.continued(), &evidence.readings, &neighbours);
         self.busy = next.points.iter().positions(Point::is_growing).collect();
         for scan in &evidence.scans {
             if placement::refine(&mut next, scan) {

@@ -41,7 +41,7 @@ impl Decide {
 impl Method for Decide {
     const KIND: Kind = Kind::Reduce;
     const NAME: &'static str = "rounds";
-    const VERSION: u32 = 3;
+    const VERSION: u32 = 4;
 
     fn references(&self) -> Vec<(&'static str, &Reference)> {
         self.references.iter().map(|reference| ("precision", reference)).collect()

@@ -248,6 +248,22 @@ fn chains_that_never_forget_their_start_get_two_longer_burn_ins_and_then_end_the
     assert!(end.missed[0].as_ref().unwrap().contains("first order"));
 }
 
+#[test]
+fn chains_next_to_a_transition_are_judged_by_the_tau_of_their_neighbours() {
+    let points = (0..12).map(|x| point(10.0, x.into())).update(|point| point.effort.amount = 500);
+    let mut points = points.collect_vec();
+    // These two have missed the slow fluctuations, and the first lies too far off to matter.
+    [0, 4].into_iter().for_each(|point| points[point].effort.amount = 100);
+    let reading = |point: &Point| Reading { tau: Some(0.3 * point.effort.amount as f64), ..Reading::default() };
+    let curve = (0..12).map(|x| (f64::from(x), Estimate { value: x.into(), error: 2.0 })).collect();
+    let scan = Scan { axis: "x".into(), points: (0..12).collect(), curves: vec![curve], places: vec![5.5] };
+    let readings = points.iter().map(reading).collect();
+    let evidence = Evidence { readings, scans: vec![scan], ..of_variances(&points, |_| 1.0, 0.0) };
+    let next = decide(&situation(points, 1.0, 600.0), evidence).points;
+    let grown = next.iter().enumerate().filter(|(_, point)| point.is_growing());
+    assert_eq!(grown.map(|(position, point)| (position, point.effort.amount)).collect_vec(), [(4, 480)]);
+}
+
 /// The work after which a search of one point ends, where the error of one round is off by a factor.
 fn with_a_jump(round: usize, factor: f64) -> f64 {
     let mut rounds = 0;

@@ -72,10 +72,10 @@ fn a_precision_is_reached_round_by_round_and_then_costs_nothing() {
     assert_eq!(project.run(&[])["computed"], 0);
 }
 
-/// `SPINODAL_SEEDS` sets how many searches are made.
+/// `SPINODAL_SEEDS` asks for more searches.
 #[test]
 fn stopping_on_the_error_biases_nothing() {
-    let seeds = std::env::var("SPINODAL_SEEDS").unwrap_or("16".to_owned());
+    let seeds = std::env::var("SPINODAL_SEEDS").unwrap_or("100".to_owned());
     let project =
         Project::new(&STUDY.replace("sweep: {", &format!("sweep: {{seed: {{from: 1, to: {seeds}, step: 1}}, ")));
     project.run(&["critical"]);
@@ -83,7 +83,9 @@ fn stopping_on_the_error_biases_nothing() {
     let misses = values.iter().zip(&errors).map(|(value, error)| (value - exact_crossing()) / error).collect_vec();
     let count = misses.len() as f64;
     let [mean, square] = [1, 2].map(|power| misses.iter().map(|miss| miss.powi(power)).sum::<f64>() / count);
-    println!("{} of {count} within one error", misses.iter().filter(|miss| miss.abs() < 1.0).count());
+    let within = misses.iter().filter(|miss| miss.abs() < 1.0).count() as f64 / count;
+    println!("{within} of {count} within one error; mean {mean:.2}, rms {:.2}", square.sqrt());
+    assert!((0.6..=0.78).contains(&within));
     assert!(errors.iter().all(|&error| error <= 0.005));
     assert!(mean.abs() < 3.0 / count.sqrt() && (square - 1.0).abs() < 3.0 * (2.0 / count).sqrt(), "{misses:?}");
 }
