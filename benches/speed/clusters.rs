@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use crate::peer::Compiled;
 use crate::sheet::{Sheet, beside_time, number, time};
-use crate::study::{Study, output};
+use crate::study::{Study, output, seconds_of_children};
 use crate::{Cases, peer};
 
 const ERROR: f64 = 0.001;
@@ -52,11 +52,4 @@ fn cost(side: usize, chains: usize) -> Result<f64> {
     let moments: serde_json::Value = serde_json::from_str(&study.printed("show study.yaml moments --json")?)?;
     let [tau, chi] = ["tau", "chi"].map(|name| moments[0][name].as_f64().context("`moments` gave no number"));
     Ok(sample * 2.0 * tau? * chi? / (side * side) as f64 / ERROR.powi(2))
-}
-
-/// The processor's time of the programs that this one has run, which Linux counts in hundredths of a second.
-fn seconds_of_children() -> Result<f64> {
-    let status = std::fs::read_to_string("/proc/self/stat")?;
-    let fields = status.rsplit(')').next().unwrap_or_default().split_whitespace();
-    fields.skip(13).take(2).map(|ticks| Ok(ticks.parse::<f64>()? / 100.0)).sum()
 }

@@ -10,6 +10,7 @@ mod libraries;
 mod methods;
 mod pca;
 mod peer;
+mod precision;
 mod remote;
 mod runner;
 mod sheet;
@@ -43,7 +44,8 @@ const USUAL: [Part; 10] = [
     ("figures", files::figures),
     ("groups", groups::measure),
 ];
-const FURTHER: [Part; 6] = [
+const FURTHER: [Part; 7] = [
+    ("precision", precision::measure),
     ("remote", remote::measure),
     ("libraries", libraries::measure),
     ("commands", commands::measure),

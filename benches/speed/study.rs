@@ -132,3 +132,10 @@ pub fn best(mut seconds: impl FnMut() -> Result<f64>) -> Result<f64> {
     }
     Ok(times.into_iter().fold(f64::INFINITY, f64::min))
 }
+
+/// The processor's time of the programs that this one has run, which Linux counts in hundredths of a second.
+pub fn seconds_of_children() -> Result<f64> {
+    let status = std::fs::read_to_string("/proc/self/stat")?;
+    let fields = status.rsplit(')').next().unwrap_or_default().split_whitespace();
+    fields.skip(13).take(2).map(|ticks| Ok(ticks.parse::<f64>()? / 100.0)).sum()
+}
